@@ -1,0 +1,3 @@
+from nadya.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What can be wrong with a program, and how it is shown."""

@@ -1,0 +1,31 @@
+"""The registry of diagnostic codes. docs/diagnostics.md has a tested example of each."""
+
+from enum import Enum
+
+
+class Code(Enum):
+    SYNTAX = "syntax"
+    UNKNOWN_NAME = "unknown-name"
+    DUPLICATE_NAME = "duplicate-name"
+    TYPE_MISMATCH = "type-mismatch"
+    INVALID_ARGUMENT = "invalid-argument"
+    SHAPE_MISMATCH = "shape-mismatch"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    IMMUTABLE_ASSIGN = "immutable-assign"
+    USE_AFTER_MOVE = "use-after-move"
+    MOVE_OUT_OF_BORROW = "move-out-of-borrow"
+    NOT_COPYABLE = "not-copyable"
+    BORROW_CONFLICT = "borrow-conflict"
+    DANGLING_BORROW = "dangling-borrow"
+    BORROW_OF_TEMPORARY = "borrow-of-temporary"
+    NOT_COMPILE_TIME = "not-compile-time"
+    COMPILE_TIME_ERROR = "compile-time-error"
+    LIMIT = "limit"
+    UNSUPPORTED = "unsupported"
+    INTERNAL_ERROR = "internal-error"
+    MISSING_MUT = "missing-mut"
+    REPOINTED_BORROW = "repointed-borrow"
+
+    @property
+    def severity(self) -> str:
+        return "warning" if self in (Code.MISSING_MUT, Code.REPOINTED_BORROW) else "error"

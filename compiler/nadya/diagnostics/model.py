@@ -1,0 +1,75 @@
+"""Diagnostics in two forms: relative to items while cached, and with lines and columns when shown."""
+
+from typing import NamedTuple
+
+from nadya.diagnostics.codes import Code
+from nadya.records import record
+
+
+@record
+class Item:
+    """The identity of one top-level item, which lasts while its text is edited or moved.
+
+    `line` follows the item around its file, so no query may read it.
+    """
+
+    path: str
+    line: int
+
+
+class Span(NamedTuple):
+    """Character offsets into an item's text."""
+
+    item: Item
+    start: int
+    end: int
+
+
+class Note(NamedTuple):
+    span: Span
+    message: str
+
+
+class Diagnostic(NamedTuple):
+    code: Code
+    span: Span
+    message: str
+    label: str = ""
+    related: tuple[Note, ...] = ()
+    hint: str = ""
+
+
+class Location(NamedTuple):
+    """Lines and columns count from 1, in characters. The end is exclusive."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Related(NamedTuple):
+    location: Location
+    message: str
+
+
+class Report(NamedTuple):
+    """A diagnostic at its present place in a file."""
+
+    location: Location
+    severity: str
+    code: str
+    message: str
+    label: str
+    related: tuple[Related, ...]
+    hint: str
+
+    def as_json(self) -> dict[str, object]:
+        related = [{**note.location._asdict(), "message": note.message} for note in self.related]
+        head = {"severity": self.severity, "code": self.code, "message": self.message, "hint": self.hint}
+        return {**self.location._asdict(), **head, "related": related}
+
+
+def has_errors(reports: list[Report]) -> bool:
+    return any(report.severity == "error" for report in reports)

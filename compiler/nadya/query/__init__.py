@@ -1,0 +1,1 @@
+"""Memoised queries, revisions and cancellation. Knows nothing of Nadya."""

@@ -1,0 +1,181 @@
+"""The query engine.
+
+Setting an input marks what depends on it as dirty, so an edit costs nothing where it cannot reach. A dirty
+result is checked when next asked for: it is recomputed only if something that it read has really changed,
+and a recomputed result that equals the old one stops there. A result is forgotten with its last reader.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_NEVER = -1
+
+
+class Cancelled(BaseException):
+    """Newer work is waiting. Not an Exception, so that no handler of internal errors swallows it."""
+
+
+class QueryCycle(Exception):
+    """A query needs its own result. Callers rule this out beforehand, so it is an internal error."""
+
+
+class Query(Generic[K, V]):
+    """A pure function of a key and of other queries. Use it as a decorator."""
+
+    def __init__(self, compute: Callable[["Database", K], V]) -> None:
+        self.compute = compute
+        self.name = compute.__name__
+        self.__doc__ = compute.__doc__
+
+    def __call__(self, database: "Database", key: K) -> V:
+        value: V = database.fetch(self, key)
+        return value
+
+
+class Input(Query[K, V]):
+    """A value that is set from outside. The decorated function gives the value of a key that is not set."""
+
+
+class _Failure:
+    """An exception is a result like any other: cached, and recomputed when its causes change."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+class _Memo:
+    __slots__ = ("changed_at", "dirty", "is_set", "key", "query", "readers", "reads", "running", "value", "verified_at")
+
+    def __init__(self, query: Query[Any, Any], key: Hashable) -> None:
+        self.query, self.key = query, key
+        self.value: Any = None
+        self.reads: tuple[_Memo, ...] = ()
+        self.readers: set[_Memo] = set()
+        self.dirty = True
+        self.running = self.is_set = False
+        self.changed_at = self.verified_at = _NEVER
+
+
+class Database:
+    """All inputs and cached results. One thread at a time may use it."""
+
+    def __init__(self) -> None:
+        self.should_cancel: Callable[[], bool] = lambda: False
+        self.on_execute: Callable[[str, Any], None] | None = None
+        self._memos: dict[tuple[Query[Any, Any], Hashable], _Memo] = {}
+        self._revision = 0
+        self._reader: _Memo | None = None
+        self._reads: dict[_Memo, None] = {}
+
+    def __len__(self) -> int:
+        return len(self._memos)
+
+    def poll(self) -> None:
+        """Long computations call this now and then."""
+        if self.should_cancel():
+            raise Cancelled
+
+    def fetch(self, query: Query[Any, Any], key: Hashable) -> Any:
+        memo = self._memos.get((query, key)) or self._create(query, key)
+        if self._reader is not None:
+            self._reads[memo] = None
+            memo.readers.add(self._reader)
+        if memo.dirty:
+            self._refresh(memo)
+        if type(memo.value) is _Failure:
+            raise memo.value.error
+        return memo.value
+
+    def set(self, query: Input[K, V], key: K, value: V) -> None:
+        memo = self._memos.get((query, key)) or self._create(query, key)
+        memo.is_set = True
+        if memo.dirty or memo.value != value:
+            self._revision += 1
+            memo.value, memo.dirty = value, False
+            memo.changed_at = memo.verified_at = self._revision
+            self._mark_readers_dirty(memo)
+
+    def unset(self, query: Input[K, V], key: K) -> None:
+        self.set(query, key, query.compute(self, key))
+        self._memos[query, key].is_set = False
+        self.forget(query, key)
+
+    def forget(self, query: Query[K, V], key: K) -> None:
+        """Drop a result that was asked for from outside, unless another query reads it."""
+        if memo := self._memos.get((query, key)):
+            self._collect([memo])
+
+    def _create(self, query: Query[Any, Any], key: Hashable) -> _Memo:
+        memo = self._memos[query, key] = _Memo(query, key)
+        return memo
+
+    def _mark_readers_dirty(self, changed: _Memo) -> None:
+        pending = [changed]
+        while pending:
+            for reader in pending.pop().readers:
+                if not reader.dirty:
+                    reader.dirty = True
+                    pending.append(reader)
+
+    def _refresh(self, memo: _Memo) -> None:
+        if memo.running:
+            raise QueryCycle(f"{memo.query.name} depends on itself")
+        memo.running = True
+        try:
+            if not self._is_still_valid(memo):
+                self._execute(memo)
+        finally:
+            memo.running = False
+        memo.dirty, memo.verified_at = False, self._revision
+
+    def _is_still_valid(self, memo: _Memo) -> bool:
+        if memo.verified_at == _NEVER:
+            return False
+        # In the order of reading: a later read may only make sense while the earlier ones hold.
+        for read in memo.reads:
+            if read.dirty:
+                self._refresh(read)
+            if read.changed_at > memo.verified_at:
+                return False
+        return True
+
+    def _execute(self, memo: _Memo) -> None:
+        self.poll()
+        if self.on_execute:
+            self.on_execute(memo.query.name, memo.key)
+        outer = self._reader, self._reads
+        reads: dict[_Memo, None] = {}
+        self._reader, self._reads = memo, reads
+        try:
+            value = memo.query.compute(self, memo.key)
+        except Cancelled:
+            memo.verified_at = _NEVER
+            reads.update(dict.fromkeys(memo.reads))  # Keep the finished work for the next attempt.
+            raise
+        except Exception as error:
+            value = _Failure(error)
+        finally:
+            self._reader, self._reads = outer
+            self._replace_reads(memo, reads)
+        if memo.changed_at == _NEVER or memo.value != value:
+            memo.value, memo.changed_at = value, self._revision
+
+    def _replace_reads(self, memo: _Memo, reads: dict[_Memo, None]) -> None:
+        dropped = [read for read in memo.reads if read not in reads]
+        for read in dropped:
+            read.readers.discard(memo)
+        memo.reads = tuple(reads)
+        self._collect(dropped)
+
+    def _collect(self, pending: list[_Memo]) -> None:
+        while pending:
+            memo = pending.pop()
+            if memo.readers or memo.is_set or memo.running or self._memos.get((memo.query, memo.key)) is not memo:
+                continue
+            del self._memos[memo.query, memo.key]
+            for read in memo.reads:
+                read.readers.discard(memo)
+            pending += memo.reads

@@ -1,0 +1,1 @@
+"""Text to items, and an item's text to an immutable tree."""

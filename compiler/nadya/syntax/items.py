@@ -1,0 +1,161 @@
+"""Splits a file into top-level items without parsing it, and again after an edit, near the edit only.
+
+An item is a run of whole lines. It starts where a statement starts outside all brackets, with any `///`
+comments above it. A declaration at the left margin starts one even inside brackets, so that an unclosed
+brace spoils only its own item. Scanning may start afresh at any such declaration.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from nadya.syntax.tokens import BLOCK_COMMENT, LINE_COMMENT, STRING, UNCLOSED_COMMENT, UNCLOSED_STRING, indentation
+
+_LINE = re.compile(
+    rf"""(?:[^\n/"]++|{LINE_COMMENT}|{BLOCK_COMMENT}|{UNCLOSED_COMMENT}|{STRING}|{UNCLOSED_STRING}|/)*+\n?"""
+)
+_NOT_CODE = re.compile(rf"({LINE_COMMENT}|{BLOCK_COMMENT})|{UNCLOSED_COMMENT}|{STRING}|{UNCLOSED_STRING}")
+_DECLARATION = re.compile(r"(?:fun|struct|type|module|template)\b")
+_PREFIX = re.compile(r"(?:attr\s*\[.*\]|template\s*</.*/>)$")
+_CONTINUES_BEFORE = re.compile(r"else\b|[|.]|<\|")
+_AWAITS_BRACE = re.compile(r"(?:fun|struct)\b[^{]*$|.*(?:\b(?:if|for|while|lambda)\b.*\)|\belse|=|:|->)$")
+_CONTINUES_AFTER = ("+", "-", "*", "/", "%", "<", ">", "&", "^", "|", "==", "!=", "<=", ">=", ",")
+
+
+class Splice(NamedTuple):
+    """The items from `first` up to `stop` give way to `texts`."""
+
+    first: int
+    stop: int
+    texts: list[str]
+
+
+def split_items(text: str) -> list[str]:
+    return resplit([], "", text).texts
+
+
+def resplit(old_items: list[str], old: str, new: str) -> Splice:
+    """How the items of `old` become those of `new`."""
+    starts = [0, *accumulate(map(len, old_items))]
+    prefix, suffix = _common_ends(old, new)
+    # The edit may join its item to the one before, so start from a declaration that lies wholly before both.
+    first = max(0, min(bisect_right(starts, prefix), len(old_items)) - 2)
+    while first > 0 and not _is_anchor(old_items[first]):
+        first -= 1
+    texts: list[str] = []
+    position = starts[first]
+    for section in _sections(new, position):
+        texts += section
+        position += sum(map(len, section))
+        old_position = position - len(new) + len(old)
+        stop = bisect_left(starts, old_position)
+        is_past_edit = position >= len(new) - suffix and stop < len(old_items)
+        if is_past_edit and starts[stop] == old_position and _is_anchor(old_items[stop]):
+            return Splice(first, stop, texts)
+    return Splice(first, len(old_items), texts)
+
+
+class _Line(NamedTuple):
+    text: str
+    """Comments may make it several lines of the file."""
+    code: str
+    """Without comments and surrounding space, and with strings emptied."""
+
+
+def _lines(text: str, position: int) -> Iterator[_Line]:
+    for match in _LINE.finditer(text, position):
+        line = match[0]
+        if line:
+            code = _NOT_CODE.sub(lambda m: " " if m[1] else '""', line) if "/" in line or '"' in line else line
+            yield _Line(line, code.strip())
+
+
+def _is_anchor(item: str) -> bool:
+    """Does a section start with this item?"""
+    for line in _lines(item, 0):
+        if _starts_section(line):
+            return True
+        if line.code and not _PREFIX.match(line.code):
+            break
+    return False
+
+
+def _starts_section(line: _Line) -> bool:
+    return _DECLARATION.match(line.text) is not None
+
+
+def _sections(text: str, position: int) -> Iterator[list[str]]:
+    """The items from each declaration at the left margin to the next."""
+    lines: list[_Line] = []
+    for line in _lines(text, position):
+        if _starts_section(line):
+            start = _with_preamble(lines, len(lines))
+            if start > 0:
+                yield _split_section(lines[:start])
+                del lines[:start]
+        lines.append(line)
+    if lines:
+        yield _split_section(lines)
+
+
+def _with_preamble(lines: list[_Line], start: int) -> int:
+    """Move a start up over the attributes, template parameters and documentation that belong to it."""
+    for index in range(start - 1, -1, -1):
+        line = lines[index]
+        if _PREFIX.match(line.code) or (index == start - 1 and line.text.lstrip().startswith("///")):
+            start = index
+        elif line.code:
+            break
+    return start
+
+
+def _split_section(lines: list[_Line]) -> list[str]:
+    changes = [_depth_change(line.code) for line in lines]
+    depths = list(accumulate(changes, lambda depth, change: max(0, depth + change), initial=0))
+    # From the last line outside all brackets, an unclosed one leaves only indentation to go by.
+    unclosed_from = len(depths) - 1 - depths[::-1].index(0)
+    starts = [0]
+    previous, item_indent = "", None
+    for index, line in enumerate(lines):
+        if not line.code:
+            continue
+        if item_indent is None:
+            item_indent = indentation(line.text)
+        elif depths[index] == 0 or (index > unclosed_from and line.code[0] not in ")]}"):
+            indent = indentation(line.text)
+            is_declaration = depths[index] == 0 and _DECLARATION.match(line.code)
+            if (indent <= item_indent or is_declaration) and not _continues(previous, line.code):
+                starts.append(_with_preamble(lines, index))
+                item_indent = indent
+        previous = line.code
+    return ["".join([line.text for line in lines[a:b]]) for a, b in zip(starts, [*starts[1:], len(lines)]) if a < b]
+
+
+def _depth_change(code: str) -> int:
+    count = code.count
+    return count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
+
+
+def _continues(previous: str, code: str) -> bool:
+    if _PREFIX.match(previous) or _CONTINUES_BEFORE.match(code):
+        return True
+    if code[0] == "{" and _AWAITS_BRACE.match(previous):
+        return True
+    return previous.endswith(_CONTINUES_AFTER) and not _DECLARATION.match(code)
+
+
+def _common_ends(old: str, new: str) -> tuple[int, int]:
+    """The lengths of the longest common prefix, and of the longest common suffix that does not overlap it."""
+    shorter = min(len(old), len(new))
+    prefix = suffix = 0
+    for size in (1 << 14, 1 << 9, 1 << 4, 1):
+        while prefix + size <= shorter and new.startswith(old[prefix : prefix + size], prefix):
+            prefix += size
+    for size in (1 << 14, 1 << 9, 1 << 4, 1):
+        while prefix + suffix + size <= shorter and new.endswith(
+            old[len(old) - suffix - size : len(old) - suffix], 0, len(new) - suffix
+        ):
+            suffix += size
+    return prefix, suffix

@@ -1,0 +1,88 @@
+"""Syntax errors in a user's words."""
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic, Item, Span
+from nadya.syntax.recovery import FOREIGN_FUNCTION_KEYWORDS
+from nadya.syntax.tables import END
+from nadya.syntax.tokens import BINARY_OPERATORS, KEYWORDS, Token
+
+_END_OF_LINE = "the end of the line"
+_WORDS = {
+    **dict.fromkeys(("_NEWLINE", "_DEDENT", END), _END_OF_LINE),
+    **{"NAME": "a name", "_CALL": "`(`", "_BODY": "`{`", "_CLOSE_ANGLE": "`>`", "_ARM": "`|`", "_NEXT": "`;`"},
+}
+# After a whole operand or type, much could follow. These are the tokens that a user is likely to have forgotten.
+_ENDINGS = (")", "]", "_CLOSE_ANGLE", "/>", "from", "to", "with", "->", "=", "{", ",", "_NEXT", "_NEWLINE")
+_COMPARATORS = frozenset({"==", "!=", "<", "<=", ">", ">="})
+
+
+def explain_unexpected(item: Item, statement: list[Token], expected: set[str]) -> Diagnostic:
+    """`statement` runs from the start of the statement to the token that cannot follow."""
+    found = statement[-1]
+    span = Span(item, found.start, found.end)
+    if found.kind == "BAD":
+        return _explain_bad_token(found, span)
+    if not found.text and len(statement) > 1:
+        span = Span(item, statement[-2].start, statement[-2].end)
+    found_words = f"`{found.text}`" if found.text else _END_OF_LINE
+    message = f"expected {_describe(expected)}, found {found_words}"
+    return Diagnostic(Code.SYNTAX, span, message, hint=_hint(statement, expected))
+
+
+def _explain_bad_token(token: Token, span: Span) -> Diagnostic:
+    hint = ""
+    if token.text.startswith("/*"):
+        message, span = "expected a `*/` to close this comment", span._replace(end=span.start + 2)
+    elif token.text.startswith('"'):
+        message = 'expected a `"` to close this string on the same line'
+    elif token.text in ")]}":
+        message = f"this `{token.text}` has no opening bracket"
+    else:
+        letter = next((c for c in token.text if not ("a" + c).isidentifier()), token.text[0])
+        shown = f"`{letter}`" if letter.isprintable() and letter != "`" else f"U+{ord(letter):04X}"
+        message = f"the character {shown} has no meaning here"
+        hint = {"#": "a comment starts with `//`", "'": 'a string is written in `"`'}.get(letter, "")
+    return Diagnostic(Code.SYNTAX, span, message, hint=hint)
+
+
+def _describe(expected: set[str]) -> str:
+    if "let" in expected:
+        return "a statement"
+    if "~" in expected:
+        return "an expression" if "if" in expected else "a pattern"
+    if "&" in expected and "${" in expected and "*" not in expected:
+        return "a type"
+    if "*" in expected or "_CALL" in expected or "from" in expected:
+        expected = {kind for kind in _ENDINGS if kind in expected} or expected
+    elif "NAME" in expected:
+        expected = expected - {"mut", "rec", "&", "("}
+    if "_NEWLINE" in expected:
+        expected = expected - {",", "}"}
+    words = sorted({_WORDS.get(kind, f"`{kind}`") for kind in expected})
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} or {words[-1]}"
+
+
+def _hint(statement: list[Token], expected: set[str]) -> str:
+    found, first = statement[-1], statement[0]
+    before = statement[-2].kind if len(statement) > 1 else ""
+    if first.text in FOREIGN_FUNCTION_KEYWORDS:
+        return "a function starts with `fun`"
+    if before == "for" or expected & {"from", "to"}:
+        return "a loop reads `for (i from 0 to n) { … }`"
+    if before in ("if", "while"):
+        return f"the condition goes in parentheses: `{before} (…)`"
+    if found.kind == "=":
+        if before in BINARY_OPERATORS:
+            return f"there is no `{before}=`; write `x <- x {before} …`"
+        return "use `<-` to store a value, `==` to compare, or `let` to define a name"
+    if found.kind in _COMPARATORS and "&&" in expected:
+        return "comparisons do not chain; join them with `&&`"
+    if found.kind == "*" and "~" in expected:
+        return "there is no `**`" if before == "*" else "a borrow reads as its target, so there is no unary `*`"
+    if found.kind in KEYWORDS and "NAME" in expected and "NUMBER" not in expected:
+        return f"`{found.text}` is a keyword"
+    if found.kind in BINARY_OPERATORS and found is first:
+        return "to continue an expression, put the operator at the end of the line above"
+    if before == ";":
+        return "`;` joins a list; put each statement on a line of its own"
+    return ""

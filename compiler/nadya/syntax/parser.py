@@ -1,0 +1,174 @@
+"""Runs lark's LALR(1) tables over an item's tokens, building the tree and recovering statement by statement."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic, Item, Span
+from nadya.limits import MAX_BRACKET_DEPTH, MAX_TREE_DEPTH
+from nadya.syntax import tree
+from nadya.syntax.brackets import find_unclosed
+from nadya.syntax.layout import lay_out
+from nadya.syntax.messages import explain_unexpected
+from nadya.syntax.recovery import names_defined_by, statement_end
+from nadya.syntax.tables import ABSENT, END, Tables, load_tables
+from nadya.syntax.tokens import Token, tokenize
+
+
+class Parsed(NamedTuple):
+    statements: tuple[tree.Node, ...]
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def parse(item: Item, text: str) -> Parsed:
+    tokens = tokenize(text)
+    unclosed, nesting = find_unclosed(tokens)
+    if nesting > MAX_BRACKET_DEPTH:
+        return _too_deep(item, tokens, f"brackets nest more than {MAX_BRACKET_DEPTH} deep")
+    parser = _Parser(item, lay_out(tokens, unclosed))
+    root = parser.run()
+    if len(tokens) > MAX_TREE_DEPTH and _depth(root) > MAX_TREE_DEPTH:
+        return _too_deep(item, tokens, f"more than {MAX_TREE_DEPTH} operations are nested or chained")
+    if not parser.diagnostics:
+        for brace in sorted(unclosed, key=lambda token: token.start)[-1:]:
+            span = Span(item, brace.start, brace.end)
+            parser.diagnostics.append(Diagnostic(Code.SYNTAX, span, f"expected a `}}` to close this `{brace.text}`"))
+    return Parsed(tuple(root.statements), tuple(parser.diagnostics))
+
+
+class _Parser:
+    def __init__(self, item: Item, tokens: list[Token]) -> None:
+        end = tokens[-1].end if tokens else 0
+        self.item = item
+        self.tokens = [*tokens, Token(END, "", end, end)]
+        self.tables, self.rules = _grammar()
+        self.states = [self.tables.start]
+        self.values: list[Any] = []
+        self.first_tokens: list[int] = []
+        self.diagnostics: list[Diagnostic] = []
+
+    def run(self) -> tree.Block:
+        tokens, states, values, first_tokens = self.tokens, self.states, self.values, self.first_tokens
+        actions, rules, accept = self.tables.actions, self.rules, self.tables.accept
+        position, state = 0, states[-1]
+        kind = tokens[0].kind
+        while state != accept:
+            action = actions[state].get(kind)
+            if action is None:
+                position = self._recover(position)
+                state, kind = states[-1], tokens[position].kind
+            elif action >= 0:
+                state = action
+                states.append(state)
+                values.append(tokens[position])
+                first_tokens.append(position)
+                position += 1
+                kind = tokens[position].kind
+            else:
+                symbol, length, build, kept = rules[~action]
+                if length != 1 or build is not None:
+                    if length == 0:
+                        states.append(state)
+                        values.append(None)
+                        first_tokens.append(position)
+                        length = 1
+                    parts = values[-length:]
+                    if length > 1:
+                        del states[1 - length :], values[1 - length :], first_tokens[1 - length :]
+                    parts.append(None)  # What ABSENT picks.
+                    if build is None:
+                        values[-1] = parts[kept[0]]
+                    else:
+                        start, end = tokens[first_tokens[-1]].start, tokens[position - 1].end
+                        values[-1] = build(start, end, *[parts[index] for index in kept])
+                state = states[-1] = actions[states[-2]][symbol]
+        root: tree.Block = values[-1]
+        return root
+
+    def _recover(self, position: int) -> int:
+        """Report the token, put a Broken node in place of its statement, and say where to go on."""
+        actions = self.tables.actions
+        expected = {kind for kind in actions[self.states[-1]] if kind[0] + kind[-1] != "<>" and self._accepts(kind)}
+        first = position
+        while "BROKEN" not in actions[self.states[-1]]:
+            self.states.pop()
+            self.values.pop()
+            first = self.first_tokens.pop()
+        self.diagnostics.append(explain_unexpected(self.item, self.tokens[first : position + 1], expected))
+        end = statement_end(self.tokens, first, position)
+        skipped = self.tokens[first:end] or [self.tokens[position]]
+        self.states.append(actions[self.states[-1]]["BROKEN"])
+        self.values.append(tree.Broken(skipped[0].start, skipped[-1].end, names_defined_by(skipped)))
+        self.first_tokens.append(first)
+        return end
+
+    def _accepts(self, kind: str) -> bool:
+        """LALR tables may reduce on a token that they then refuse, so follow the reductions through."""
+        states = self.states.copy()
+        while (action := self.tables.actions[states[-1]].get(kind)) is not None:
+            if action >= 0:
+                return True
+            symbol, length, _, _ = self.rules[~action]
+            del states[len(states) - length :]
+            states.append(self.tables.actions[states[-1]][symbol])
+            if states[-1] == self.tables.accept:
+                return True
+        return False
+
+
+_Build = Callable[..., Any]
+
+
+@cache
+def _grammar() -> tuple[Tables, list[tuple[str, int, _Build | None, tuple[int, ...]]]]:
+    tables = load_tables()
+    return tables, [
+        (symbol, length, _builder(alias, kept) if alias else None, kept or (ABSENT,) * (not alias))
+        for symbol, length, alias, kept in tables.rules
+    ]
+
+
+def _builder(alias: str, kept: tuple[int, ...]) -> _Build:
+    if alias in _SPECIAL_BUILDERS:
+        return _SPECIAL_BUILDERS[alias]
+    node: type[tree.Node] = getattr(tree, alias.title().replace("_", ""))
+    if ABSENT not in kept:
+        return node
+    # A list that the text leaves out is empty, not None.
+    lists = [str(field).startswith("collections.abc.Sequence") for field in node.__annotations__.values()]
+    if not any(lists):
+        return node
+    return lambda start, end, *parts: node(start, end, *[p or [] if is_list else p for p, is_list in zip(parts, lists)])
+
+
+def _append(_start: int, _end: int, items: list[Any], item: Any) -> list[Any]:
+    items.append(item)
+    return items
+
+
+_SPECIAL_BUILDERS: dict[str, _Build] = {
+    "first": lambda _start, _end, item: [item],
+    "pair": lambda _start, _end, first, second: [first, second],
+    "append": _append,
+    "name": lambda start, end, token: tree.Name(start, end, token.text),
+    "number": lambda start, end, token: tree.Number(start, end, token.text),
+    "text": lambda start, end, token: tree.Text(start, end, token.text),
+    "boolean": lambda start, end, token: tree.Boolean(start, end, token.text),
+    "unit": lambda start, end: tree.TupleOf(start, end, []),
+    "exclusive_receiver": lambda start, end, ampersand, mut, name: tree.Parameter(start, end, mut, ampersand, name, None),
+}
+
+
+def _depth(root: tree.Node) -> int:
+    level, depth = [root], 0
+    while level:
+        level = [child for node in level for child in tree.children(node)]
+        depth += 1
+    return depth
+
+
+def _too_deep(item: Item, tokens: list[Token], message: str) -> Parsed:
+    first = tokens[0]
+    problem = Diagnostic(Code.LIMIT, Span(item, first.start, first.end), message, hint="name the parts with `let`")
+    return Parsed((tree.Broken(first.start, tokens[-1].end, names_defined_by(tokens)),), (problem,))

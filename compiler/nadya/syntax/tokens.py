@@ -1,0 +1,81 @@
+"""The lexer. A keyword's or operator's kind is its own text."""
+
+import re
+
+from nadya.records import record
+
+KEYWORDS = frozenset(
+    {"let", "mut", "rec", "fun", "struct", "type", "module", "template", "attr", "lambda", "match", "with"}
+    | {"if", "else", "for", "while", "break", "continue", "return", "true", "false", "_end_"}
+)
+BINARY_OPERATORS = frozenset(
+    {"+", "-", "*", "/", "%", "<<", ">>", "&", "^", "|", "==", "!=", "<", "<=", ">", ">=", "&&", "||", "<|"}
+)
+MID_LINE = -1
+
+LINE_COMMENT = r"//[^\n]*"
+BLOCK_COMMENT = r"/\*[\s\S]*?\*/"
+UNCLOSED_COMMENT = r"/\*[\s\S]*"
+STRING = r'"(?:[^"\\\n]|\\.)*+"'
+UNCLOSED_STRING = r'"[^\n]*'
+
+_NOT_IN_NAMES = r"\x00-/:-@\[-^`{-\x7f\s"
+_TOKEN = re.compile(
+    rf"""[^\S\n]*+(?:
+      (?P<NAME>[^0-9{_NOT_IN_NAMES}][^{_NOT_IN_NAMES}]*)
+    | (?P<newline>\n)
+    | (?P<comment>{LINE_COMMENT}|{BLOCK_COMMENT})
+    | (?P<BAD>{UNCLOSED_COMMENT})
+    | (?P<operator><-|->|<\||</(?![/*])|/>|<<|>>|[<>=!]=|&&|\|\||::|[!$]\{{|[-+*/%&|^~!<>=()\[\]{{}},.:;])
+    | (?P<NUMBER>0[xX]\w*|[0-9][0-9_]*(?:\.(?!\.)[0-9_]*)?(?:[eE][-+][0-9])?\w*)
+    | (?P<STRING>{STRING})
+    | (?P<stray>{UNCLOSED_STRING}|\S)
+    )""",
+    re.VERBOSE,
+)
+
+
+@record
+class Token:
+    kind: str
+    text: str
+    start: int
+    end: int
+    indent: int = MID_LINE
+    """The indentation of the line, if this token is its first."""
+
+
+def tokenize(text: str) -> list[Token]:
+    tokens = []
+    line_start: int | None = 0
+    for match in _TOKEN.finditer(text.rstrip()):
+        kind = match.lastgroup or ""
+        word = match[kind]
+        end = match.end()
+        if kind == "NAME":
+            if word in KEYWORDS:
+                kind = word
+            elif not word.isidentifier():
+                kind = "BAD"
+        elif kind == "operator":
+            kind = word
+        elif kind == "newline":
+            line_start = end
+            continue
+        elif kind == "comment":
+            if "\n" in word:
+                line_start = end - len(word) + word.rindex("\n") + 1
+            continue
+        elif kind == "stray":
+            kind = "BAD"
+        start = end - len(word)
+        if line_start is None:
+            tokens.append(Token(kind, word, start, end))
+        else:
+            tokens.append(Token(kind, word, start, end, indentation(text[line_start:start])))
+            line_start = None
+    return tokens
+
+
+def indentation(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip())].expandtabs(4))

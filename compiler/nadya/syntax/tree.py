@@ -1,0 +1,314 @@
+"""The syntax tree. Nodes are never changed once built, and their offsets are relative to their item."""
+
+from collections.abc import Iterator, Sequence
+
+from nadya.records import record
+from nadya.syntax.tokens import Token
+
+
+@record
+class Node:
+    start: int
+    end: int
+
+
+@record
+class Name(Node):
+    text: str
+
+
+@record
+class Number(Node):
+    text: str
+
+
+@record
+class Text(Node):
+    """A string literal, with its quotes and escapes."""
+
+    text: str
+
+
+@record
+class Boolean(Node):
+    text: str
+
+
+@record
+class Group(Node):
+    inner: Node
+
+
+@record
+class TupleOf(Node):
+    items: Sequence[Node]
+
+
+@record
+class ListOf(Node):
+    items: Sequence[Node]
+
+
+@record
+class Elements(Node):
+    """`{1, 2, 3}`"""
+
+    items: Sequence[Node]
+
+
+@record
+class Unary(Node):
+    operator: Token
+    operand: Node
+
+
+@record
+class Binary(Node):
+    left: Node
+    operator: Token
+    right: Node
+
+
+@record
+class Borrow(Node):
+    mutable: Token | None
+    operand: Node
+
+
+@record
+class Call(Node):
+    callee: Node
+    arguments: Sequence[Node]
+
+
+@record
+class Apply(Node):
+    """`f a` or `f <| a`"""
+
+    callee: Node
+    argument: Node
+
+
+@record
+class Named(Node):
+    """`keep: true`, as an argument or an attribute."""
+
+    name: Name
+    value: Node | None
+
+
+@record
+class Index(Node):
+    base: Node
+    axes: Sequence[Node]
+
+
+@record
+class Range(Node):
+    first: Node | None
+    stop: Node | None
+    step: Node | None
+
+
+@record
+class Member(Node):
+    base: Node
+    name: Name
+
+
+@record
+class Generic(Node):
+    base: Node
+    arguments: Sequence[Node]
+
+
+@record
+class Block(Node):
+    statements: Sequence[Node]
+
+
+@record
+class If(Node):
+    condition: Node
+    then: Node
+    otherwise: Node | None
+
+
+@record
+class While(Node):
+    condition: Node
+    body: Node
+
+
+@record
+class For(Node):
+    variable: Name
+    first: Node
+    stop: Node
+    step: Node | None
+    body: Node
+
+
+@record
+class Jump(Node):
+    keyword: Token
+
+
+@record
+class Return(Node):
+    value: Node | None
+
+
+@record
+class Assign(Node):
+    target: Node
+    value: Node
+
+
+@record
+class Binder(Node):
+    name: Name
+    type: Node | None
+
+
+@record
+class Let(Node):
+    mutable: Token | None
+    binders: Sequence[Node]
+    values: Sequence[Node]
+
+
+@record
+class LetFunction(Node):
+    recursive: Token | None
+    name: Name
+    parameters: Sequence[Node]
+    body: Node
+
+
+@record
+class Lambda(Node):
+    parameters: Sequence[Node]
+    body: Block
+
+
+@record
+class Arm(Node):
+    patterns: Sequence[Node]
+    body: Node
+
+
+@record
+class Match(Node):
+    subjects: Sequence[Node]
+    arms: Sequence[Arm]
+
+
+@record
+class Quote(Node):
+    statements: Sequence[Node]
+
+
+@record
+class Splice(Node):
+    statements: Sequence[Node]
+
+
+@record
+class FastMath(Node):
+    keyword: Token
+    rewrites: Sequence[Name]
+    body: Node
+
+
+@record
+class Parameter(Node):
+    mutable: Token | None
+    ampersand: Token | None
+    name: Name
+    type: Node | None
+
+
+@record
+class Function(Node):
+    name: Name
+    parameters: Sequence[Parameter]
+    result: Node | None
+    body: Block
+
+
+@record
+class Struct(Node):
+    name: Name
+    members: Sequence[Node]
+
+
+@record
+class Case(Node):
+    name: Name
+    payload: Node | None
+
+
+@record
+class Union(Node):
+    name: Name
+    parameters: Sequence[Name]
+    cases: Sequence[Case]
+
+
+@record
+class Template(Node):
+    parameters: Sequence[Node]
+    declaration: Node
+
+
+@record
+class Attributed(Node):
+    attributes: Sequence[Named]
+    target: Node
+
+
+@record
+class Module(Node):
+    path: Sequence[Name]
+    alias: Name | None
+
+
+@record
+class Broken(Node):
+    """A statement with a syntax error. It still defines its names, so that their uses are not errors too."""
+
+    names: Sequence[Name]
+
+
+def children(node: Node) -> Iterator[Node]:
+    for field in node.__match_args__:
+        value = getattr(node, field)
+        if isinstance(value, Node):
+            yield value
+        elif isinstance(value, list):
+            yield from value
+
+
+def ungrouped(node: Node) -> Node:
+    while type(node) is Group:
+        node = node.inner
+    return node
+
+
+def defined_names(node: Node) -> list[Name]:
+    """The names that a statement or binder brings into scope."""
+    match node:
+        case Binder() | Function() | LetFunction() | Struct():
+            return [node.name]
+        case Let(binders=parts) | TupleOf(items=parts):
+            return [name for part in parts for name in defined_names(part)]
+        case Union():
+            return [node.name, *(case.name for case in node.cases)]
+        case Template(declaration=inner) | Attributed(target=inner):
+            return defined_names(inner)
+        case Module():
+            return [node.alias or node.path[0]]
+        case Broken():
+            return list(node.names)
+    return []

@@ -1,0 +1,1 @@
+"""The Nadya language server."""
