@@ -1,0 +1,97 @@
+"""The values of the top-level `let`s that functions read."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic, Note, Span
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.limits import COMPILE_TIME_STEPS
+from nadya.query.engine import Database, Query
+from nadya.semantics.bodies import Body, BodyKey, body_of
+from nadya.semantics.sources import GlobalName
+
+
+class Evaluated:
+    """A constant's value, or why it has none. If there is neither, an error elsewhere is the cause."""
+
+    def __init__(self, value: "ir.Constant | None", problem: Diagnostic | None = None) -> None:
+        self.value, self.problem = value, problem
+
+    def __eq__(self, other: object) -> bool:
+        # By `repr`, which tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal to itself.
+        return isinstance(other, Evaluated) and (repr(self.value), self.problem) == (repr(other.value), other.problem)
+
+
+@Query
+def constant_value(database: Database, name: GlobalName) -> Evaluated:
+    own = body_of(database, name)
+    if own.literal is not None:
+        return Evaluated(own.literal)
+    here = own.function.span
+    # Looking for a cycle first, among queries that have none, makes the error the same wherever checking starts.
+    if name in reachable(database, _needs(own), _needs):
+        message = f"`{name.name}` is needed to compute itself"
+        return Evaluated(None, Diagnostic(Code.COMPILE_TIME_ERROR, here, message))
+    bodies = reachable(database, [name], lambda body: body.calls)
+    constants = {
+        local: constant_value(database, key).value for body in bodies.values() for key, local in body.constants.items()
+    }
+    known = {local: value for local, value in constants.items() if value is not None}
+    if len(known) < len(constants) or not all(_is_runnable(body) for body in bodies.values()):
+        return Evaluated(None)
+    functions: dict[Hashable, ir.Function] = {key: body.function for key, body in bodies.items()}
+    return _evaluate(database, ir.Program(own.function, functions, known), name.name, here)
+
+
+def reachable(
+    database: Database, roots: Iterable[BodyKey], edges: Callable[[Body], Iterable[BodyKey]]
+) -> dict[BodyKey, Body]:
+    found: dict[BodyKey, Body] = {}
+    pending = list(roots)
+    while pending:
+        key = pending.pop()
+        if key not in found:
+            found[key] = body_of(database, key)
+            pending += edges(found[key])
+    return found
+
+
+def known_constants(database: Database, body: Body) -> "dict[ir.Local, ir.Constant]":
+    values = {local: constant_value(database, name).value for name, local in body.constants.items()}
+    return {local: value for local, value in values.items() if value is not None}
+
+
+def _is_runnable(body: Body) -> bool:
+    """An error in a callee's signature, or in the syntax, leaves a hole in a body with no diagnostic of its own."""
+    nodes = (node for statement in walk.statements(body.function.body) for node in walk.descendants(statement))
+    has_holes = any(isinstance(node, ir.Invalid | ir.Unparsed) for node in nodes)
+    return not has_holes and all(diagnostic.code.severity != "error" for diagnostic in body.diagnostics)
+
+
+def _needs(body: Body) -> list[BodyKey]:
+    return [*body.calls, *body.constants]
+
+
+def _evaluate(database: Database, program: ir.Program, name: str, here: Span) -> Evaluated:
+    from nadya.interpreter.heap import Budget, OverBudget
+    from nadya.interpreter.machine import evaluate_constant
+    from nadya.interpreter.values import Failure, OwnershipFault
+
+    def refuse(code: Code, what: str, where: Span, note: str) -> Evaluated:
+        message = f"a function reads `{name}`, so it is computed at compile time, {what}"
+        hint = "to compute it at run time, pass it to the function as an argument"
+        return Evaluated(None, Diagnostic(code, here, message, "", (Note(where, note),), hint))
+
+    for function in program.functions.values():
+        for statement in walk.statements(function.body):
+            if isinstance(statement, ir.Print):
+                return refuse(Code.NOT_COMPILE_TIME, "where it cannot print", statement.span, "this prints")
+    try:
+        return Evaluated(evaluate_constant(program, Budget(COMPILE_TIME_STEPS, database.poll)))
+    except Failure as failure:
+        return refuse(Code.COMPILE_TIME_ERROR, f"and that fails: {failure.message}", failure.span, "it fails here")
+    except OverBudget as over:
+        return refuse(Code.LIMIT, f"and that takes more than {COMPILE_TIME_STEPS} steps", over.span, "it got this far")
+    except OwnershipFault:
+        return Evaluated(None)  # The ownership check reports it.

@@ -1,0 +1,158 @@
+"""Evaluates expressions and finds places, in one call's frame."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from nadya.diagnostics.model import Span
+from nadya.interpreter import reductions, views
+from nadya.interpreter.arithmetic import compute
+from nadya.interpreter.heap import Heap
+from nadya.interpreter.text import to_text
+from nadya.interpreter.values import Array, Failure, Pointer, TensorValue, dtype_of, scalar
+from nadya.ir import failures
+from nadya.ir import nodes as ir
+from nadya.ir.operations import Op
+from nadya.ir.types import STRING, Scalar, Tensor, element_of, rank_of
+
+
+class Frame:
+    def __init__(self, heap: Heap, values: dict[ir.Local, Any]) -> None:
+        self.heap, self.values = heap, values
+
+    def evaluate(self, expr: ir.Expr) -> Any:
+        """A value to keep."""
+        return _RULES[type(expr)](self, expr)
+
+    def look_at(self, expr: ir.Expr) -> Any:
+        """A value that is only an operand: a place is not copied, and a tensor is a bare array."""
+        if type(expr) is ir.Read and expr.type.owns_memory:
+            value = self.heap.usable(self.load(expr.place))
+            return value.array if type(value) is TensorValue else value
+        if type(expr.type) is not Tensor:
+            return _RULES[type(expr)](self, expr)
+        if type(expr) is ir.Apply:
+            return self._apply_to_arrays(expr)
+        value = self.evaluate(expr)
+        self.heap.release(value)
+        return value.array
+
+    def locate(self, place: ir.Place) -> Pointer:
+        at = Pointer(self.values, place.local)
+        for step in place.steps:
+            held = self.heap.usable(at.container[at.key], deeply=False)
+            if type(step) is ir.Field:
+                at = Pointer(held, step.index)
+            elif step is ir.DEREF:
+                at = held if type(held) is Pointer else Pointer([held], 0)
+            elif step is place.steps[-1] and type(step) is ir.Index and type(place.type) is not Tensor:
+                at = Pointer(held.array, views.index_key(held.array, step, self.evaluate), held.storage)
+            else:
+                at = Pointer([TensorValue(views.take_step(held.array, step, self.evaluate), held.storage)], 0)
+        return at
+
+    def load(self, place: ir.Place) -> Any:
+        if not place.steps:
+            return self.values[place.local]
+        at = self.locate(place)
+        return scalar(at.container[at.key], place.type) if at.storage else at.container[at.key]
+
+    def new_shape(self, extents: list[int], type_: Any, span: Span) -> tuple[int, ...]:
+        shape = views.checked_shape(extents, type_.element.bits // 8, span)
+        self.heap.budget.spend_on_elements(prod(shape), span)
+        return shape
+
+    def _apply_to_arrays(self, expr: ir.Apply) -> Array:
+        operands = [self.look_at(operand) for operand in expr.operands]
+        shape: tuple[int, ...] = ()
+        for operand in operands:
+            other = np.shape(operand)
+            if any(a != b and 1 not in (a, b) for a, b in zip(reversed(shape), reversed(other))):
+                raise Failure(expr.span, failures.cannot_broadcast(len(shape), len(other)), *shape, *other)
+            shape = np.broadcast_shapes(shape, other)
+        self.heap.budget.spend_on_elements(prod(shape), expr.span)
+        source = element_of(expr.operands[-1].type)
+        result: Array = compute(expr.op, source, element_of(expr.type), operands, expr.span, on_arrays=True)
+        return result
+
+
+def _read(frame: Frame, expr: ir.Read) -> Any:
+    value = frame.heap.usable(frame.load(expr.place))
+    return value if isinstance(expr.type, Scalar) else frame.heap.copy(value, expr.type, expr.span)
+
+
+def _borrow(frame: Frame, expr: ir.Borrow) -> Any:
+    at = frame.locate(expr.place)
+    value = frame.heap.usable(at.container[at.key])
+    return value if type(expr.place.type) is Tensor else at
+
+
+def _apply(frame: Frame, expr: ir.Apply) -> Any:
+    if type(expr.type) is Tensor:
+        return frame.heap.adopt(frame.look_at(expr))
+    if expr.op is Op.AND_THEN:
+        return frame.evaluate(expr.operands[0]) and frame.evaluate(expr.operands[1])
+    if expr.op is Op.OR_ELSE:
+        return frame.evaluate(expr.operands[0]) or frame.evaluate(expr.operands[1])
+    operands = [frame.look_at(operand) for operand in expr.operands]
+    if expr.type is STRING:
+        frame.heap.budget.spend_on_elements(len(operands[0]) + len(operands[1]), expr.span)
+    return compute(expr.op, expr.operands[-1].type, expr.type, operands, expr.span, on_arrays=False)
+
+
+def _fill(frame: Frame, expr: ir.Fill) -> Any:
+    extents, value = [frame.evaluate(extent) for extent in expr.extents], frame.evaluate(expr.value)
+    return frame.heap.adopt(np.full(frame.new_shape(extents, expr.type, expr.span), value, dtype_of(expr.value.type)))
+
+
+def _listed(frame: Frame, expr: ir.Listed) -> Any:
+    shape = frame.new_shape([frame.evaluate(extent) for extent in expr.extents], expr.type, expr.span)
+    if prod(shape) != len(expr.elements):
+        raise Failure(expr.span, failures.wrong_count(len(shape)), len(expr.elements), *shape)
+    elements = [frame.evaluate(element) for element in expr.elements]
+    return frame.heap.adopt(np.array(elements, dtype_of(element_of(expr.type))).reshape(shape))
+
+
+def _reduce(frame: Frame, expr: ir.Reduce) -> Any:
+    array = frame.look_at(expr.operand)
+    frame.heap.budget.spend_on_elements(array.size, expr.span)
+    result = reductions.reduce(expr.reduction, array, element_of(expr.operand.type), expr.axis, expr.span)
+    if not rank_of(expr.type):
+        return scalar(result, expr.type)
+    result = np.array(result, dtype_of(element_of(expr.type)), order="C")
+    kept = [1 if expr.axis in (axis, None) else extent for axis, extent in enumerate(array.shape)]
+    return frame.heap.adopt(result.reshape(kept) if expr.keep else result)
+
+
+def _matmul(frame: Frame, expr: ir.Matmul) -> Any:
+    left, right = frame.look_at(expr.left), frame.look_at(expr.right)
+    if left.shape[1] != right.shape[0]:
+        raise Failure(expr.span, failures.cannot_multiply(), *left.shape, *right.shape)
+    frame.new_shape([left.shape[0], right.shape[1]], expr.type, expr.span)
+    frame.heap.budget.spend_on_elements(left.size * right.shape[1], expr.span)
+    return frame.heap.adopt(np.ascontiguousarray(reductions.matmul(left, right, element_of(expr.type), expr.span)))
+
+
+def text_of(frame: Frame, value: ir.Expr, exact: bool = False) -> str:
+    held = frame.heap.usable(frame.load(value.place)) if type(value) is ir.Read else frame.evaluate(value)
+    text = to_text(held, value.type, exact)
+    frame.heap.budget.spend_on_elements(8 * len(text), value.span)
+    return text
+
+
+_RULES: dict[type[ir.Expr], Callable[[Frame, Any], Any]] = {
+    ir.Const: lambda frame, expr: scalar(expr.value, expr.type),
+    ir.Read: _read,
+    ir.Move: lambda frame, expr: frame.heap.take(frame.locate(expr.place), expr.type),
+    ir.Borrow: _borrow,
+    ir.Extent: lambda frame, expr: frame.heap.usable(frame.load(expr.place)).array.shape[expr.axis],
+    ir.Apply: _apply,
+    ir.MakeTuple: lambda frame, expr: [frame.evaluate(item) for item in expr.items],
+    ir.Format: lambda frame, expr: text_of(frame, expr.value, expr.exact),
+    ir.Fill: _fill,
+    ir.Listed: _listed,
+    ir.Reduce: _reduce,
+    ir.Matmul: _matmul,
+}

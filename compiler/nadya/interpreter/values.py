@@ -1,0 +1,88 @@
+"""Run-time values. Integers and bools are Python's, floats are NumPy scalars, and a tuple is a list."""
+
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nadya.diagnostics.model import Span
+from nadya.ir import nodes as ir
+from nadya.ir.types import BF16, BOOL, Float, Integer, Tensor, Tuple, Type
+from nadya.records import record
+
+Array: TypeAlias = np.ndarray[Any, Any]
+
+
+class Failure(Exception):
+    """A run-time error of the program."""
+
+    def __init__(self, span: Span, message: str, *values: object) -> None:
+        self.span, self.message = span, message.format(*values) if values else message
+
+
+class OwnershipFault(Exception):
+    """The program used what was moved or freed, or leaked: the checker should have refused it."""
+
+
+@record
+class Storage:
+    is_alive: bool
+
+
+@record
+class TensorValue:
+    """An owned tensor or a subview. One that was moved out keeps only its shape."""
+
+    array: Array
+    storage: Storage
+
+
+@record
+class Pointer:
+    """A borrow of anything but a tensor, and also where a place is."""
+
+    container: Any
+    key: Any
+    storage: Storage | None = None
+    """Set if it points at an element of a tensor."""
+
+
+class _Gone:
+    """What is left of a string or scalar that was moved out or freed."""
+
+
+GONE = _Gone()
+
+
+@cache
+def dtype_of(type_: Type) -> np.dtype[Any]:
+    if type_ is BF16:
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    if isinstance(type_, Integer):
+        return np.dtype(f"{'i' if type_.is_signed else 'u'}{type_.bits // 8}")
+    return np.dtype(f"f{type_.bits // 8}" if isinstance(type_, Float) else bool)
+
+
+def scalar(value: Any, type_: Type) -> Any:
+    """A Python or NumPy number in the form that scalars of a type have. It must be exact in that type."""
+    if type(type_) is Float:
+        return dtype_of(type_).type(value)
+    return int(value) if type(type_) is Integer else bool(value) if type_ is BOOL else value
+
+
+def freeze(value: Any, type_: Type) -> ir.Constant:
+    if isinstance(type_, Tensor):
+        return ir.TensorData(value.array.shape, value.array.tobytes())
+    if isinstance(type_, Tuple):
+        return tuple(freeze(item, item_type) for item, item_type in zip(value, type_.items))
+    return float(value) if isinstance(type_, Float) else value  # type: ignore[no-any-return]
+
+
+def thaw(value: ir.Constant, type_: Type) -> Any:
+    if isinstance(value, ir.TensorData) and isinstance(type_, Tensor):
+        return TensorValue(np.frombuffer(value.data, dtype_of(type_.element)).reshape(value.shape), Storage(True))
+    if isinstance(value, tuple) and isinstance(type_, Tuple):
+        return [thaw(item, item_type) for item, item_type in zip(value, type_.items)]  # type: ignore[arg-type]
+    return scalar(value, type_)

@@ -1,0 +1,1 @@
+"""The typed, structured intermediate representation, and what every pass over it shares."""

@@ -1,0 +1,39 @@
+"""Short ways to build IR that several layers need."""
+
+from nadya.diagnostics.model import Span
+from nadya.ir import nodes as ir
+from nadya.ir.operations import COMPARISONS, Op
+from nadya.ir.types import BOOL, IDX, Reference, Tuple, Type, reference_to
+
+
+def index(value: int, span: Span) -> ir.Expr:
+    return ir.Const(IDX, span, value)
+
+
+def read(place: ir.Place | ir.Local, span: Span) -> ir.Read:
+    return ir.Read(place.type, span, ir.whole(place) if isinstance(place, ir.Local) else place)
+
+
+def borrow(place: ir.Place, span: Span, exclusive: bool = False) -> ir.Borrow:
+    return ir.Borrow(reference_to(place.type, exclusive), span, place, exclusive)
+
+
+def target(place: ir.Place) -> ir.Place:
+    """What a borrow points at; any other place is its own target."""
+    return place.then(ir.DEREF, place.type.target) if type(place.type) is Reference else place
+
+
+def field(place: ir.Place, *positions: int) -> ir.Place:
+    for position in positions:
+        assert isinstance(place.type, Tuple)
+        place = place.then(ir.Field(position), place.type.items[position])
+    return place
+
+
+def binary(op: Op, left: ir.Expr, right: ir.Expr, proved: bool = False) -> ir.Expr:
+    """An operation on two scalars, at the place of the first."""
+    return ir.Apply(BOOL if op in COMPARISONS else left.type, left.span, op, (left, right), proved)
+
+
+def temporary(type_: Type, span: Span, mutable: bool = False) -> ir.Local:
+    return ir.Local("", type_, ir.Role.TEMPORARY, span, mutable)

@@ -1,0 +1,35 @@
+"""Exact rounding to the four float types, for literals and for the interpreter."""
+
+import math
+
+from nadya.ir.types import F64, Float
+
+
+def round_decimal(text: str, type_: Float) -> float:
+    """The value of `type_` nearest to a decimal number. Going through f64 would round twice."""
+    nearest = float(text)
+    if type_ is F64 or nearest == 0 or not math.isfinite(nearest):
+        return nearest
+    digits, _, exponent = text.lower().partition("e")
+    whole, _, fraction = digits.partition(".")
+    scale = int(exponent or 0) - len(fraction)
+    return round_ratio(int(whole + fraction) * 10 ** max(scale, 0), 10 ** max(-scale, 0), type_)
+
+
+def round_ratio(numerator: int, denominator: int, type_: Float) -> float:
+    """The value of `type_` nearest to a fraction with a positive denominator; ties go to even."""
+    sign, numerator = (-1.0, -numerator) if numerator < 0 else (1.0, numerator)
+    exponent = numerator.bit_length() - denominator.bit_length()
+    if numerator << max(-exponent, 0) < denominator << max(exponent, 0):
+        exponent -= 1
+    last_place = max(exponent, 1 - type_.max_exponent) - type_.precision + 1
+    denominator <<= max(last_place, 0)
+    units, remainder = divmod(numerator << max(-last_place, 0), denominator)
+    units += 2 * remainder + (units & 1) > denominator
+    if units and units.bit_length() + last_place > type_.max_exponent + 1:
+        return sign * math.inf
+    return sign * math.ldexp(units, last_place)
+
+
+def largest(type_: Float) -> float:
+    return math.ldexp(2 - 2.0 ** (1 - type_.precision), type_.max_exponent)

@@ -1,0 +1,440 @@
+"""The IR: statements that stay nested, over expressions that have no effect but to fail or to move.
+
+Nodes are not changed once their function is built; a pass builds new ones. A place with a view step means the
+same elements wherever it stands, so analyses may key their facts by it. The nodes at the end of this file
+appear only once the optimiser has lowered whole-tensor operations.
+"""
+
+from collections.abc import Hashable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple, TypeAlias
+
+from nadya.diagnostics.model import Span
+from nadya.ir.operations import Op, Reduction
+from nadya.ir.types import Reference, Tuple, Type
+from nadya.records import record
+
+
+class Role(Enum):
+    BINDING = auto()
+    TEMPORARY = auto()
+    PARAMETER = auto()
+    LENT = auto()
+    """A read-only parameter that is not a scalar: a shared borrow that the text treats as the value."""
+    CONSTANT = auto()
+    """A top-level `let` that a function reads. It lives for ever."""
+
+
+@record
+class Local:
+    name: str
+    type: Type
+    role: Role
+    span: Span
+    mutable: bool = False
+    changed_through_borrow: bool = False
+    """Something in it other than tensor elements is borrowed exclusively somewhere."""
+
+
+class TensorData(NamedTuple):
+    shape: tuple[int, ...]
+    data: bytes
+
+
+Constant: TypeAlias = "int | float | str | TensorData | tuple[Constant, ...]"
+
+
+@record
+class Step:
+    """One step of the path from a local to a place."""
+
+
+@record
+class Field(Step):
+    index: int
+
+
+@record
+class Deref(Step):
+    pass
+
+
+DEREF = Deref()
+
+
+@record
+class Place:
+    local: Local
+    steps: tuple[Step, ...]
+    """Field and Deref steps, then view steps."""
+    type: Type
+
+    @property
+    def is_indirect(self) -> bool:
+        return DEREF in self.steps
+
+    @property
+    def is_view(self) -> bool:
+        return bool(self.steps) and isinstance(self.steps[-1], ViewStep)
+
+    @property
+    def is_behind_shared_borrow(self) -> bool:
+        current = self.local.type
+        for step in self.steps:
+            if isinstance(current, Reference):
+                if not current.exclusive:
+                    return True
+                current = current.target
+            elif isinstance(current, Tuple) and isinstance(step, Field):
+                current = current.items[step.index]
+        return False
+
+    @property
+    def base_steps(self) -> tuple[Step, ...]:
+        """The steps up to the tensor, if this is a view of one."""
+        return tuple([step for step in self.steps if not isinstance(step, ViewStep)]) if self.is_view else self.steps
+
+    def __str__(self) -> str:
+        """As the text would name it, without any indices."""
+        return self.local.name + "".join([f"[{step.index}]" for step in self.steps if isinstance(step, Field)])
+
+    def then(self, step: Step, type_: Type) -> "Place":
+        return Place(self.local, (*self.steps, step), type_)
+
+
+def whole(local: Local) -> Place:
+    return Place(local, (), local.type)
+
+
+@record
+class Expr:
+    type: Type
+    span: Span
+
+
+@record
+class ViewStep(Step):
+    """Selects or rearranges the elements of a tensor."""
+
+    span: Span
+
+
+@record
+class Range:
+    """A bound that is None is the end of the axis at which the step starts or stops."""
+
+    start: Expr | None
+    stop: Expr | None
+    step: Expr | None
+
+
+@record
+class Index(ViewStep):
+    axes: Sequence[Expr | Range]
+    proved: frozenset[int] = frozenset()
+    """The axes that need no bounds check."""
+
+
+@record
+class Transpose(ViewStep):
+    pass
+
+
+@record
+class Reverse(ViewStep):
+    axis: int
+
+
+@record
+class Group(ViewStep):
+    size: Expr
+
+
+@record
+class Reshape(ViewStep):
+    extents: Sequence[Expr]
+
+
+@record
+class Const(Expr):
+    value: int | float | str
+
+
+@record
+class Invalid(Expr):
+    """Stands for text with an error. A function that holds one is analysed, but never run."""
+
+
+@record
+class PlaceExpr(Expr):
+    place: Place
+
+
+@record
+class Read(PlaceExpr):
+    """The value of a place: a copy where it is kept, and the place itself where it is only an operand."""
+
+
+@record
+class Move(PlaceExpr):
+    pass
+
+
+@record
+class Borrow(PlaceExpr):
+    exclusive: bool
+
+
+@record
+class Extent(PlaceExpr):
+    axis: int
+
+
+@record
+class Apply(Expr):
+    """An operation on scalars, or element by element on tensors, with broadcasting."""
+
+    op: Op
+    operands: Sequence[Expr]
+    proved: bool = False
+    """It cannot fail, and so needs no check."""
+
+
+@record
+class MakeTuple(Expr):
+    items: Sequence[Expr]
+
+
+@record
+class Format(Expr):
+    value: Expr
+    exact: bool
+
+
+@record
+class Fill(Expr):
+    extents: Sequence[Expr]
+    value: Expr
+
+
+@record
+class Listed(Expr):
+    extents: Sequence[Expr]
+    elements: Sequence[Expr]
+
+
+@record
+class Reduce(Expr):
+    """Only ever the whole value of a Let, as are Matmul, Listed, Format and the joining of strings."""
+
+    reduction: Reduction
+    operand: Expr
+    axis: int | None
+    keep: bool
+
+
+@record
+class Matmul(Expr):
+    left: Expr
+    right: Expr
+
+
+@record
+class Statement:
+    span: Span
+
+
+Block: TypeAlias = Sequence[Statement]
+
+
+@record
+class Let(Statement):
+    """Gives a local its first value. A temporary may get it in each of several branches."""
+
+    local: Local
+    value: Expr
+
+
+@record
+class Assign(Statement):
+    """Replaces what a place holds, and frees the old value. The place is not a tensor."""
+
+    place: Place
+    value: Expr
+
+
+@record
+class Store(Statement):
+    """Overwrites the elements of a tensor or subview, as if the value were computed in full first."""
+
+    place: Place
+    value: Expr
+    loose: bool
+    """Extents of 1 do not count when the shapes are compared."""
+    overlaps: bool = True
+    """The value may read an element that the store writes at another position."""
+    refills: bool = False
+    """The tensor may have been moved out, which leaves its shape and no elements."""
+
+
+@record
+class Call(Statement):
+    result: Local
+    callee: Hashable
+    name: str
+    arguments: Sequence[Expr]
+    lent: frozenset[int]
+    """The arguments that are borrowed for the call only, whatever the callee returns."""
+
+
+@record
+class ExpectShape(Statement):
+    place: Place
+    extents: Sequence[Expr]
+    subject: str
+    assumed: bool
+    """The other side of a call has checked it."""
+
+
+@record
+class Print(Statement):
+    value: Expr
+
+
+@record
+class Fail(Statement):
+    message: Expr
+
+
+@record
+class Drop(Statement):
+    """Frees a string or tensor, unless it has been moved out or freed already."""
+
+    place: Place
+
+
+@record
+class Unparsed(Statement):
+    """Stands for a statement with a syntax error, which might have done anything."""
+
+
+@record
+class Scope(Statement):
+    body: Block
+
+
+@record
+class If(Statement):
+    condition: Expr
+    then: Block
+    otherwise: Block
+
+
+@record
+class Loop(Statement):
+    """Repeats until a Break."""
+
+    body: Block
+
+
+class LoopHints(NamedTuple):
+    independent: bool = False
+    """No iteration touches what another writes."""
+    cold: bool = False
+    """The fallback of a versioned loop, not worth vectorising."""
+    unit_strides: tuple[Local, ...] = ()
+    """Subviews whose last axis the loop walks: it gets a version in which their elements are adjacent."""
+
+
+@record
+class For(Statement):
+    variable: Local
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Block
+    hints: LoopHints = LoopHints()  # noqa: RUF009 (immutable)
+
+
+@record
+class Break(Statement):
+    pass
+
+
+@record
+class Continue(Statement):
+    pass
+
+
+@record
+class Return(Statement):
+    """Leaves the function, whose `result` has its value by now."""
+
+
+@record
+class Function:
+    name: str
+    span: Span
+    parameters: Sequence[Local]
+    result: Local
+    body: Block
+    constants: Sequence[Local]
+
+
+@record
+class Program:
+    """Checked functions with their destruction points: what an engine runs."""
+
+    entry: Function
+    functions: dict[Hashable, Function]
+    constants: dict[Local, Constant]
+
+
+# Lowered tensor operations
+
+
+@record
+class Stretch(ViewStep):
+    """Broadcasts to extents that are known to fit."""
+
+    extents: Sequence[Expr]
+
+
+@record
+class Conform(ViewStep):
+    """Adds and removes extents of 1 to reach these extents, or fails."""
+
+    extents: Sequence[Expr]
+
+
+@record
+class Allocate(Expr):
+    """A tensor whose elements are yet to be written, or are the bytes given."""
+
+    extents: Sequence[Expr]
+    initial: bytes | None = None
+
+
+@record
+class Succeeds(Expr):
+    """Whether these scalars can be computed without a run-time error."""
+
+    trials: Sequence[Expr]
+
+
+@record
+class Check(Statement):
+    condition: Expr
+    message: str
+    values: Sequence[Expr]
+
+
+@record
+class BlockedSum(Statement):
+    """Gives `result` the float sum of `element` over all values of `indices`, in the order of `sum`."""
+
+    result: Local
+    indices: Sequence[Local]
+    extents: Sequence[Expr]
+    element: Expr
+    hints: LoopHints = LoopHints()  # noqa: RUF009 (immutable)

@@ -1,0 +1,54 @@
+"""The IR as text, for tests and for people who work on the compiler."""
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+
+
+def print_function(function: ir.Function) -> str:
+    printer = _Printer()
+    parameters = ", ".join(f"{printer.name(local)}: {local.type}" for local in function.parameters)
+    header = f"fun {function.name}({parameters}) -> {printer.name(function.result)}: {function.result.type}"
+    return "\n".join([header, *printer.block(function.body)])
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self._names: dict[ir.Local, str] = {}
+
+    def name(self, local: ir.Local) -> str:
+        return self._names.setdefault(local, f"{local.name}%{len(self._names)}")
+
+    def block(self, block: ir.Block) -> list[str]:
+        lines = []
+        for statement in block:
+            lines.append(self.show(statement))
+            for position, inner in enumerate(walk.blocks(statement)):
+                lines += ["Else"] * bool(position and inner) + self.block(inner)
+        return ["    " + line for line in lines]
+
+    def show(self, node: object) -> str:
+        match node:
+            case ir.Local():
+                return self.name(node)
+            case ir.Const():
+                return f"{node.value!r}:{node.type}"
+            case ir.Read():
+                return self.show(node.place)
+            case ir.Place():
+                return self.name(node.local) + "".join("." + self.show(step) for step in node.steps)
+            case ir.Expr() | ir.Statement() | ir.Step() | ir.Range():
+                return f"{type(node).__name__}({', '.join(self._fields(node))})".removesuffix("()")
+            case ir.LoopHints():
+                return " ".join(name for name, value in node._asdict().items() if value)
+            case list() | tuple() | frozenset():
+                return f"[{', '.join(map(self.show, node))}]"
+        return str(node)
+
+    def _fields(self, node: walk.Node) -> list[str]:
+        shown = []
+        for name in node.__match_args__:
+            value = getattr(node, name)
+            if name in ("type", "span", "callee", "body", "then", "otherwise") or value is False or value == frozenset():
+                continue
+            shown.append(name if value is True else self.show(value))
+        return [text for text in shown if text]

@@ -1,0 +1,171 @@
+"""Types. They are interned, so `is` compares them. Extents are not part of a type; `nadya.shapes` tracks them."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from nadya.records import record
+
+
+@record
+class Type:
+    owns_memory: bool
+    holds_borrow: bool
+    holds_exclusive: bool
+    size: int
+    """How many parts it has when written out."""
+
+
+@record
+class Basic(Type):
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@record
+class Scalar(Basic):
+    bits: int
+
+
+@record
+class Integer(Scalar):
+    minimum: int
+    maximum: int
+
+    @property
+    def is_signed(self) -> bool:
+        return self.minimum < 0
+
+    def wrap(self, value: int) -> int:
+        return ((value - self.minimum) & (self.maximum - self.minimum)) + self.minimum
+
+
+@record
+class Float(Scalar):
+    precision: int
+    """Bits of the significand, the hidden one included."""
+    max_exponent: int
+
+
+@record
+class Tensor(Type):
+    element: Scalar
+    rank: int
+
+    def __str__(self) -> str:
+        return f"tensor<{self.element}, {self.rank}>" if self.rank != ANY_RANK else f"tensor<{self.element}>"
+
+
+@record
+class Tuple(Type):
+    items: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return write_tuple_type([(item, str(item)) for item in self.items])
+
+
+@record
+class Reference(Type):
+    target: Type
+    exclusive: bool
+
+    def __str__(self) -> str:
+        return write_reference_type(self, str(self.target))
+
+
+def write_tuple_type(items: list[tuple[Type, str]]) -> str:
+    if len(items) < 2:
+        return f"({items[0][1]},)" if items else "()"
+    return " * ".join(_enclosed(type_, text) for type_, text in items)
+
+
+def write_reference_type(reference: Reference, target: str) -> str:
+    return ("&mut " if reference.exclusive else "&") + _enclosed(reference.target, target)
+
+
+def _enclosed(type_: Type, text: str) -> str:
+    return f"({text})" if isinstance(type_, Tuple) and len(type_.items) > 1 else text
+
+
+# `setdefault` and not `functools.cache`, which may call twice, and so make two types, when threads race.
+_interned: dict[tuple[object, ...], Type] = {}
+
+
+def tensor_of(element: Scalar, rank: int) -> Type:
+    key = ("tensor", element, rank)
+    return _interned.get(key) or _interned.setdefault(key, Tensor(True, False, False, 1, element, rank))
+
+
+def tuple_of(items: tuple[Type, ...]) -> Type:
+    if known := _interned.get(items):
+        return known
+    owns, borrows = any(t.owns_memory for t in items), any(t.holds_borrow for t in items)
+    exclusive = any(t.holds_exclusive for t in items)
+    return _interned.setdefault(items, Tuple(owns, borrows, exclusive, 1 + sum(t.size for t in items), items))
+
+
+def reference_to(target: Type, exclusive: bool) -> Type:
+    key = ("&", target, exclusive)
+    return _interned.get(key) or _interned.setdefault(key, Reference(False, True, exclusive, target.size, target, exclusive))
+
+
+def _integer(name: str, bits: int, signed: bool) -> Integer:
+    minimum = -(1 << bits - 1) if signed else 0
+    return Integer(False, False, False, 1, name, bits, minimum, minimum + (1 << bits) - 1)
+
+
+ANY_RANK = 0
+"""The rank of `tensor<T>` in a signature, until an instance fixes it."""
+
+BOOL = Scalar(False, False, False, 1, "bool", 8)
+IDX = _integer("idx", 64, True)
+I8, I16, I32, I64 = (_integer(f"i{bits}", bits, True) for bits in (8, 16, 32, 64))
+U8, U16, U32, U64 = (_integer(f"u{bits}", bits, False) for bits in (8, 16, 32, 64))
+F16 = Float(False, False, False, 1, "f16", 16, 11, 15)
+BF16 = Float(False, False, False, 1, "bf16", 16, 8, 127)
+F32 = Float(False, False, False, 1, "f32", 32, 24, 127)
+F64 = Float(False, False, False, 1, "f64", 64, 53, 1023)
+STRING = Basic(True, False, False, 1, "string")
+UNIT = tuple_of(())
+UNKNOWN = Basic(False, False, False, 1, "?")
+"""The type of what has an error already, or is never reached. It agrees with every type."""
+
+SCALARS = {t.name: t for t in (BOOL, IDX, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64)}
+
+
+def element_of(type_: Type) -> Type:
+    return type_.element if type(type_) is Tensor else type_
+
+
+def rank_of(type_: Type) -> int:
+    return type_.rank if type(type_) is Tensor else 0
+
+
+def target_of(type_: Type) -> Type:
+    return type_.target if type(type_) is Reference else type_
+
+
+def with_rank(element: Type, rank: int) -> Type:
+    """A tensor of `element`, or `element` itself at rank 0."""
+    return tensor_of(element, rank) if rank and isinstance(element, Scalar) else element
+
+
+class Leaf(NamedTuple):
+    fields: tuple[int, ...]
+    type: Type
+
+
+@cache
+def leaves(type_: Type) -> tuple[Leaf, ...]:
+    """The parts that are not tuples, in order. `()` counts as one, so that every value has a part."""
+    return tuple(_leaves(type_, ()))
+
+
+def _leaves(type_: Type, fields: tuple[int, ...]) -> Iterator[Leaf]:
+    if isinstance(type_, Tuple) and type_.items:
+        for index, item in enumerate(type_.items):
+            yield from _leaves(item, (*fields, index))
+    else:
+        yield Leaf(fields, type_)

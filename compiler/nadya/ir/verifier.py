@@ -1,0 +1,151 @@
+"""Checks the invariants of IR that has no errors in its text. Tests run it after every pass."""
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.ir.operations import CONVERSIONS, PREDICATES, Op, Reduction, accepts
+from nadya.ir.types import (
+    BOOL,
+    IDX,
+    STRING,
+    Reference,
+    Scalar,
+    Tensor,
+    Tuple,
+    Type,
+    element_of,
+    rank_of,
+    reference_to,
+    with_rank,
+)
+
+
+class InvalidIR(Exception):
+    pass
+
+
+def verify(function: ir.Function, lowered: bool = False) -> None:
+    """`lowered` says that no whole-tensor operation may be left."""
+    defined = {*function.parameters, *function.constants}
+    _Verifier(function, lowered).block(function.body, defined, in_loop=False)
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise InvalidIR(what)
+
+
+class _Verifier:
+    def __init__(self, function: ir.Function, lowered: bool) -> None:
+        self.function, self.lowered = function, lowered
+
+    def block(self, block: ir.Block, defined: set[ir.Local], in_loop: bool) -> None:
+        for statement in block:
+            self._check_statement(statement, defined, in_loop)
+            indices = statement.indices if isinstance(statement, ir.BlockedSum) else ()
+            defined.update(indices)
+            for node in walk.descendants(statement):
+                self._check_part(node, statement, defined)
+            if local := walk.defined_local(statement):
+                defined.add(local)
+            for inner in walk.blocks(statement):
+                self.block(inner, defined, in_loop or isinstance(statement, ir.For | ir.Loop))
+        # A temporary carries a value out of its block; a binding ends with it.
+        defined -= {local for local in map(walk.defined_local, block) if local and local.role is ir.Role.BINDING}
+
+    def _check_statement(self, statement: ir.Statement, defined: set[ir.Local], in_loop: bool) -> None:
+        match statement:
+            case ir.Let():
+                _require(statement.local.type is statement.value.type, f"Let of {statement.local.name} changes type")
+            case ir.Assign():
+                _require(statement.place.type is statement.value.type, "Assign changes type")
+            case ir.Store():
+                _require(not self.lowered and isinstance(statement.place.type, Tensor), "misplaced Store")
+                _require(element_of(statement.place.type) is element_of(statement.value.type), "Store changes type")
+            case ir.If() | ir.Check():
+                _require(statement.condition.type is BOOL, "a condition is not a bool")
+            case ir.For():
+                bounds = (statement.variable, statement.start, statement.stop, statement.step)
+                _require(all(bound.type is IDX for bound in bounds), "For is not over idx")
+            case ir.ExpectShape():
+                _require(rank_of(statement.place.type) == len(statement.extents), "ExpectShape has the wrong rank")
+            case ir.Fail():
+                _require(statement.message.type is STRING, "Fail without a string")
+            case ir.Drop():
+                place = statement.place
+                _require(place.type.owns_memory and not place.is_indirect, "Drop of what is not owned")
+            case ir.Break() | ir.Continue():
+                _require(in_loop, "a jump outside a loop")
+            case ir.Return():
+                _require(self.function.result in defined, "Return without a result")
+            case ir.Unparsed():
+                _require(False, "Unparsed without an error")
+
+    def _check_part(self, node: walk.Node, statement: ir.Statement, defined: set[ir.Local]) -> None:
+        if isinstance(node, ir.Reduce | ir.Matmul | ir.Listed | ir.Format) or (
+            isinstance(node, ir.Apply) and node.type is STRING
+        ):
+            _require(isinstance(statement, ir.Let) and statement.value is node, "an allocation is not bound")
+        if self.lowered and isinstance(node, ir.Expr) and not isinstance(node, ir.Move | ir.Allocate):
+            is_printed = isinstance(node, ir.Read) and isinstance(statement, ir.Print | ir.Let)
+            _require(not isinstance(node, ir.Reduce) and (rank_of(node.type) == 0 or is_printed), "not lowered")
+        match node:
+            case ir.Invalid():
+                _require(False, "Invalid without an error")
+            case ir.Place():
+                _require(node.local in defined, f"`{node.local.name}` is used where it is not defined")
+                _require(_type_of_path(node) is node.type, "a place has the wrong type")
+            case ir.Read() | ir.Move():
+                _require(node.type is node.place.type, "a read changes type")
+                _require(isinstance(node, ir.Move) or not node.type.holds_exclusive, "an exclusive borrow is copied")
+            case ir.Borrow():
+                _require(node.type is reference_to(node.place.type, node.exclusive), "a borrow has the wrong type")
+            case ir.Extent():
+                _require(node.type is IDX and node.axis < rank_of(node.place.type), "Extent of no such axis")
+            case ir.MakeTuple():
+                types = tuple(item.type for item in node.items)
+                _require(isinstance(node.type, Tuple) and node.type.items == types, "a tuple has the wrong type")
+            case ir.Apply():
+                _check_apply(node)
+            case ir.Reduce():
+                operand = element_of(node.operand.type)
+                _require(accepts(node.reduction, operand), f"{node.reduction} of {operand}")
+                _require(element_of(node.type) is (IDX if node.reduction is Reduction.ARG_MAX else operand), "Reduce")
+            case ir.Fill() | ir.Listed() | ir.Allocate():
+                _require([e.type for e in node.extents] == [IDX] * rank_of(node.type), "a shape has the wrong type")
+
+
+def _check_apply(node: ir.Apply) -> None:
+    elements = [element_of(operand.type) for operand in node.operands]
+    if node.op is Op.SELECT:
+        _require(elements.pop(0) is BOOL, "select without a condition")
+    _require(len(set(elements)) == 1 and accepts(node.op, elements[0]), f"{node.op} of {', '.join(map(str, elements))}")
+    result = element_of(node.type) if node.op in CONVERSIONS else BOOL if node.op in PREDICATES else elements[0]
+    rank = max(rank_of(operand.type) for operand in node.operands)
+    _require(node.type is with_rank(result, rank), f"{node.op} has the wrong type")
+
+
+def _type_of_path(place: ir.Place) -> Type:
+    current = place.local.type
+    for step in place.steps:
+        if isinstance(step, ir.Field) and isinstance(current, Tuple):
+            current = current.items[step.index]
+        elif step is ir.DEREF and isinstance(current, Reference):
+            current = current.target
+        elif isinstance(step, ir.ViewStep) and isinstance(current, Tensor):
+            current = _type_after_view(step, current.element, current.rank)
+        else:
+            raise InvalidIR(f"{type(step).__name__} does not apply to {current}")
+    return current
+
+
+def _type_after_view(step: ir.ViewStep, element: Scalar, rank: int) -> Type:
+    match step:
+        case ir.Index():
+            _require(len(step.axes) <= rank, "too many axes")
+            _require(all(part.type is IDX for part in walk.parts(step) if isinstance(part, ir.Expr)), "index type")
+            rank -= sum(isinstance(axis, ir.Expr) for axis in step.axes)
+        case ir.Group():
+            rank += 1
+        case ir.Reshape() | ir.Stretch() | ir.Conform():
+            rank = len(step.extents)
+    return with_rank(element, rank)

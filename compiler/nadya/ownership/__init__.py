@@ -1,0 +1,1 @@
+"""Moves, loans and destruction points."""

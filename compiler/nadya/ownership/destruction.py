@@ -1,0 +1,83 @@
+"""Frees each string and tensor as early as possible: on every edge of the graph along which it stops being needed."""
+
+from collections.abc import Callable
+
+from nadya.diagnostics.model import Span
+from nadya.ir import build, walk
+from nadya.ir import nodes as ir
+from nadya.ir.graph import Point
+from nadya.ownership.accesses import Kind, bits
+from nadya.ownership.elision import elide_copies
+from nadya.ownership.flow import Flow
+from nadya.ownership.loans import Loans, Summaries
+from nadya.ownership.moves import Moves
+from nadya.ownership.stores import value_overlaps_target
+from nadya.shapes.knowledge import Shapes
+
+
+def make_runnable(function: ir.Function, shapes: Shapes, summaries: Summaries, poll: Callable[[], None]) -> ir.Function:
+    """A function that passed the check, with its copies elided, its stores classified and its Drops placed."""
+    function = elide_copies(Loans(Flow(function, poll), summaries))
+    placer = _Placer(Loans(Flow(function, poll), summaries), shapes)
+    entry = placer.graph.entry
+    return walk.with_body(function, placer.drops(entry, entry.successors[0], function.span) + placer.block(function.body))
+
+
+class _Placer:
+    def __init__(self, loans: Loans, shapes: Shapes) -> None:
+        self.loans, self.shapes, self.flow, self.graph = loans, shapes, loans.flow, loans.flow.graph
+        self.moves = Moves(self.flow)
+        self.needed = [loans.needed(held, live) for held, live in zip(loans.before, self.flow.liveness[1])]
+
+    def drops(self, source: Point, sink: Point, span: Span) -> list[ir.Statement]:
+        """The latest defined goes first."""
+        present = self.needed[source.number]
+        for access in self.flow.accesses[source.number]:
+            present &= ~access.cells if access.kind is Kind.MOVE and not access.place.is_indirect else -1
+        present |= self.flow.defined[source.number]
+        dying = [self.flow.cells.all[cell] for cell in bits(present & ~self.needed[sink.number] & self.flow.cells.owning)]
+        return [ir.Drop(span, build.field(ir.whole(local), *fields)) for local, fields in reversed(dying)]
+
+    def block(self, block: ir.Block) -> list[ir.Statement]:
+        return [placed for statement in block for placed in self._statement(statement)]
+
+    def _statement(self, statement: ir.Statement) -> list[ir.Statement]:
+        point = self.graph.point_of[statement]
+        match statement:
+            case ir.If():
+                then = self._entering(point, statement.then, statement.otherwise, statement.span)
+                otherwise = self._entering(point, statement.otherwise, statement.then, statement.span)
+                return [ir.If(statement.span, statement.condition, then, otherwise)]
+            case ir.For():
+                return self._for(statement, point)
+            case ir.Loop() | ir.Scope():
+                return [walk.map_blocks(statement, self.block)]
+            case ir.Break() | ir.Continue() | ir.Return() | ir.Fail():
+                return [statement]
+            case ir.Store():
+                write = self.flow.accesses[point.number][-1]
+                overlaps = value_overlaps_target(statement, point, self.loans, self.shapes)
+                refills = write.replaces_cells and self.moves.may_be_moved(point, write)
+                statement = walk.changed(statement, overlaps=overlaps, refills=refills)
+        return [statement, *self.drops(point, point.successors[0], statement.span)]
+
+    def _entering(self, point: Point, block: ir.Block, other: ir.Block, span: Span) -> list[ir.Statement]:
+        if block:
+            return self.drops(point, self.graph.point_of[block[0]], span) + self.block(block)
+        taken = self.graph.point_of[other[0]] if other else None
+        return self.drops(point, next(sink for sink in point.successors if sink is not taken), span)
+
+    def _for(self, loop: ir.For, point: Point) -> list[ir.Statement]:
+        head = self.graph.loops[loop].head
+        first, after = head.successors
+        before: list[ir.Statement] = []
+        placed = walk.changed(loop, body=self.drops(head, first, loop.span) + self.block(loop.body))
+        if only_for_bounds := self.drops(point, head, loop.span):
+
+            def computed(bound: ir.Expr) -> ir.Expr:
+                local = build.temporary(bound.type, bound.span)
+                before.append(ir.Let(bound.span, local, bound))
+                return build.read(local, bound.span)
+
+            placed = walk.map_parts(placed, computed)
+        return [*before, *only_for_bounds, placed, *self.drops(head, after, loop.span)]

@@ -1,0 +1,46 @@
+"""How long a binding lives, for editors."""
+
+from typing import NamedTuple
+
+from nadya.diagnostics.model import Span
+from nadya.ir import nodes as ir
+from nadya.ir.graph import Point
+from nadya.ownership.accesses import Kind
+from nadya.ownership.loans import Loans, held_by
+
+
+class Lifetime(NamedTuple):
+    end: Span | None
+    """Its last use, or that of a borrow of it. None if there is none."""
+    last_user: str = ""
+    is_moved: bool = False
+    is_returned: bool = False
+    loop: Span | None = None
+    """A loop around the last use, until whose end it lives since the next iteration needs it."""
+
+
+def lifetime_of(local: ir.Local, loans: Loans) -> Lifetime:
+    flow = loans.flow
+    own = flow.cells.of_local(local)
+
+    def keepers(point: Point) -> int:
+        held = held_by(loans.before[point.number], -1)
+        return own | sum({1 << cell for cell, loan in held if loan.place.local is local and not loans.is_callers(loan)})
+
+    lifetime, loop, uses_result = Lifetime(None), None, False
+    for point in flow.graph.points:
+        cells = keepers(point) if loans.before[point.number] else own
+        for access in flow.accesses[point.number]:
+            is_check = isinstance(point.statement, ir.ExpectShape) and point.statement.assumed
+            if access.cells & cells and not is_check and not _names_extent(point, local):
+                is_moved = access.kind is Kind.MOVE and access.place.local is local
+                lifetime, loop = Lifetime(access.span, access.place.local.name or lifetime.last_user, is_moved), None
+        if cells & flow.liveness[1][point.number]:
+            loop = point.repeats.statement.span if point.repeats else loop
+            uses_result = point is flow.graph.exit
+    return lifetime._replace(loop=loop, is_returned=uses_result)
+
+
+def _names_extent(point: Point, local: ir.Local) -> bool:
+    """Is it the statement, made for a signature, that reads an extent of a parameter?"""
+    return isinstance(point.statement, ir.Let) and point.statement.span == local.span

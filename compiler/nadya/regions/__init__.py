@@ -1,0 +1,1 @@
+"""Do two accesses overlap: yes (with a witness), no, or unknown."""

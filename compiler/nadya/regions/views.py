@@ -1,0 +1,114 @@
+"""Subviews as maps from their own indices to those of the tensor that they were taken from."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from math import prod
+from typing import NamedTuple, TypeAlias
+
+from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, constant, derive, quotient, variable
+
+Shape: TypeAlias = tuple[Value, ...]
+
+
+class Slice(NamedTuple):
+    start: Value
+    stop: Value
+    step: Value
+    count: Value
+
+
+class Select(NamedTuple):
+    """One entry for each axis."""
+
+    axes: tuple[Value | Slice, ...]
+
+
+class Rearranged(Enum):
+    TRANSPOSED = auto()
+    RESHAPED = auto()
+
+
+class Reversed(NamedTuple):
+    axis: int
+
+
+class Grouped(NamedTuple):
+    size: Value
+
+
+Change: TypeAlias = Select | Rearranged | Reversed | Grouped
+
+
+class View(NamedTuple):
+    """A tensor's shape, and each change made to it with the shape that results."""
+
+    root_shape: Shape
+    changes: tuple[tuple[Change, Shape], ...] = ()
+
+    @property
+    def shape(self) -> Shape:
+        return self.changes[-1][1] if self.changes else self.root_shape
+
+    def then(self, change: Change, shape: Shape) -> "View":
+        return View(self.root_shape, (*self.changes, (change, shape)))
+
+    def index_map(self, names: Sequence[str] = ()) -> tuple[list[Symbol], list[Value]]:
+        """New symbols for the view's indices, and the indices in the root that they stand for."""
+        indices = [Symbol(names[axis] if names else f"#{axis}", 0) for axis in range(len(self.shape))]
+        return indices, self.levels([variable(index) for index in indices])[-1][0]
+
+    def levels(self, indices: list[Value]) -> list[tuple[list[Value], Shape]]:
+        """An element's indices and the shape around them, in this view and in each before it, back to the root."""
+        levels = [(indices, self.shape)]
+        shapes_before = [self.root_shape, *(shape for _, shape in self.changes)]
+        for (change, after), before in zip(reversed(self.changes), reversed(shapes_before[:-1])):
+            indices = _undo(change, indices, before, after)
+            levels.append((indices, before))
+        return levels
+
+
+def _undo(change: Change, indices: list[Value], before: Shape, after: Shape) -> list[Value]:
+    match change:
+        case Select():
+            kept = iter(indices)
+            return [axis.start + axis.step * next(kept) if isinstance(axis, Slice) else axis for axis in change.axes]
+        case Rearranged.TRANSPOSED:
+            return indices[::-1]
+        case Reversed():
+            return [before[axis] - 1 - i if axis == change.axis else i for axis, i in enumerate(indices)]
+        case Grouped():
+            return [change.size * indices[0] + indices[1], *indices[2:]]
+    position = ZERO
+    for index, extent in zip(indices, after):
+        position = position * extent + index
+    unflattened = []
+    for extent in before[:0:-1]:
+        rest = quotient(position, extent.constant) if extent.known else derive("/ exactly", position, extent)
+        unflattened.append(position - rest * extent)
+        position = rest
+    return [position, *reversed(unflattened)]
+
+
+def element_count(shape: Shape) -> Value:
+    return prod(shape, start=ONE)
+
+
+def known_shape(shape: Shape) -> tuple[int, ...] | None:
+    return None if any(extent.terms for extent in shape) else tuple(extent.constant for extent in shape)
+
+
+def constant_shape(extents: Sequence[int]) -> Shape:
+    return tuple(map(constant, extents))
+
+
+def write_shape(shape: Sequence[object]) -> str:
+    return f"({shape[0]},)" if len(shape) == 1 else f"({', '.join(map(str, shape))})"
+
+
+def write_select(select: Select) -> str:
+    def write(axis: Value | Slice) -> str:
+        if not isinstance(axis, Slice):
+            return str(axis)
+        return f"{axis.start}:{axis.stop}" + ("" if axis.step == ONE else f":{axis.step}")
+
+    return f"[{', '.join(map(write, select.axes))}]"

@@ -1,0 +1,1 @@
+"""Names, types and instances: from a tree to IR."""

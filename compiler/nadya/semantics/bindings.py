@@ -1,0 +1,156 @@
+"""`let` and `<-`."""
+
+from collections.abc import Sequence
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Span
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.types import IDX, UNKNOWN, Reference, Tensor, Tuple, Type, rank_of, target_of, tuple_of, with_rank
+from nadya.semantics.context import Context
+from nadya.semantics.extents import expect_shape, reach
+from nadya.semantics.ordering import hold_all, hold_indices, mark
+from nadya.semantics.places import check_borrow, check_place
+from nadya.semantics.signatures import ANY_SIZE, fix_ranks, open_ranks_of
+from nadya.semantics.type_syntax import TypeReader
+from nadya.semantics.values import (
+    check_as,
+    coerce,
+    convert,
+    dereference,
+    known_integer,
+    mixes_with_idx,
+    own,
+    require_writable,
+    unpack,
+)
+from nadya.syntax import tree
+
+
+def check_let(context: Context, node: tree.Let, expected: Type | None) -> ir.Expr:
+    binders = node.binders
+    if len(binders) != len(node.values):
+        binders = [tree.TupleOf(node.start, node.end, binders)] if len(binders) > 1 else binders
+        values: Sequence[tree.Node] = [tree.TupleOf(node.values[0].start, node.end, node.values)]
+        values = node.values if len(node.values) == 1 else values
+    else:
+        values = node.values
+    pattern = _Pattern(context, node.mutable is not None)
+    marked = []
+    for binder, written in zip(binders, values):
+        value = context.check(written, pattern.expected_type(binder))
+        marked += [(part, mark(context)) for part in pattern.match(binder, value, written)]
+    # The names come into scope only now, so that `let a, b = b, a` swaps.
+    for (name, written), value in zip(pattern.names, hold_all(context, marked)):
+        local = context.define(name, value.type, ir.Role.BINDING, pattern.mutable)
+        context.emit(ir.Let(context.span(node), local, own(context, value)))
+        if pattern.mutable and type(written) is tree.Borrow and written.mutable is None:
+            context.aliases[local] = written
+        if not pattern.mutable and (integer := known_integer(context, value)) is not None:
+            context.integers[local] = integer
+    return context.unit(node)
+
+
+class _Pattern:
+    """Takes the values of one `let` apart."""
+
+    def __init__(self, context: Context, mutable: bool) -> None:
+        self.context, self.mutable = context, mutable
+        self.names: list[tuple[tree.Name, tree.Node | None]] = []
+        self._annotations: dict[tree.Node, tuple[Type, TypeReader]] = {}
+
+    def expected_type(self, binder: tree.Node) -> Type | None:
+        if isinstance(binder, tree.TupleOf):
+            items = [self.expected_type(item) for item in binder.items]
+            if len(items) == 1:
+                return items[0]
+            return tuple_of(tuple(item for item in items if item)) if all(items) else None
+        assert isinstance(binder, tree.Binder)
+        if binder.type is None:
+            return None
+        reader = TypeReader(self.context)
+        self._annotations[binder] = reader.read(binder.type), reader
+        return self._annotations[binder][0]
+
+    def match(self, binder: tree.Node, value: ir.Expr, written: tree.Node | None) -> list[ir.Expr]:
+        context = self.context
+        if isinstance(binder, tree.Binder):
+            if binder.name.text != "_" and any(name.text == binder.name.text for name, _ in self.names):
+                context.report(Code.DUPLICATE_NAME, binder.name, f"this `let` defines `{binder.name.text}` twice")
+            self.names.append((binder.name, None if binder.type else written))
+            return [self._annotated(binder, value) if binder.type else own(context, value)]
+        assert isinstance(binder, tree.TupleOf)
+        if len(binder.items) == 1:
+            return self.match(binder.items[0], value, written)
+        value = dereference(context, value)
+        if isinstance(value.type, Tuple) and len(value.type.items) == len(binder.items):
+            parts = unpack(context, value)
+        else:
+            if value.type is not UNKNOWN:
+                message = f"expected a tuple of {len(binder.items)} values, found `{value.type}`"
+                context.report(Code.TYPE_MISMATCH, value.span, message)
+            parts = [context.invalid(value.span)] * len(binder.items)
+        return [leaf for item, part in zip(binder.items, parts) for leaf in self.match(item, part, None)]
+
+    def _annotated(self, binder: tree.Binder, value: ir.Expr) -> ir.Expr:
+        context = self.context
+        declared, reader = self._annotations[binder]
+        declared = fix_ranks(declared, iter(open_ranks_of(declared, value.type)))
+        value = own(context, coerce(context, value, declared))
+        if value.type is UNKNOWN or declared is UNKNOWN:
+            return ir.Invalid(declared, value.span)
+        if not reader.shapes:
+            return value
+        bound = context.bind(value)
+        for fields, written in reader.shapes:
+            marked = [(self._extent(extent), mark(context)) for extent in written]
+            held = iter(hold_all(context, [(extent, since) for extent, since in marked if extent]))
+            extents = [extent and next(held) for extent, _ in marked]
+            expect_shape(context, reach(bound.place, fields), extents, f"`{binder.name.text}`", value.span, False)
+        return own(context, bound)
+
+    def _extent(self, node: tree.Node) -> ir.Expr | None:
+        return None if isinstance(node, tree.Name) and node.text == ANY_SIZE else check_as(self.context, node, IDX)
+
+
+def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> ir.Expr:
+    span = context.span(node)
+    place = check_place(context, node.target)
+    if place is None:
+        context.check(node.value, UNKNOWN)
+        return context.unit(node)
+    can_point = isinstance(place.type, Reference) and bool(place.steps or place.local.mutable)
+    since = mark(context)
+    if can_point and context.aliases.get(place.local) in context.exclusive_aliases and type(node.value) is tree.Borrow:
+        value = check_borrow(context, node.value, place.type, as_exclusive=True)
+    else:
+        value = context.check(node.value, place.type if can_point else target_of(place.type))
+    if not (can_point and isinstance(value.type, Reference)):
+        place = build.target(place)
+    elif place.type.holds_exclusive and isinstance(name := tree.ungrouped(node.value), tree.Name):
+        message = f"this points the borrow at `{name.text}`'s target, and stores nothing"
+        hint = f"write `copy({name.text})` to store, or `&mut {name.text}` to point"
+        context.report(Code.REPOINTED_BORROW, span, message, hint)
+    # A store that is refused is still analysed, so that what it refills is not reported as moved.
+    if require_writable(context, place, context.span(node.target), "store to") or not place.is_indirect:
+        emit_store(context, hold_indices(context, place, since), value, span)
+    return context.unit(node)
+
+
+def emit_store(context: Context, place: ir.Place, value: ir.Expr, span: Span) -> None:
+    type_ = place.type
+    if type_.holds_borrow and place.is_indirect:
+        context.unsupported(span, "storing a borrow through another borrow is")
+        return
+    if not isinstance(type_, Tensor):
+        context.emit(ir.Assign(span, place, own(context, coerce(context, value, type_))))
+        return
+    value = dereference(context, value)
+    rank = rank_of(value.type)
+    if isinstance(value.type, Tensor) and mixes_with_idx(value.type.element, type_.element):
+        value = convert(value, type_.element)
+    value = coerce(context, value, with_rank(type_.element, rank))
+    if rank not in (0, type_.rank) and not place.is_view and value.type is not UNKNOWN:
+        message = f"cannot store a tensor of rank {rank} in one of rank {type_.rank}"
+        value = context.fail(Code.SHAPE_MISMATCH, span, message)
+    context.emit(ir.Store(span, place, own(context, value), loose=place.is_view))

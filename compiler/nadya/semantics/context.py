@@ -1,0 +1,189 @@
+"""The state of checking one body: its names, its diagnostics and the IR built so far."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic, Item, Note, Span
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.types import UNIT, UNKNOWN, Basic, Type
+from nadya.query.engine import Database
+from nadya.records import record
+from nadya.semantics.definitions import Kind, definition_of
+from nadya.semantics.signatures import Instance, Signature
+from nadya.semantics.sources import GlobalName
+from nadya.syntax import tree
+
+DISCARDED = Basic(False, False, False, 1, "(discarded)")
+"""As an expected type: nothing uses the value."""
+
+Rule: TypeAlias = Callable[["Context", Any, Type | None], ir.Expr]
+
+
+class Mention(NamedTuple):
+    """A name in the text: of a local, of the function in an item, or of a built-in."""
+
+    span: Span
+    target: ir.Local | Item | str
+
+
+class ConstantType(NamedTuple):
+    type: Type
+    integer: int | None
+    """Its value, if that is an integer or bool literal."""
+
+
+class Environment(NamedTuple):
+    """What the checking of expressions is handed, so that its modules need not import one another in a ring."""
+
+    rules: Mapping[type[tree.Node], Rule]
+    constant_type: Callable[[Database, GlobalName], ConstantType]
+    builtins: Mapping[str, Any]
+
+
+@record
+class Branch:
+    """A block whose value has yet to be given a type and a home."""
+
+    statements: list[ir.Statement]
+    reachable: bool
+    value: ir.Expr
+
+
+class Context:
+    def __init__(self, database: Database, item: Item, environment: Environment) -> None:
+        self.database, self.item, self.environment = database, item, environment
+        self._rules = environment.rules
+        self.diagnostics: list[Diagnostic] = []
+        self.mentions: list[Mention] = []
+        self.calls: dict[Instance, Span] = {}
+        self.constants: dict[GlobalName, ir.Local] = {}
+        self.moves: list[tuple[ir.Local, Span]] = []
+
+        self.signature: Signature | None = None
+        self.result = build.temporary(UNIT, Span(item, 0, 0))
+        self.sizes: dict[str, ir.Local] = {}
+        """The values, on entry, of the names in the signature's extents."""
+        self.is_script = self.is_constant = False
+
+        self.block: list[ir.Statement] = []
+        self.reachable = True
+        self.effects = self.mutations = 0
+        self.loops_with_break: list[bool] = []
+
+        self.names: dict[str, ir.Local] = {}
+        self._shadowed: list[tuple[str, ir.Local | None]] = []
+        self.integers: dict[ir.Local, int] = {}
+        """Immutable bindings of integer and bool literals, which may stand where a literal must."""
+        self.literal_kinds: dict[tree.Node, int] = {}
+
+        self.aliases: dict[ir.Local, tree.Node] = {}
+        """Each `let mut r = &x`, with its `&x`."""
+        self.exclusive_aliases: set[tree.Node] = set()
+        """Those that are stored through. Finding another one means checking the body again."""
+
+    def check(self, node: tree.Node, expected: Type | None = None) -> ir.Expr:
+        """`expected` guides literals only; the caller checks the type that it gets."""
+        return self._rules[type(node)](self, node, expected)
+
+    def span(self, node: tree.Node) -> Span:
+        return Span(self.item, node.start, node.end)
+
+    def unit(self, node: tree.Node) -> ir.Expr:
+        return ir.MakeTuple(UNIT, self.span(node), ()) if self.reachable else self.invalid(node)
+
+    # Diagnostics
+
+    def report(
+        self, code: Code, where: tree.Node | Span, message: str, hint: str = "", related: tuple[Note, ...] = ()
+    ) -> None:
+        span = where if isinstance(where, Span) else self.span(where)
+        self.diagnostics.append(Diagnostic(code, span, message, "", related, hint))
+
+    def invalid(self, where: tree.Node | Span) -> ir.Expr:
+        return ir.Invalid(UNKNOWN, where if isinstance(where, Span) else self.span(where))
+
+    def fail(self, code: Code, where: tree.Node | Span, message: str, hint: str = "") -> ir.Expr:
+        self.report(code, where, message, hint)
+        return self.invalid(where)
+
+    def unsupported(self, where: tree.Node | Span, subject: str) -> ir.Expr:
+        """`subject` ends in "is" or "are"."""
+        return self.fail(Code.UNSUPPORTED, where, f"{subject} not supported yet")
+
+    def is_declared(self, name: str) -> bool:
+        return definition_of(self.database, GlobalName(self.item.path, name)).kind is Kind.REPORTED
+
+    # Names
+
+    def define(self, name: tree.Name, type_: Type, role: ir.Role, mutable: bool = False) -> ir.Local:
+        local = ir.Local(name.text, type_, role, self.span(name), mutable)
+        self.mentions.append(Mention(local.span, local))
+        self.bring_into_scope(local)
+        return local
+
+    def bring_into_scope(self, local: ir.Local) -> None:
+        if local.name != "_":
+            self._shadowed.append((local.name, self.names.get(local.name)))
+            self.names[local.name] = local
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        depth = len(self._shadowed)
+        yield
+        while len(self._shadowed) > depth:
+            name, outer = self._shadowed.pop()
+            if outer:
+                self.names[name] = outer
+            else:
+                del self.names[name]
+
+    # Statements
+
+    def emit(self, statement: ir.Statement) -> None:
+        if not self.reachable:
+            return
+        self.block.append(statement)
+        kind = type(statement)
+        if kind in _MUTATING or _takes_exclusively(statement):
+            self.mutations += 1
+            self.effects += 1
+        elif kind in _OBSERVABLE:
+            self.effects += 1
+            self.reachable = kind is ir.Call or kind is ir.Print
+
+    def bind(self, value: ir.Expr) -> ir.Read:
+        """Compute a value here and now, into a temporary."""
+        local = build.temporary(value.type, value.span)
+        self.emit(ir.Let(value.span, local, value))
+        return build.read(local, value.span)
+
+    def branch(self, fill: Callable[[], ir.Expr]) -> Branch:
+        """Check into a new block with its own scope, which the caller then emits."""
+        outer, reachable = self.block, self.reachable
+        self.block = []
+        with self.scope():
+            value = fill()
+        branch = Branch(self.block, self.reachable, value)
+        self.block, self.reachable = outer, reachable
+        return branch
+
+    @contextmanager
+    def reopen(self, branch: Branch) -> Iterator[None]:
+        outer = self.block, self.reachable
+        self.block, self.reachable = branch.statements, branch.reachable
+        yield
+        self.block, self.reachable = outer
+
+
+_MUTATING = frozenset({ir.Assign, ir.Store})
+_OBSERVABLE = frozenset({ir.Call, ir.Print, ir.Fail, ir.Break, ir.Continue, ir.Return})
+
+
+def _takes_exclusively(statement: ir.Statement) -> bool:
+    if type(statement) is ir.Let:
+        value = statement.value
+        return value.type.holds_exclusive or (type(value) is ir.Move and value.place.local.role is not ir.Role.TEMPORARY)
+    return type(statement) is ir.Call and any(argument.type.holds_exclusive for argument in statement.arguments)

@@ -1,0 +1,54 @@
+"""What a name means at the top level of a file."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from nadya.diagnostics.model import Item
+from nadya.query.engine import Database, Query
+from nadya.semantics.sources import GlobalName, declared_function, defining_items, parsed, script_items
+from nadya.syntax import tree
+
+
+class Kind(Enum):
+    NOTHING = auto()
+    FUNCTION = auto()
+    CONSTANT = auto()
+    """One immutable `let`."""
+    MUTABLE = auto()
+    SHADOWED = auto()
+    REPORTED = auto()
+    """Its definition has an error of its own, so its uses need none."""
+
+
+class Definition(NamedTuple):
+    kind: Kind
+    item: Item | None = None
+
+
+@Query
+def definition_of(database: Database, name: GlobalName) -> Definition:
+    found: list[Definition] = []
+    for item in defining_items(database, name):
+        function = declared_function(database, item)
+        if function and function.name.text == name.name:
+            return Definition(Kind.FUNCTION, item)
+        found += [Definition(_kind(statement), item) for statement in statements_defining(database, item, name.name)]
+    if any(definition.kind is Kind.REPORTED for definition in found):
+        return Definition(Kind.REPORTED)
+    return Definition(Kind.SHADOWED) if len(found) > 1 else found[0] if found else Definition(Kind.NOTHING)
+
+
+@Query
+def script_positions(database: Database, path: str) -> dict[Item, int]:
+    return {item: position for position, item in enumerate(script_items(database, path))}
+
+
+def statements_defining(database: Database, item: Item, name: str) -> list[tree.Node]:
+    statements = parsed(database, item).statements
+    return [statement for statement in statements for defined in tree.defined_names(statement) if defined.text == name]
+
+
+def _kind(statement: tree.Node) -> Kind:
+    if not isinstance(statement, tree.Let):
+        return Kind.REPORTED
+    return Kind.MUTABLE if statement.mutable else Kind.CONSTANT

@@ -1,0 +1,158 @@
+"""Operators and elementwise built-ins, whose operands must agree on one element type."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Span
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.operations import COMPARISONS, DOMAINS, PREDICATES, Op, Reduction, accepts
+from nadya.ir.types import (
+    BOOL,
+    F64,
+    IDX,
+    STRING,
+    UNKNOWN,
+    Float,
+    Scalar,
+    Tensor,
+    Tuple,
+    Type,
+    element_of,
+    rank_of,
+    target_of,
+    with_rank,
+)
+from nadya.semantics.context import Context
+from nadya.semantics.literals import UNTYPED_FLOAT, check_number, literal_kind
+from nadya.semantics.ordering import hold, mark
+from nadya.semantics.values import coerce, convert, dereference, inspectable, mixes_with_idx, unpack, value_of
+from nadya.syntax import tree
+
+_UNARY = {"-": Op.NEG, "!": Op.NOT, "~": Op.INVERT}
+_BINARY = {op.value: op for op in Op}
+
+
+def check_unary(context: Context, node: tree.Unary, expected: Type | None) -> ir.Expr:
+    op = _UNARY[node.operator.kind]
+    if op is Op.NEG and type(node.operand) is tree.Number:
+        return check_number(context, node.operand, expected, negated=node)
+    return apply(context, op, check_operands(context, [node.operand], expected), context.span(node))
+
+
+def check_binary(context: Context, node: tree.Binary, expected: Type | None) -> ir.Expr:
+    if node.operator.kind == ";":
+        message = "lists are not supported yet"
+        return context.fail(Code.UNSUPPORTED, node, message, "`;` joins a list; put each statement on its own line")
+    op = _BINARY[node.operator.kind]
+    if op is Op.AND_THEN or op is Op.OR_ELSE:
+        return _check_short_circuit(context, op, node)
+    operands = check_operands(context, (node.left, node.right), None if op in COMPARISONS else expected)
+    return apply(context, op, operands, context.span(node))
+
+
+def check_operands(context: Context, nodes: Sequence[tree.Node], expected: Type | None) -> list[ir.Expr]:
+    """Check operands from left to right, but literals last: they take the type of the others."""
+    expected = expected and element_of(target_of(expected))
+    kinds = [literal_kind(context, node) for node in nodes]
+    typed = []
+    for node, kind in zip(nodes, kinds):
+        if not kind:
+            value = value_of(context, node, expected)
+            typed.append((value, mark(context)))
+            if len(typed) == 1 or value.type is IDX:
+                expected = element_of(value.type)
+    if not typed and UNTYPED_FLOAT in kinds and type(expected) is not Float:
+        expected = F64
+    held = [hold(context, value, since) for value, since in reversed(typed)]
+    return [value_of(context, node, expected) if kind else held.pop() for node, kind in zip(nodes, kinds)]
+
+
+def apply(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.Expr:
+    first = operands[0].type
+    if isinstance(first, Tuple) and op in (Op.EQ, Op.NE):
+        return _compare_tuples(context, op, operands, span)
+    agreed = agree(context, op, operands, span)
+    if agreed is None:
+        return context.invalid(span)
+    element = BOOL if op in PREDICATES else element_of(agreed[0].type)
+    result = ir.Apply(with_rank(element, max([rank_of(operand.type) for operand in agreed])), span, op, agreed)
+    return context.bind(result) if element is STRING else result
+
+
+def agree(
+    context: Context, operation: Op | Reduction, operands: list[ir.Expr], span: Span, name: str = ""
+) -> list[ir.Expr] | None:
+    """The operands with one element type that the operation takes, or None after an error."""
+    elements = [element_of(operand.type) for operand in operands]
+    if UNKNOWN in elements:
+        return None
+    element = elements[0]
+    if elements.count(element) < len(elements):
+        # A scalar takes the element type of the tensors around it; otherwise a mixed operation is done in idx.
+        of_tensors = {element_of(operand.type) for operand in operands if type(operand.type) is Tensor}
+        element = of_tensors.pop() if len(of_tensors) == 1 else IDX if IDX in elements else element
+        if other := next((e for e in elements if e is not element and not mixes_with_idx(e, element)), None):
+            _report_disagreement(context, name or _spelling(operation), operands, (element, other), span)
+            return None
+        operands = [convert(operand, element) for operand in operands]
+    if not accepts(operation, element):
+        takes = " or ".join(sorted(DOMAINS[operation]))
+        hint = "convert it with `cast<T>(…)`" if isinstance(element, Scalar) else ""
+        message = f"`{name or _spelling(operation)}` takes {takes}, not `{operands[0].type}`"
+        context.report(Code.TYPE_MISMATCH, span, message, hint)
+        return None
+    return [inspectable(context, operand) for operand in operands] if element is STRING else operands
+
+
+def _spelling(operation: Op | Reduction) -> str:
+    return "-" if operation is Op.NEG else operation.value
+
+
+def _report_disagreement(
+    context: Context, name: str, operands: list[ir.Expr], elements: tuple[Type, Type], span: Span
+) -> None:
+    found = " and ".join(dict.fromkeys(f"`{operand.type}`" for operand in operands))
+    hint = ""
+    if STRING in elements:
+        hint = "convert the other to a string with `toStr(…)`"
+    elif all(isinstance(element, Scalar) for element in elements):
+        wanted = next((element for element in elements if type(element) is Float), elements[0])
+        hint = f"convert one with `cast<{wanted}>(…)`"
+    message = f"the operands of `{name}` need one type, but are {found}"
+    context.report(Code.TYPE_MISMATCH, span, message, hint)
+
+
+def _compare_tuples(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.Expr:
+    left, right = (operand.type for operand in operands)
+    if not (isinstance(left, Tuple) and isinstance(right, Tuple) and len(left.items) == len(right.items)):
+        coerce(context, operands[1], left)
+        return context.invalid(span)
+    pairs = zip(*(unpack(context, inspectable(context, operand)) for operand in operands))
+    parts = [apply(context, op, [dereference(context, item) for item in pair], span) for pair in pairs]
+    parts = [coerce(context, part, BOOL) for part in parts]
+    start: ir.Expr = ir.Const(BOOL, span, op is Op.EQ)
+    return reduce(lambda a, b: apply(context, Op.AND if op is Op.EQ else Op.OR, [a, b], span), parts, start)
+
+
+def _check_short_circuit(context: Context, op: Op, node: tree.Binary) -> ir.Expr:
+    span = context.span(node)
+    left = value_of(context, node.left)
+    since = mark(context)
+    right = context.branch(lambda: value_of(context, node.right))
+    if not right.statements and left.type is BOOL and right.value.type is BOOL:
+        return ir.Apply(BOOL, span, op, (left, right.value))
+    if left.type is BOOL and (right.value.type is BOOL or not right.reachable):
+        result = build.temporary(BOOL, span)
+        with context.reopen(right):
+            context.emit(ir.Let(span, result, right.value))
+        decided = [ir.Let(span, result, ir.Const(BOOL, span, op is Op.OR_ELSE))]
+        blocks = (right.statements, decided) if op is Op.AND_THEN else (decided, right.statements)
+        context.emit(ir.If(span, left, *blocks))
+        return build.read(result, span)
+    # On tensors, both sides are computed.
+    context.block += right.statements
+    context.reachable = right.reachable
+    operands = agree(context, op, [hold(context, left, since), right.value], span)
+    return apply(context, Op.AND if op is Op.AND_THEN else Op.OR, operands, span) if operands else context.invalid(span)

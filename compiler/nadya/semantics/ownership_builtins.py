@@ -1,0 +1,64 @@
+"""`move`, `copy` and `replace`."""
+
+from nadya.diagnostics.codes import Code
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.types import UNKNOWN, Reference, Tensor, reference_to, target_of
+from nadya.semantics.bindings import emit_store
+from nadya.semantics.calls import Builtin, BuiltinCall
+from nadya.semantics.context import Context
+from nadya.semantics.ordering import hold_indices, mark
+from nadya.semantics.places import check_place
+from nadya.semantics.values import check_as, coerce, dereference, own, value_of
+
+
+def _move(context: Context, call: BuiltinCall) -> ir.Expr:
+    place = check_place(context, call.arguments[0])
+    if place is None:
+        return context.invalid(call.span)
+    local = place.local
+    if local.role is ir.Role.CONSTANT:
+        source = "a constant"
+    elif local.role is ir.Role.LENT:
+        source = "a read-only parameter"
+    elif place.is_view:
+        source = "a tensor"
+    elif place.is_indirect or isinstance(place.type, Reference):
+        source = "a borrow"
+    elif local.role is ir.Role.PARAMETER and not local.mutable:
+        source = "a read-only parameter"
+    else:
+        context.moves.append((local, call.span))
+        return context.bind(ir.Move(place.type, call.span, place))
+    hint = "leave out `move` to copy it, or swap another value in with `replace`"
+    return context.fail(Code.MOVE_OUT_OF_BORROW, call.span, f"cannot move out of {source}", hint)
+
+
+def _copy(context: Context, call: BuiltinCall) -> ir.Expr:
+    value = value_of(context, call.arguments[0], call.expected)
+    return context.bind(own(context, value)) if type(value) is ir.Read else value
+
+
+def _replace(context: Context, call: BuiltinCall) -> ir.Expr:
+    borrow, span = context.check(call.arguments[0]), call.span
+    type_ = target_of(borrow.type)
+    borrow = own(context, coerce(context, borrow, reference_to(type_, exclusive=True)))
+    old = dereference(context, borrow)
+    since = mark(context)
+    new = own(context, check_as(context, call.arguments[1], type_))
+    if type(old) is not ir.Read or new.type is UNKNOWN:
+        return context.invalid(span)
+    place = hold_indices(context, old.place, since)
+    new = own(context, context.bind(new))
+    place = build.target(context.bind(build.borrow(place, borrow.span, exclusive=True)).place)
+    # A tensor keeps its elements where they are, since it may be a subview.
+    result = context.bind((ir.Move if type_.owns_memory and not isinstance(type_, Tensor) else ir.Read)(type_, span, place))
+    emit_store(context, place, new, span)
+    return result
+
+
+OWNERSHIP_BUILTINS = {
+    "move": Builtin(_move, range(1, 2)),
+    "copy": Builtin(_copy, range(1, 2)),
+    "replace": Builtin(_replace, range(2, 3)),
+}

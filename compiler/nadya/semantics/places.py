@@ -1,0 +1,134 @@
+"""Names, tuple elements, tensor elements and subviews, and borrows of them."""
+
+from collections.abc import Sequence
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Note, Span
+from nadya.ir import build, walk
+from nadya.ir import nodes as ir
+from nadya.ir.types import IDX, UNKNOWN, Tensor, Tuple, Type, with_rank
+from nadya.semantics.context import Context
+from nadya.semantics.names import resolve
+from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
+from nadya.semantics.values import (
+    check_as,
+    coerce,
+    known_integer,
+    own,
+    place_of,
+    require_writable,
+    unpack,
+    value_of,
+)
+from nadya.syntax import tree
+
+
+def check_read(context: Context, node: tree.Name | tree.Index, expected: Type | None) -> ir.Expr:
+    place = check_place(context, node, only_read=True)
+    return ir.Read(place.type, context.span(node), place) if place else context.invalid(node)
+
+
+def check_place(context: Context, node: tree.Node, only_read: bool = False) -> ir.Place | None:
+    """Where an expression's value is, or None after an error. What is not a place gets a temporary."""
+    if type(node) is tree.Name:
+        local = resolve(context, node.text, context.span(node))
+        if local is None or local.type is UNKNOWN:
+            return None
+        return build.target(ir.whole(local)) if local.role is ir.Role.LENT else ir.whole(local)
+    if type(node) is tree.Index:
+        return _check_index(context, node, check_place(context, node.base, only_read))
+    if type(node) is tree.Group:
+        return check_place(context, node.inner, only_read)
+    value = context.check(node)
+    if value.type is UNKNOWN:
+        return None
+    # A value such as `transpose(t)` is read where it lies, but is no way to change `t`.
+    return place_of(context, value) if only_read else context.bind(own(context, value)).place
+
+
+def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_exclusive: bool = False) -> ir.Expr:
+    span = context.span(node)
+    place = check_place(context, node.operand)
+    if place is None:
+        return context.invalid(span)
+    place = build.target(place)
+    local = place.local
+    if local.role is ir.Role.TEMPORARY and not place.is_indirect:
+        message = "cannot borrow a temporary value"
+        return context.fail(Code.BORROW_OF_TEMPORARY, span, message, "name it with `let`, and borrow the name")
+    exclusive = as_exclusive or node.mutable is not None or node in context.exclusive_aliases
+    if exclusive and not (place.is_indirect or local.mutable):
+        message = f"`{local.name}` is not mutable, so this borrow is only shared"
+        related = (Note(local.span, f"`{local.name}` is defined here"),) * (local.role is not ir.Role.CONSTANT)
+        context.report(Code.MISSING_MUT, span, message, f"define it with `mut {local.name}`", related)
+        exclusive = False
+    if exclusive and not require_writable(context, place, span, "exclusively borrow"):
+        return context.invalid(span)
+    if exclusive and not (place.is_indirect or place.is_view or type(place.type) is Tensor):
+        local.changed_through_borrow = True
+    return build.borrow(place, span, exclusive)
+
+
+def check_indices(context: Context, node: tree.Node) -> list[ir.Expr]:
+    """A shape: a tuple of integers, or a single one."""
+    nodes = _listed(node)
+    return [axis for axis in _check_axes(context, nodes, allow_ranges=False) if isinstance(axis, ir.Expr)]
+
+
+def _check_index(context: Context, node: tree.Index, base: ir.Place | None) -> ir.Place | None:
+    span = context.span(node)
+    since = mark(context)
+    axes = _check_axes(context, _listed(node.axes[0]) if len(node.axes) == 1 else node.axes, allow_ranges=True)
+    if base is None:
+        return None
+    base = hold_indices(context, build.target(base), since)
+    if isinstance(base.type, Tuple):
+        return _tuple_element(context, base, axes, span)
+    if not isinstance(base.type, Tensor):
+        context.report(Code.TYPE_MISMATCH, span, f"only tensors and tuples can be indexed, not `{base.type}`")
+        return None
+    if len(axes) > base.type.rank:
+        context.report(Code.SHAPE_MISMATCH, span, f"{len(axes)} indices are given for a tensor of rank {base.type.rank}")
+        return None
+    step = ir.Index(span, axes)
+    if any(type(part) is ir.Invalid for axis in axes for part in (axis, *walk.parts(axis))):
+        return None
+    rank = base.type.rank - sum([isinstance(axis, ir.Expr) for axis in axes])
+    return base.then(step, with_rank(base.type.element, rank))
+
+
+def _listed(node: tree.Node) -> Sequence[tree.Node]:
+    node = tree.ungrouped(node)
+    return node.items if isinstance(node, tree.TupleOf) else [node]
+
+
+def _check_axes(context: Context, nodes: Sequence[tree.Node], allow_ranges: bool) -> list[ir.Expr | ir.Range]:
+    marked: list[tuple[ir.Expr, Mark]] = []
+    layout: list[tuple[bool, ...] | None] = []
+    for node in map(tree.ungrouped, nodes):
+        if allow_ranges and type(node) is tree.Range:
+            bounds = (node.first, node.stop, node.step)
+            marked += [(check_as(context, bound, IDX), mark(context)) for bound in bounds if bound]
+            layout.append(tuple([bound is not None for bound in bounds]))
+            continue
+        value = value_of(context, node, IDX)
+        for item in unpack(context, value) if len(nodes) == 1 and isinstance(value.type, Tuple) else [value]:
+            marked.append((coerce(context, item, IDX), mark(context)))
+            layout.append(None)
+    values = iter(hold_all(context, marked))
+    return [next(values) if given is None else ir.Range(*[next(values) if g else None for g in given]) for given in layout]
+
+
+def _tuple_element(context: Context, base: ir.Place, axes: list[ir.Expr | ir.Range], span: Span) -> ir.Place | None:
+    assert isinstance(base.type, Tuple)
+    axis = axes[0] if len(axes) == 1 else None
+    if isinstance(axis, ir.Invalid):
+        return None
+    position = known_integer(context, axis) if isinstance(axis, ir.Expr) else None
+    if position is None:
+        context.report(Code.NOT_COMPILE_TIME, span, "a tuple is indexed by one integer literal, or a `let` of one")
+    elif not 0 <= position < len(base.type.items):
+        context.report(Code.OUT_OF_BOUNDS, span, f"index {position} is out of bounds for `{base.type}`")
+    else:
+        return build.field(base, position)
+    return None

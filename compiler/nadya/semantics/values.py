@@ -1,0 +1,190 @@
+"""Turning what an expression gives into what its user needs: a value, a copy, a borrow or another type."""
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Note, Span
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.operations import Op
+from nadya.ir.types import (
+    BOOL,
+    IDX,
+    STRING,
+    UNIT,
+    UNKNOWN,
+    Integer,
+    Reference,
+    Scalar,
+    Tuple,
+    Type,
+    element_of,
+    rank_of,
+    target_of,
+    tuple_of,
+    with_rank,
+)
+from nadya.semantics.context import Context
+from nadya.syntax import tree
+
+
+def value_of(context: Context, node: tree.Node, expected: Type | None = None) -> ir.Expr:
+    """Check an expression where a borrow reads as its target."""
+    value = context.check(node, expected)
+    return dereference(context, value) if type(value.type) is Reference else value
+
+
+def check_as(context: Context, node: tree.Node, type_: Type) -> ir.Expr:
+    return coerce(context, context.check(node, type_), type_)
+
+
+def dereference(context: Context, value: ir.Expr) -> ir.Expr:
+    if type(value.type) is not Reference:
+        return value
+    return build.read(value.place if type(value) is ir.Borrow else build.target(place_of(context, value)), value.span)
+
+
+def place_of(context: Context, value: ir.Expr) -> ir.Place:
+    """Where a value can be read: where it is already, or in a new temporary."""
+    return value.place if type(value) is ir.Read else context.bind(value).place
+
+
+def inspectable(context: Context, value: ir.Expr) -> ir.Expr:
+    """A value in a form that an operation can look at without owning it."""
+    return value if isinstance(value.type, Scalar) or isinstance(value, ir.Const | ir.Read) else context.bind(value)
+
+
+def own(context: Context, value: ir.Expr) -> ir.Expr:
+    """A value to keep. A temporary is moved, and anything else copied, which reborrows its exclusive borrows."""
+    type_ = value.type
+    if type(value) is not ir.Read or not (type_.owns_memory or type_.holds_exclusive):
+        return value
+    place, span = value.place, value.span
+    if place.local.role is ir.Role.TEMPORARY and not (place.is_indirect or place.is_view):
+        return ir.Move(type_, span, place)
+    if not type_.holds_exclusive:
+        return value
+    if place.is_behind_shared_borrow:
+        message = f"cannot copy `{type_}` through a shared borrow or a read-only parameter"
+        return context.fail(Code.NOT_COPYABLE, span, message, "a copy would reborrow it exclusively")
+    if isinstance(type_, Tuple):
+        items = [own(context, build.read(build.field(place, position), span)) for position in range(len(type_.items))]
+        return ir.MakeTuple(type_, span, items)
+    return build.borrow(build.target(place), span, exclusive=True)
+
+
+def coerce(context: Context, value: ir.Expr, wanted: Type) -> ir.Expr:
+    if value.type is wanted or value.type is UNKNOWN or wanted is UNKNOWN:
+        return value
+    if not fits(value.type, wanted):
+        if isinstance(value, ir.PlaceExpr) and isinstance(wanted, Reference) and wanted.exclusive:
+            note_store_through(context, value.place)
+        message = f"expected `{wanted}`, found `{value.type}`"
+        return context.fail(Code.TYPE_MISMATCH, value.span, message, _advice(value.type, wanted))
+    if isinstance(wanted, Reference):
+        return build.borrow(value.place if type(value) is ir.Borrow else build.target(place_of(context, value)), value.span)
+    value = dereference(context, value)
+    if value.type is wanted:
+        return value
+    if isinstance(wanted, Tuple):
+        items = [own(context, coerce(context, item, type_)) for item, type_ in zip(unpack(context, value), wanted.items)]
+        return ir.MakeTuple(wanted, value.span, items)
+    return convert(value, element_of(wanted))
+
+
+def fits(actual: Type, wanted: Type) -> bool:
+    if isinstance(wanted, Reference):
+        return isinstance(actual, Reference) and actual.target is wanted.target and actual.exclusive >= wanted.exclusive
+    actual = target_of(actual)
+    if isinstance(actual, Tuple) and isinstance(wanted, Tuple):
+        return len(actual.items) == len(wanted.items) and all(map(fits, actual.items, wanted.items))
+    return actual is wanted or (isinstance(actual, Scalar) and mixes_with_idx(actual, wanted))
+
+
+def mixes_with_idx(first: Type, second: Type) -> bool:
+    return type(first) is Integer and type(second) is Integer and (first is IDX or second is IDX)
+
+
+def common_type(first: Type, second: Type) -> Type | None:
+    """A type that the values of two branches both fit."""
+    if first is UNKNOWN or second is UNKNOWN:
+        return UNKNOWN
+    if isinstance(first, Reference) and isinstance(second, Reference) and first.target is second.target:
+        return second if first.exclusive else first
+    first, second = target_of(first), target_of(second)
+    if isinstance(first, Tuple) and isinstance(second, Tuple) and len(first.items) == len(second.items):
+        items = [item for item in map(common_type, first.items, second.items) if item]
+        return tuple_of(tuple(items)) if len(items) == len(first.items) else None
+    return first if first is second else IDX if mixes_with_idx(first, second) else None
+
+
+def convert(value: ir.Expr, element: Type) -> ir.Expr:
+    """To or from `idx`, with a check that the value fits."""
+    if element_of(value.type) is element:
+        return value
+    number = value.value if type(value) is ir.Const else None
+    if isinstance(number, int) and isinstance(element, Integer) and element.minimum <= number <= element.maximum:
+        return ir.Const(element, value.span, number)
+    return ir.Apply(with_rank(element, rank_of(value.type)), value.span, Op.CONVERT, (value,))
+
+
+def unpack(context: Context, value: ir.Expr) -> list[ir.Expr]:
+    """The elements of a tuple."""
+    if type(value) is ir.MakeTuple:
+        return list(value.items)
+    assert isinstance(value.type, Tuple)
+    place = place_of(context, value)
+    return [build.read(build.field(place, position), value.span) for position in range(len(value.type.items))]
+
+
+def known_integer(context: Context, value: ir.Expr) -> int | None:
+    if type(value) is ir.Apply and value.op is Op.CONVERT:
+        value = value.operands[0]
+    if isinstance(value, ir.Const) and isinstance(value.value, int):
+        return value.value
+    return context.integers.get(value.place.local) if type(value) is ir.Read and not value.place.steps else None
+
+
+def require_writable(context: Context, place: ir.Place, span: Span, action: str) -> bool:
+    """`action` is a verb such as "store to"."""
+    local = place.local
+    if local.type is UNKNOWN or (not place.is_behind_shared_borrow if place.is_indirect else local.mutable):
+        return True
+    note_store_through(context, place)
+    name = f"`{local.name}`"
+    if local.role is ir.Role.LENT or (local.role is ir.Role.PARAMETER and not place.is_indirect):
+        message = f"cannot {action} {name}, which is a read-only parameter"
+        hint = f"declare it `mut {local.name}` to change a copy, or give it a `&mut` type to change the caller's"
+    elif place.is_indirect:
+        message = f"cannot {action} what {name if local.name else 'this'} borrows, because the borrow is shared"
+        hint = "borrow it with `&mut`"
+    elif local.role is ir.Role.TEMPORARY:
+        message, hint = f"cannot {action} a temporary value", "name it with `let mut` first"
+    else:
+        message = f"cannot {action} {name}, which is not mutable"
+        hint = f"define it with `let mut {local.name}`" if local.role is ir.Role.BINDING else "it is a constant"
+    related = (Note(local.span, f"{name} is defined here"),) if local.name and local.role is not ir.Role.CONSTANT else ()
+    context.report(Code.IMMUTABLE_ASSIGN, span, message, hint, related)
+    return False
+
+
+def note_store_through(context: Context, place: ir.Place) -> None:
+    if alias := context.aliases.get(place.local):
+        context.exclusive_aliases.add(alias)
+
+
+def _advice(actual: Type, wanted: Type) -> str:
+    if isinstance(wanted, Reference):
+        if target_of(actual) is not wanted.target:
+            return ""
+        return f"borrow it with `{'&mut' if wanted.exclusive else '&'}`"
+    actual = target_of(actual)
+    if actual is UNIT:
+        return "a block's value is its last statement's, and an `if` has a value only with an `else`"
+    if wanted is STRING:
+        return "convert it with `toStr(…)`"
+    if wanted is BOOL and isinstance(actual, Scalar):
+        return "compare it, as in `x != 0`"
+    if wanted is BOOL and element_of(actual) is BOOL:
+        return "reduce it with `any(…)` or `all(…)`"
+    if rank_of(actual) == rank_of(wanted) and all(isinstance(element_of(t), Scalar) for t in (actual, wanted)):
+        return f"convert it with `cast<{element_of(wanted)}>(…)`"
+    return ""

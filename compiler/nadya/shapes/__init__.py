@@ -1,0 +1,1 @@
+"""Follows integers, extents and conditions through a function, as constants and symbols."""

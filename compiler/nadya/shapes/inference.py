@@ -1,0 +1,193 @@
+"""One walk over a function's statements. A loop is entered once, knowing nothing of what it assigns."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from nadya.diagnostics.codes import Code
+from nadya.ir import failures, walk
+from nadya.ir import nodes as ir
+from nadya.ir.types import BOOL, Integer
+from nadya.regions.symbolic import ONE, Symbol, Value, all_of, at_most, constant, equal, variable
+from nadya.regions.views import Shape, constant_shape, known_shape
+from nadya.shapes.expressions import at_place, condition, evaluate, integer, shape_of
+from nadya.shapes.knowledge import Known, KnownTensor, Shapes
+from nadya.shapes.state import UNNAMED, State
+
+
+def infer_shapes(function: ir.Function, constants: Mapping[ir.Local, ir.Constant], poll: Callable[[], None]) -> Shapes:
+    walker = _Walker(poll)
+    for local in (*function.parameters, *function.constants):
+        is_known = local in constants and local.type is not BOOL
+        walker.define(local, _of_constant(constants[local]) if is_known else walker.fresh(local.type, local.name))
+    walker.block(function.body)
+    return walker.result
+
+
+def _of_constant(value: ir.Constant) -> Known:
+    if isinstance(value, ir.TensorData):
+        return KnownTensor(constant_shape(value.shape))
+    if isinstance(value, tuple):
+        return [_of_constant(item) for item in value]
+    return constant(value) if type(value) is int else None
+
+
+class _Walker(State):
+    """Each statement's method says whether control goes on to the next statement."""
+
+    def __init__(self, poll: Callable[[], None]) -> None:
+        super().__init__()
+        self.poll = poll
+
+    def block(self, block: ir.Block) -> bool:
+        goes_on = True
+        for statement in block:
+            self.poll()
+            goes_on = _RULES.get(type(statement), _Walker.other)(self, statement) and goes_on
+        return goes_on
+
+    def define(self, local: ir.Local, known: Known) -> None:
+        self.set(local, known)
+        if not local.name:
+            return
+        self.result.bindings[local] = known
+        # Give unknown values the name that the text gives them, for messages and hovers.
+        if type(known) is Value and (symbol := _bare_symbol(known)) and not symbol.name.isidentifier():
+            symbol.name = local.name
+        for axis, extent in enumerate(shape_of(known)):
+            if (symbol := _bare_symbol(extent)) and symbol.name == UNNAMED:
+                symbol.name = f"shape({local.name})[{axis}]"
+
+    def let(self, statement: ir.Let) -> bool:
+        self.define(statement.local, evaluate(self, statement.value))
+        return True
+
+    def assign(self, statement: ir.Assign) -> bool:
+        known, place = evaluate(self, statement.value), statement.place
+        if place.is_view:
+            at_place(self, place)
+        elif not place.is_indirect:
+            self.set(place.local, _with_part(self.values.get(place.local), place.steps, known))
+        return True
+
+    def store(self, statement: ir.Store) -> bool:
+        value, target = shape_of(evaluate(self, statement.value)), shape_of(at_place(self, statement.place))
+        if value and (_differ_loosely(value, target) if statement.loose else _differ(value, target)):
+            message = failures.cannot_store(len(value), len(target)).format(*value, *target)
+            hint = "" if statement.loose else "a tensor keeps its shape; use a new `let` for another shape"
+            self.report(Code.SHAPE_MISMATCH, statement.span, message, hint)
+        return True
+
+    def expect_shape(self, statement: ir.ExpectShape) -> bool:
+        place = statement.place
+        actual = shape_of(at_place(self, place))
+        declared = tuple([integer(self, extent) for extent in statement.extents])
+        if _differ(actual, declared):
+            if not statement.assumed:
+                message = failures.wrong_shape(statement.subject, len(actual)).format(*actual, *declared)
+                self.report(Code.SHAPE_MISMATCH, statement.span, message)
+            return True
+        is_new = statement.assumed or place.local.role is ir.Role.TEMPORARY
+        if is_new and not place.is_view:
+            shape = tuple([wanted if extent.terms else extent for extent, wanted in zip(actual, declared)])
+            self.define(place.local, _with_part(self.values.get(place.local), place.steps, KnownTensor(shape)))
+        else:
+            self.facts = self.facts.given(all_of(*map(equal, actual, declared)))
+        return True
+
+    def branch(self, statement: ir.If) -> bool:
+        known, before = condition(self, statement.condition), self.facts
+        outcomes = []
+        for block, fact in (statement.then, known.holds), (statement.otherwise, known.fails):
+            checkpoint, self.facts = self.checkpoint(), before.given(fact)
+            goes_on = self.block(block)
+            reached = self.roll_back(checkpoint)
+            outcomes += [(reached, self.facts)] * goes_on
+        self.facts = outcomes[0][1] if len(outcomes) == 1 else before
+        if outcomes:
+            first, last = outcomes[0][0], outcomes[-1][0]
+            for local in first | last:
+                if local in self.values or (local in first and local in last):
+                    old = self.values.get(local)
+                    self.set(local, self.merge(first.get(local, old), last.get(local, old), local.type, local.name))
+        return bool(outcomes)
+
+    def loop(self, statement: ir.For | ir.Loop) -> bool:
+        bounds = [integer(self, part) for part in walk.parts(statement) if isinstance(part, ir.Expr)]
+        if isinstance(statement, ir.For) and bounds[2].known == 0:
+            self.report(Code.INVALID_ARGUMENT, statement.step.span, failures.ZERO_STEP)
+        places = [inner.place for inner in walk.statements(statement.body) if type(inner) is ir.Assign]
+        assigned = {p.local: None for p in places if not (p.is_view or p.is_indirect) and p.local in self.values}
+        checkpoint, facts = self.checkpoint(), self.facts
+        self.depth += 1
+        self._forget(assigned)
+        if isinstance(statement, ir.For):
+            self._count(statement, *bounds)
+        self.block(statement.body)
+        self.depth -= 1
+        self.roll_back(checkpoint)
+        self.facts = facts
+        self._forget(assigned)
+        return True
+
+    def _forget(self, assigned: dict[ir.Local, None]) -> None:
+        for local in assigned:
+            self.set(local, self.fresh(local.type, local.name))
+
+    def _count(self, statement: ir.For, start: Value, stop: Value, step: Value) -> None:
+        symbol = Symbol(statement.variable.name, self.depth)
+        counter = variable(symbol)
+        self.define(statement.variable, counter)
+        self.result.counters[statement] = symbol, step.known
+        if step.known:
+            first, last = (start, stop - 1) if step.constant > 0 else (stop + 1, start)
+            self.facts = self.facts.given(all_of(at_most(first, counter), at_most(counter, last)))
+        if abs(step.known or 0) > 1:
+            self.facts = self.facts.given(equal(counter, start + step * variable(Symbol(UNNAMED, self.depth))))
+
+    def other(self, statement: ir.Statement) -> bool:
+        for part in walk.parts(statement):
+            if isinstance(part, ir.Expr):
+                evaluate(self, part)
+        if isinstance(statement, ir.Call):
+            self.define(statement.result, self.fresh(statement.result.type))
+        elif isinstance(statement, ir.Unparsed):
+            self._forget({local: None for local in self.values if local.mutable and type(local.type) is Integer})
+        return not isinstance(statement, ir.Break | ir.Continue | ir.Return | ir.Fail)
+
+
+_RULES: dict[type[ir.Statement], Callable[[_Walker, Any], bool]] = {
+    ir.Let: _Walker.let,
+    ir.Assign: _Walker.assign,
+    ir.Store: _Walker.store,
+    ir.ExpectShape: _Walker.expect_shape,
+    ir.If: _Walker.branch,
+    ir.For: _Walker.loop,
+    ir.Loop: _Walker.loop,
+    ir.Scope: lambda walker, statement: walker.block(statement.body),
+}
+
+
+def _bare_symbol(value: Value) -> Symbol | None:
+    atom = next(iter(value.terms), None)
+    return atom if isinstance(atom, Symbol) and value == variable(atom) else None
+
+
+def _with_part(known: Known, steps: tuple[ir.Step, ...], part: Known) -> Known:
+    fields = [step for step in steps if isinstance(step, ir.Field)]
+    if not fields:
+        return part
+    if not isinstance(known, list):
+        return None
+    index = fields[0].index
+    return [*known[:index], _with_part(known[index], tuple(fields[1:]), part), *known[index + 1 :]]
+
+
+def _differ(first: Shape, second: Shape) -> bool:
+    return any((a - b).known for a, b in zip(first, second))
+
+
+def _differ_loosely(first: Shape, second: Shape) -> bool:
+    first, second = (tuple(extent for extent in shape if extent != ONE) for shape in (first, second))
+    if known_shape(first) is not None and known_shape(second) is not None:
+        return first != second
+    return len(first) == len(second) == 1 and _differ(first, second)

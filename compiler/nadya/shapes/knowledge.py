@@ -1,0 +1,49 @@
+"""What is known of a value without running the program."""
+
+from typing import NamedTuple, TypeAlias
+
+from nadya.diagnostics.model import Diagnostic
+from nadya.ir import nodes as ir
+from nadya.records import record
+from nadya.regions.overlap import Region
+from nadya.regions.symbolic import TRUE, Fact, Symbol, Value
+from nadya.regions.views import Shape, View
+
+
+class Condition(NamedTuple):
+    """What follows from a bool being true, and from its being false."""
+
+    holds: Fact
+    fails: Fact
+    size: int = 1
+
+
+ANY_CONDITION = Condition(TRUE, TRUE)
+
+
+class Origin(NamedTuple):
+    name: str
+    view: View
+    is_static: bool
+    """False if the origin is itself only known through a run-time descriptor."""
+
+
+class KnownTensor(NamedTuple):
+    shape: Shape
+    origin: Origin | None = None
+    """For a subview, where its elements lie, if that is the same on every path."""
+
+
+Known: TypeAlias = "Value | Condition | KnownTensor | list[Known] | None"
+"""A list stands for a tuple. A borrow is known as its target."""
+
+
+@record
+class Shapes:
+    diagnostics: list[Diagnostic]
+    bindings: dict[ir.Local, Known]
+    """Each named local's first value."""
+    regions: dict[ir.Place, Region]
+    """For each place with a view step."""
+    counters: dict[ir.Statement, tuple[Symbol, int | None]]
+    """Each `for` loop's variable and step."""

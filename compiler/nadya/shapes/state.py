@@ -1,0 +1,74 @@
+"""What is known at one point of a function, with a journal so that a branch costs only what it changes."""
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic, Span
+from nadya.ir import nodes as ir
+from nadya.ir.types import BOOL, Integer, Reference, Tensor, Tuple, Type
+from nadya.regions.overlap import is_impossible
+from nadya.regions.symbolic import NO_FACTS, Atom, Symbol, Value, variable
+from nadya.shapes.knowledge import ANY_CONDITION, Condition, Known, KnownTensor, Shapes
+
+UNNAMED = "?"
+
+
+class State:
+    def __init__(self) -> None:
+        self.result = Shapes([], {}, {}, {})
+        self.values: dict[ir.Local, Known] = {}
+        self.facts = NO_FACTS
+        self.depth = 0
+        self.extents: set[Atom] = set()
+        """Symbols that cannot be negative."""
+        self._journal: list[tuple[ir.Local, Known, bool]] = []
+
+    def report(self, code: Code, span: Span, message: str, hint: str = "") -> None:
+        """A certain failure is a compile error only where it can be reached."""
+        if not is_impossible(self.facts):
+            self.result.diagnostics.append(Diagnostic(code, span, message, hint=hint))
+
+    def fresh(self, type_: Type, name: str = "") -> Known:
+        """Any value of a type."""
+        if type(type_) is Integer:
+            return variable(Symbol(name or UNNAMED, self.depth))
+        if type(type_) is Tensor:
+            return KnownTensor(tuple([self.fresh_extent(name, axis) for axis in range(type_.rank)]))
+        if type(type_) is Reference:
+            return self.fresh(type_.target, name)
+        if type(type_) is Tuple:
+            return [self.fresh(item, name and f"{name}[{position}]") for position, item in enumerate(type_.items)]
+        return ANY_CONDITION if type_ is BOOL else None
+
+    def fresh_extent(self, name: str = "", axis: int = 0) -> Value:
+        symbol = Symbol(f"shape({name})[{axis}]" if name else UNNAMED, self.depth)
+        self.extents.add(symbol)
+        return variable(symbol)
+
+    def set(self, local: ir.Local, value: Known) -> None:
+        self._journal.append((local, self.values.get(local), local in self.values))
+        self.values[local] = value
+
+    def checkpoint(self) -> int:
+        return len(self._journal)
+
+    def roll_back(self, checkpoint: int) -> dict[ir.Local, Known]:
+        """Undo the changes since a checkpoint, and give the values that they had reached."""
+        reached = {local: self.values[local] for local, _, _ in self._journal[checkpoint:]}
+        while len(self._journal) > checkpoint:
+            local, value, existed = self._journal.pop()
+            if existed:
+                self.values[local] = value
+            else:
+                del self.values[local]
+        return reached
+
+    def merge(self, first: Known, second: Known, type_: Type, name: str) -> Known:
+        """What holds whichever of two paths was taken."""
+        type_ = type_.target if isinstance(type_, Reference) else type_
+        if isinstance(first, KnownTensor) and isinstance(second, KnownTensor):
+            pairs = enumerate(zip(first.shape, second.shape))
+            shape = tuple(a if a == b else self.fresh_extent(name, axis) for axis, (a, b) in pairs)
+            return KnownTensor(shape, first.origin if first.origin is second.origin else None)
+        if isinstance(first, list) and isinstance(second, list) and isinstance(type_, Tuple):
+            return [self.merge(a, b, item, "") for a, b, item in zip(first, second, type_.items)]
+        is_same = first is second or (not isinstance(first, Condition) and first == second)
+        return first if is_same else self.fresh(type_, name)
