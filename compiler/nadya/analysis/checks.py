@@ -34,26 +34,30 @@ class Findings(NamedTuple):
 @Query
 def file_diagnostics(database: Database, path: str) -> tuple[Diagnostic, ...]:
     script = findings_of(database, Script(path))
-    pending = [script, *[item_findings(database, item) for item in file_items(database, path)]]
-    diagnostics: list[Diagnostic] = []
-    seen: set[Hashable] = set()
-    for findings in pending:  # The list grows as instances and constants are found.
-        if findings is _NOTHING:
-            continue
-        diagnostics += findings.diagnostics
-        for instance, call in findings.instances:
-            if instance not in seen:
-                seen.add(instance)
-                pending.append(_called_at(findings_of(database, instance), instance, call))
-        for name in findings.constants:
-            if name not in seen:
-                seen.add(name)
-                pending.append(constant_findings(database, name))
-    for name_text, span in script.moved_globals:
-        if GlobalName(path, name_text) in seen:
-            message = f"cannot move `{name_text}`, which is a constant because a function reads it"
+    roots = [script, *[item_findings(database, item) for item in file_items(database, path)]]
+    diagnostics, reached = gather(database, [findings for findings in roots if findings is not _NOTHING])
+    for name, span in script.moved_globals:
+        if GlobalName(path, name) in reached:
+            message = f"cannot move `{name}`, which is a constant because a function reads it"
             diagnostics.append(Diagnostic(Code.MOVE_OUT_OF_BORROW, span, message, hint="leave out `move` to copy it"))
     return tuple(diagnostics)
+
+
+def gather(database: Database, pending: list[Findings]) -> tuple[list[Diagnostic], set[Hashable]]:
+    """The diagnostics of some findings and of the instances and constants that they lead to, and all of those."""
+    diagnostics: list[Diagnostic] = []
+    reached: set[Hashable] = set()
+    for findings in pending:  # The list grows.
+        diagnostics += findings.diagnostics
+        for instance, call in findings.instances:
+            if instance not in reached:
+                reached.add(instance)
+                pending.append(_called_at(findings_of(database, instance), instance, call))
+        for name in findings.constants:
+            if name not in reached:
+                reached.add(name)
+                pending.append(constant_findings(database, name))
+    return diagnostics, reached
 
 
 _NOTHING = Findings()
@@ -108,7 +112,10 @@ def constant_findings(database: Database, name: GlobalName) -> Findings:
 
 @Query
 def checked(database: Database, key: BodyKey) -> Checked:
-    body = body_of(database, key)
+    return check_body(database, body_of(database, key))
+
+
+def check_body(database: Database, body: Body) -> Checked:
     shapes = shapes_of(database, body)
     diagnostics, borrowed = check_ownership(body.function, shapes, summaries_for(database, body), database.poll)
     return Checked((*shapes.diagnostics, *diagnostics), borrowed)

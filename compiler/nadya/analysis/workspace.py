@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
-from nadya.analysis.checks import file_diagnostics
+from nadya.analysis.checks import file_diagnostics, findings_of, gather
 from nadya.diagnostics.model import Diagnostic, Item, Location, Related, Report, Span
 from nadya.query.engine import Database
+from nadya.semantics.signatures import Instance
 from nadya.semantics.sources import (
     GlobalName,
     defining_items,
@@ -42,19 +43,30 @@ class Workspace:
         self.database.unset(script_items, path)
         del self._files[path]
 
+    @property
+    def paths(self) -> list[str]:
+        return list(self._files)
+
     def text(self, path: str) -> str:
         return self._files[path].text
 
     def reports(self, path: str) -> list[Report]:
-        """In the order of the text. A mistake that shows twice on a line, or in several instances, is given once."""
+        return self._in_order(file_diagnostics(self.database, path))
+
+    def reports_of_instance(self, instance: Instance) -> list[Report]:
+        """For an instance that the file itself may never call."""
+        return self._in_order(gather(self.database, [findings_of(self.database, instance)])[0])
+
+    def _in_order(self, diagnostics: Iterable[Diagnostic]) -> list[Report]:
+        """A mistake that shows twice on a line, or in several instances, is given once."""
         unique: dict[object, Report] = {}
-        for report in sorted(map(self.report, file_diagnostics(self.database, path)), key=lambda r: r.location):
+        for report in sorted(map(self._report, diagnostics), key=lambda report: report.location):
             is_ownership = report.code in ("borrow-conflict", "use-after-move")
             where = (report.location.line, report.related[0].location) if is_ownership else report.location
             unique.setdefault((report.code, where), report)
         return list(unique.values())
 
-    def report(self, diagnostic: Diagnostic) -> Report:
+    def _report(self, diagnostic: Diagnostic) -> Report:
         code, span, message, label, notes, hint = diagnostic
         related = tuple([Related(self.locate(note.span), note.message) for note in notes])
         return Report(self.locate(span), code.severity, code.value, message, label, related, hint)

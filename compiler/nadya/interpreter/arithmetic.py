@@ -74,8 +74,6 @@ def _fail_where(failed: Any, operands: list[Any], span: Span, message: str) -> N
 
 
 def _divide(x: Any, y: Any) -> Any:
-    if isinstance(y, np.ndarray):
-        y = np.where(y == 0, 1, y)  # Only where there is no element to divide, or the check would have failed.
     return abs(x) // abs(y) * (1 - 2 * ((x < 0) != (y < 0)))
 
 

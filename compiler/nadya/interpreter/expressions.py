@@ -1,6 +1,7 @@
 """Evaluates expressions and finds places, in one call's frame."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 from math import prod
 from typing import Any
 
@@ -65,17 +66,23 @@ class Frame:
         return shape
 
     def _apply_to_arrays(self, expr: ir.Apply) -> Array:
-        operands = [self.look_at(operand) for operand in expr.operands]
+        """Scalars and shapes come first. Elements come last, and only if the result has any."""
+        shape, elements = self._prepare(expr)
+        return elements() if prod(shape) else np.empty(shape, dtype_of(element_of(expr.type)))
+
+    def _prepare(self, expr: ir.Expr) -> tuple[tuple[int, ...], Callable[[], Array]]:
+        if type(expr) is not ir.Apply or type(expr.type) is not Tensor:
+            value = self.look_at(expr)
+            return np.shape(value), lambda: value
+        operands = [self._prepare(operand) for operand in expr.operands]
         shape: tuple[int, ...] = ()
-        for operand in operands:
-            other = np.shape(operand)
+        for other, _ in operands:
             if any(a != b and 1 not in (a, b) for a, b in zip(reversed(shape), reversed(other))):
                 raise Failure(expr.span, failures.cannot_broadcast(len(shape), len(other)), *shape, *other)
-            shape = np.broadcast_shapes(shape, other)
-        self.heap.budget.spend_on_elements(prod(shape), expr.span)
-        source = element_of(expr.operands[-1].type)
-        result: Array = compute(expr.op, source, element_of(expr.type), operands, expr.span, on_arrays=True)
-        return result
+            shape = tuple([b if a == 1 else a for a, b in zip_longest(shape[::-1], other[::-1], fillvalue=1)][::-1])
+        self.new_shape(list(shape), expr.type, expr.span)
+        types = element_of(expr.operands[-1].type), element_of(expr.type)
+        return shape, lambda: compute(expr.op, *types, [elements() for _, elements in operands], expr.span, True)
 
 
 def _read(frame: Frame, expr: ir.Read) -> Any:

@@ -53,7 +53,9 @@ class Heap:
         if kind is list:
             for item in value if deeply else ():
                 self.usable(item)
-        elif value is GONE or ((kind is TensorValue or kind is Pointer) and value.storage and not value.storage.is_alive):
+        elif value is GONE or (
+            (kind is TensorValue or kind is Pointer) and value.storage and not value.storage.is_alive
+        ):
             raise OwnershipFault("a value is used after it was moved or freed")
         return value
 

@@ -46,7 +46,9 @@ class _Machine:
             return self._invoke(self.program.entry, [])
 
     def _invoke(self, function: ir.Function, arguments: list[Any]) -> Any:
-        values = dict(zip(function.parameters, arguments)) | {local: self.constants[local] for local in function.constants}
+        values = dict(zip(function.parameters, arguments)) | {
+            local: self.constants[local] for local in function.constants
+        }
         self.block(Frame(self.heap, values), function.body)
         return values[function.result]
 

@@ -1,8 +1,9 @@
 """Exact rounding to the four float types, for literals and for the interpreter."""
 
 import math
+import struct
 
-from nadya.ir.types import F64, Float
+from nadya.ir.types import BF16, F64, Float
 
 
 def round_decimal(text: str, type_: Float) -> float:
@@ -29,6 +30,11 @@ def round_ratio(numerator: int, denominator: int, type_: Float) -> float:
     if units and units.bit_length() + last_place > type_.max_exponent + 1:
         return sign * math.inf
     return sign * math.ldexp(units, last_place)
+
+
+def to_bytes(value: float, type_: Float) -> bytes:
+    """Little-endian. The value must be one of the type's."""
+    return struct.pack("<f", value)[2:] if type_ is BF16 else struct.pack("<" + "efd"[type_.bits // 32], value)
 
 
 def largest(type_: Float) -> float:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.model import Span
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import Reference, Tuple, Type
+from nadya.ir.types import Reference, Tensor, Tuple, Type, with_rank
 from nadya.records import record
 
 
@@ -81,12 +81,9 @@ class Place:
     def is_behind_shared_borrow(self) -> bool:
         current = self.local.type
         for step in self.steps:
-            if isinstance(current, Reference):
-                if not current.exclusive:
-                    return True
-                current = current.target
-            elif isinstance(current, Tuple) and isinstance(step, Field):
-                current = current.items[step.index]
+            if isinstance(current, Reference) and not current.exclusive:
+                return True
+            current = type_after(step, current)
         return False
 
     @property
@@ -97,6 +94,12 @@ class Place:
     def __str__(self) -> str:
         """As the text would name it, without any indices."""
         return self.local.name + "".join([f"[{step.index}]" for step in self.steps if isinstance(step, Field)])
+
+    def prefix(self, length: int) -> "Place":
+        type_ = self.local.type
+        for step in self.steps[:length]:
+            type_ = type_after(step, type_)
+        return Place(self.local, self.steps[:length], type_)
 
     def then(self, step: Step, type_: Type) -> "Place":
         return Place(self.local, (*self.steps, step), type_)
@@ -257,7 +260,7 @@ class Let(Statement):
 
 @record
 class Assign(Statement):
-    """Replaces what a place holds, and frees the old value. The place is not a tensor."""
+    """Replaces what a place holds, and frees the old value. Before lowering, the place is not a tensor."""
 
     place: Place
     value: Expr
@@ -353,7 +356,7 @@ class For(Statement):
     stop: Expr
     step: Expr
     body: Block
-    hints: LoopHints = LoopHints()  # noqa: RUF009 (immutable)
+    hints: LoopHints = LoopHints()
 
 
 @record
@@ -409,7 +412,7 @@ class Conform(ViewStep):
 
 @record
 class Allocate(Expr):
-    """A tensor whose elements are yet to be written, or are the bytes given."""
+    """A tensor whose elements are yet to be written, or are the bytes given, which must be as many as it needs."""
 
     extents: Sequence[Expr]
     initial: bytes | None = None
@@ -417,7 +420,7 @@ class Allocate(Expr):
 
 @record
 class Succeeds(Expr):
-    """Whether these scalars can be computed without a run-time error."""
+    """Whether these scalars can be computed without a run-time error, and the bools among them are all true."""
 
     trials: Sequence[Expr]
 
@@ -437,4 +440,21 @@ class BlockedSum(Statement):
     indices: Sequence[Local]
     extents: Sequence[Expr]
     element: Expr
-    hints: LoopHints = LoopHints()  # noqa: RUF009 (immutable)
+    hints: LoopHints = LoopHints()
+
+
+def type_after(step: Step, type_: Type) -> Type:
+    match step, type_:
+        case Field(index=index), Tuple(items=items):
+            return items[index]
+        case Deref(), Reference(target=target):
+            return target
+        case Index(axes=axes), Tensor(element=element, rank=rank) if len(axes) <= rank:
+            return with_rank(element, rank - sum([isinstance(axis, Expr) for axis in axes]))
+        case Group(), Tensor(element=element, rank=rank):
+            return with_rank(element, rank + 1)
+        case Reshape(extents=extents) | Stretch(extents=extents) | Conform(extents=extents), Tensor(element=element):
+            return with_rank(element, len(extents))
+        case Transpose() | Reverse(), Tensor():
+            return type_
+    raise TypeError(f"{type(step).__name__} does not apply to {type_}")

@@ -48,7 +48,11 @@ class _Printer:
         shown = []
         for name in node.__match_args__:
             value = getattr(node, name)
-            if name in ("type", "span", "callee", "body", "then", "otherwise") or value is False or value == frozenset():
+            if (
+                name in ("type", "span", "callee", "body", "then", "otherwise")
+                or value is False
+                or value == frozenset()
+            ):
                 continue
             shown.append(name if value is True else self.show(value))
         return [text for text in shown if text]

@@ -108,7 +108,9 @@ def tuple_of(items: tuple[Type, ...]) -> Type:
 
 def reference_to(target: Type, exclusive: bool) -> Type:
     key = ("&", target, exclusive)
-    return _interned.get(key) or _interned.setdefault(key, Reference(False, True, exclusive, target.size, target, exclusive))
+    return _interned.get(key) or _interned.setdefault(
+        key, Reference(False, True, exclusive, target.size, target, exclusive)
+    )
 
 
 def _integer(name: str, bits: int, signed: bool) -> Integer:

@@ -7,11 +7,8 @@ from nadya.ir.types import (
     BOOL,
     IDX,
     STRING,
-    Reference,
-    Scalar,
     Tensor,
     Tuple,
-    Type,
     element_of,
     rank_of,
     reference_to,
@@ -93,7 +90,9 @@ class _Verifier:
                 _require(False, "Invalid without an error")
             case ir.Place():
                 _require(node.local in defined, f"`{node.local.name}` is used where it is not defined")
-                _require(_type_of_path(node) is node.type, "a place has the wrong type")
+                _require(node.prefix(len(node.steps)).type is node.type, "a place has the wrong type")
+            case ir.ViewStep() | ir.Range():
+                _require(all(p.type is IDX for p in walk.parts(node) if isinstance(p, ir.Expr)), "an index is no idx")
             case ir.Read() | ir.Move():
                 _require(node.type is node.place.type, "a read changes type")
                 _require(isinstance(node, ir.Move) or not node.type.holds_exclusive, "an exclusive borrow is copied")
@@ -122,30 +121,3 @@ def _check_apply(node: ir.Apply) -> None:
     result = element_of(node.type) if node.op in CONVERSIONS else BOOL if node.op in PREDICATES else elements[0]
     rank = max(rank_of(operand.type) for operand in node.operands)
     _require(node.type is with_rank(result, rank), f"{node.op} has the wrong type")
-
-
-def _type_of_path(place: ir.Place) -> Type:
-    current = place.local.type
-    for step in place.steps:
-        if isinstance(step, ir.Field) and isinstance(current, Tuple):
-            current = current.items[step.index]
-        elif step is ir.DEREF and isinstance(current, Reference):
-            current = current.target
-        elif isinstance(step, ir.ViewStep) and isinstance(current, Tensor):
-            current = _type_after_view(step, current.element, current.rank)
-        else:
-            raise InvalidIR(f"{type(step).__name__} does not apply to {current}")
-    return current
-
-
-def _type_after_view(step: ir.ViewStep, element: Scalar, rank: int) -> Type:
-    match step:
-        case ir.Index():
-            _require(len(step.axes) <= rank, "too many axes")
-            _require(all(part.type is IDX for part in walk.parts(step) if isinstance(part, ir.Expr)), "index type")
-            rank -= sum(isinstance(axis, ir.Expr) for axis in step.axes)
-        case ir.Group():
-            rank += 1
-        case ir.Reshape() | ir.Stretch() | ir.Conform():
-            rank = len(step.extents)
-    return with_rank(element, rank)

@@ -95,4 +95,6 @@ def _block_fields(node_type: type) -> tuple[str, ...]:
 
 
 def _fields_that_mention(node_type: Any, words: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name, field in node_type.__dataclass_fields__.items() if any(w in str(field.type) for w in words))
+    return tuple(
+        name for name, field in node_type.__dataclass_fields__.items() if any(w in str(field.type) for w in words)
+    )

@@ -20,7 +20,9 @@ def make_runnable(function: ir.Function, shapes: Shapes, summaries: Summaries, p
     function = elide_copies(Loans(Flow(function, poll), summaries))
     placer = _Placer(Loans(Flow(function, poll), summaries), shapes)
     entry = placer.graph.entry
-    return walk.with_body(function, placer.drops(entry, entry.successors[0], function.span) + placer.block(function.body))
+    return walk.with_body(
+        function, placer.drops(entry, entry.successors[0], function.span) + placer.block(function.body)
+    )
 
 
 class _Placer:
@@ -35,7 +37,9 @@ class _Placer:
         for access in self.flow.accesses[source.number]:
             present &= ~access.cells if access.kind is Kind.MOVE and not access.place.is_indirect else -1
         present |= self.flow.defined[source.number]
-        dying = [self.flow.cells.all[cell] for cell in bits(present & ~self.needed[sink.number] & self.flow.cells.owning)]
+        dying = [
+            self.flow.cells.all[cell] for cell in bits(present & ~self.needed[sink.number] & self.flow.cells.owning)
+        ]
         return [ir.Drop(span, build.field(ir.whole(local), *fields)) for local, fields in reversed(dying)]
 
     def block(self, block: ir.Block) -> list[ir.Statement]:

@@ -108,7 +108,12 @@ class Loans:
         updated = {**held, **dict.fromkeys(bits(defined), _NONE), **dict(zip(bits(defined), new))}
         # A loan through a borrow that now points elsewhere no longer says anything about that borrow.
         cells_of = self.flow.cells.of_place
-        stale = {loan for loans in updated.values() for loan in loans if loan.place.is_indirect and cells_of(loan.place) & defined}
+        stale = {
+            loan
+            for loans in updated.values()
+            for loan in loans
+            if loan.place.is_indirect and cells_of(loan.place) & defined
+        }
         return {cell: loans - stale if stale else loans for cell, loans in updated.items() if loans}
 
     def _of_value(self, value: ir.Expr, point: Point, held: Held) -> list[frozenset[Loan]]:
@@ -121,7 +126,9 @@ class Loans:
         sources = [held.get(cell, _NONE) for cell in bits(self.flow.cells.of_place(value.place))]
         if isinstance(value, ir.Borrow):
             return [frozenset([self.of_borrow(value, point)]).union(*sources)]
-        return [sources[0] if part.type.holds_borrow else _NONE for part in parts] if value.place.is_indirect else sources
+        return (
+            [sources[0] if part.type.holds_borrow else _NONE for part in parts] if value.place.is_indirect else sources
+        )
 
     def _of_result(self, call: ir.Call, point: Point, held: Held) -> list[frozenset[Loan]]:
         loans = _NONE

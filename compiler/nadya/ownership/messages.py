@@ -106,4 +106,4 @@ def _elements(name: str, view: View) -> str:
     first = view.changes[0][0]
     if not isinstance(first, Select):
         return f"elements of `{name}`"
-    return ("part of " if len(view.changes) > 1 else "") + name + write_select(first)
+    return ("part of " if len(view.changes) > 1 else "") + name + write_select(first, view.root_shape)

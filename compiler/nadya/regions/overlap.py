@@ -59,13 +59,14 @@ def find_overlap(first: Region, second: Region | None, first_was: Earlier | None
     if second:
         wanted.append(_contains(second.view, element))
         known += islice(second.facts, _MOST_FACTS)
-    named = [symbol for symbol in _symbols(wanted) if symbol.name.rstrip("'").isidentifier()]
     found = solve(wanted + _relevant(known, wanted), smallest=element)
     if isinstance(found, Outcome):
         return None if found is Outcome.IMPOSSIBLE else Overlap(None)
     if not found.is_exact:
         return Overlap(None)
-    when = tuple((symbol.name, found.values[symbol]) for symbol in named if symbol in found.values)
+    named = [symbol for symbol in _symbols(wanted) if symbol.name.rstrip("'").isidentifier()]
+    extents = {symbol for extent in first.view.root_shape for symbol in extent.symbols()}
+    when = tuple((symbol.name, found.values[symbol]) for symbol in [s for s in named if s not in extents] or named)
     return Overlap(tuple(found.values[axis] for axis in element), when)
 
 
@@ -83,7 +84,11 @@ def _contains(view: View, element: list[Symbol]) -> Fact:
             facts += (at_most(ZERO, index), less(index, extent))
     for (change, _), (indices, _) in zip(reversed(view.changes), levels[1:]):
         if isinstance(change, Select):
-            facts += [_between(axis, i) for axis, i in zip(change.axes, indices) if isinstance(axis, Slice) and axis.step.terms]
+            facts += [
+                _between(axis, i)
+                for axis, i in zip(change.axes, indices)
+                if isinstance(axis, Slice) and axis.step.terms
+            ]
     return all_of(*facts)
 
 

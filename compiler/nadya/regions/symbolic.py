@@ -86,7 +86,9 @@ class Value:
     @property
     def weight(self) -> int:
         own = 1 + self.constant.bit_length() // 16
-        return own + sum([f.bit_length() // 16 + (a.weight if type(a) is Derived else 1) for a, f in self.terms.items()])
+        return own + sum(
+            [f.bit_length() // 16 + (a.weight if type(a) is Derived else 1) for a, f in self.terms.items()]
+        )
 
     def symbols(self) -> Iterator[Symbol]:
         for atom in self.terms:

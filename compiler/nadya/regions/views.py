@@ -52,6 +52,26 @@ class View(NamedTuple):
     def then(self, change: Change, shape: Shape) -> "View":
         return View(self.root_shape, (*self.changes, (change, shape)))
 
+    def as_one_select(self) -> Select | None:
+        """The ranges of the root that give this view, unless axes were rearranged."""
+        if not all(isinstance(change, Select | Reversed) for change, _ in self.changes):
+            return None
+        if len(self.changes) == 1 and isinstance(only := self.changes[0][0], Select):
+            return only
+        indices, coordinates = self.index_map()
+        kept = iter(zip(indices, self.shape))
+        axes: list[Value | Slice] = []
+        for coordinate in coordinates:
+            if not any(symbol in indices for symbol in coordinate.symbols()):
+                axes.append(coordinate)
+                continue
+            index, count = next(kept)
+            if not (step := coordinate.terms.get(index)):
+                return None
+            start = coordinate - variable(index) * step
+            axes.append(Slice(start, start + (count - 1) * step + (1 if step > 0 else -1), constant(step), count))
+        return Select(tuple(axes))
+
     def index_map(self, names: Sequence[str] = ()) -> tuple[list[Symbol], list[Value]]:
         """New symbols for the view's indices, and the indices in the root that they stand for."""
         indices = [Symbol(names[axis] if names else f"#{axis}", 0) for axis in range(len(self.shape))]
@@ -105,10 +125,12 @@ def write_shape(shape: Sequence[object]) -> str:
     return f"({shape[0]},)" if len(shape) == 1 else f"({', '.join(map(str, shape))})"
 
 
-def write_select(select: Select) -> str:
-    def write(axis: Value | Slice) -> str:
+def write_select(select: Select, shape: Shape) -> str:
+    def write(axis: Value | Slice, extent: Value) -> str:
         if not isinstance(axis, Slice):
             return str(axis)
+        if axis[:3] == (ZERO, extent, ONE):
+            return ":"
         return f"{axis.start}:{axis.stop}" + ("" if axis.step == ONE else f":{axis.step}")
 
-    return f"[{', '.join(map(write, select.axes))}]"
+    return f"[{', '.join(map(write, select.axes, shape))}]"

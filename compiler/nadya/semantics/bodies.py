@@ -165,7 +165,9 @@ def _constant(context: Context, name: GlobalName) -> Body:
     context.is_constant = True
     (wanted,) = statements_defining(context.database, context.item, name.name)
     for statement in script_statements(context.database, context.item):
-        if statement is wanted or (isinstance(statement, tree.Let) and not statement.mutable and statement.end <= wanted.start):
+        if statement is wanted or (
+            isinstance(statement, tree.Let) and not statement.mutable and statement.end <= wanted.start
+        ):
             check_statement(context, statement)
     local = context.names[name.name]
     context.result = build.temporary(local.type, local.span)

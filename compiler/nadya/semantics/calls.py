@@ -61,7 +61,9 @@ def check_call(context: Context, node: tree.Call | tree.Apply, expected: Type | 
     return _give_up(context, span, arguments)
 
 
-def emit_call(context: Context, instance: Instance, signature: Signature, arguments: list[ir.Expr], span: Span) -> ir.Expr:
+def emit_call(
+    context: Context, instance: Instance, signature: Signature, arguments: list[ir.Expr], span: Span
+) -> ir.Expr:
     """Call with arguments that have the parameters' types, checking the extents that the signature names."""
     sizes: dict[str, ir.Local] = {}
     if signature.result_shapes or any(parameter.shapes for parameter in signature.parameters):
@@ -123,7 +125,9 @@ def _call_function(
     if len(nodes) < count and type(node) is tree.Apply:
         return context.unsupported(span, "partial application is")
     if len(nodes) != count:
-        return _give_up(context, span, nodes, _wrong_count(signature.name, range(count, count + 1), len(nodes), "argument"))
+        return _give_up(
+            context, span, nodes, _wrong_count(signature.name, range(count, count + 1), len(nodes), "argument")
+        )
     ranks: list[int] = []
     marked = [(_check_argument(context, *pair, ranks), mark(context)) for pair in zip(signature.parameters, nodes)]
     held = [_hold_argument(context, value, since) for value, since in reversed(marked)][::-1]

@@ -185,5 +185,7 @@ _OBSERVABLE = frozenset({ir.Call, ir.Print, ir.Fail, ir.Break, ir.Continue, ir.R
 def _takes_exclusively(statement: ir.Statement) -> bool:
     if type(statement) is ir.Let:
         value = statement.value
-        return value.type.holds_exclusive or (type(value) is ir.Move and value.place.local.role is not ir.Role.TEMPORARY)
+        return value.type.holds_exclusive or (
+            type(value) is ir.Move and value.place.local.role is not ir.Role.TEMPORARY
+        )
     return type(statement) is ir.Call and any(argument.type.holds_exclusive for argument in statement.arguments)

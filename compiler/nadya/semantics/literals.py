@@ -33,7 +33,9 @@ from nadya.syntax import tree
 TYPED, UNTYPED_INTEGER, UNTYPED_FLOAT = range(3)
 
 _SUFFIXES = {**SCALARS, "f": F32, "i": IDX}
-_NUMBER = re.compile(r"(0[xX][0-9a-fA-F]+|[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?)([iu](?:8|16|32|64)|b?f16|f32|f64|f|i|idx)?")
+_NUMBER = re.compile(
+    r"(0[xX][0-9a-fA-F]+|[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?)([iu](?:8|16|32|64)|b?f16|f32|f64|f|i|idx)?"
+)
 _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,6}\}|.)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
 _KEEP_OPERAND_TYPE = frozenset({"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "~"})
@@ -61,7 +63,9 @@ def literal_kind(context: Context, node: tree.Node) -> int:
     return TYPED
 
 
-def check_number(context: Context, node: tree.Number, expected: Type | None, negated: tree.Node | None = None) -> ir.Expr:
+def check_number(
+    context: Context, node: tree.Number, expected: Type | None, negated: tree.Node | None = None
+) -> ir.Expr:
     """`negated` is the `-` expression around it, which is part of the literal so that `-128i8` fits."""
     span = context.span(negated or node)
     if len(node.text) > MAX_NUMBER_LENGTH:
@@ -95,7 +99,7 @@ def check_text(context: Context, node: tree.Text, expected: Type | None) -> ir.E
         if 0 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF:
             return chr(code)
         where = tree.Node(node.start + 1 + escape.start(), node.start + 1 + escape.end())
-        context.report(Code.SYNTAX, where, f"unknown escape `{escape[0]}`", r'the escapes are \n \t \r \0 \\ \" \u{…}')
+        context.report(Code.SYNTAX, where, f"unknown escape `{escape[0]}`", r"the escapes are \n \t \r \0 \\ \" \u{…}")
         return ""
 
     return ir.Const(STRING, context.span(node), _ESCAPE.sub(unescape, node.text[1:-1]))

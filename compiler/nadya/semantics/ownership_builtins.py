@@ -52,7 +52,9 @@ def _replace(context: Context, call: BuiltinCall) -> ir.Expr:
     new = own(context, context.bind(new))
     place = build.target(context.bind(build.borrow(place, borrow.span, exclusive=True)).place)
     # A tensor keeps its elements where they are, since it may be a subview.
-    result = context.bind((ir.Move if type_.owns_memory and not isinstance(type_, Tensor) else ir.Read)(type_, span, place))
+    result = context.bind(
+        (ir.Move if type_.owns_memory and not isinstance(type_, Tensor) else ir.Read)(type_, span, place)
+    )
     emit_store(context, place, new, span)
     return result
 

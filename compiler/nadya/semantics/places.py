@@ -6,7 +6,7 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Note, Span
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import IDX, UNKNOWN, Tensor, Tuple, Type, with_rank
+from nadya.ir.types import IDX, UNKNOWN, Tensor, Tuple, Type
 from nadya.semantics.context import Context
 from nadya.semantics.names import resolve
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
@@ -88,13 +88,14 @@ def _check_index(context: Context, node: tree.Index, base: ir.Place | None) -> i
         context.report(Code.TYPE_MISMATCH, span, f"only tensors and tuples can be indexed, not `{base.type}`")
         return None
     if len(axes) > base.type.rank:
-        context.report(Code.SHAPE_MISMATCH, span, f"{len(axes)} indices are given for a tensor of rank {base.type.rank}")
+        context.report(
+            Code.SHAPE_MISMATCH, span, f"{len(axes)} indices are given for a tensor of rank {base.type.rank}"
+        )
         return None
     step = ir.Index(span, axes)
     if any(type(part) is ir.Invalid for axis in axes for part in (axis, *walk.parts(axis))):
         return None
-    rank = base.type.rank - sum([isinstance(axis, ir.Expr) for axis in axes])
-    return base.then(step, with_rank(base.type.element, rank))
+    return base.then(step, ir.type_after(step, base.type))
 
 
 def _listed(node: tree.Node) -> Sequence[tree.Node]:
@@ -116,7 +117,9 @@ def _check_axes(context: Context, nodes: Sequence[tree.Node], allow_ranges: bool
             marked.append((coerce(context, item, IDX), mark(context)))
             layout.append(None)
     values = iter(hold_all(context, marked))
-    return [next(values) if given is None else ir.Range(*[next(values) if g else None for g in given]) for given in layout]
+    return [
+        next(values) if given is None else ir.Range(*[next(values) if g else None for g in given]) for given in layout
+    ]
 
 
 def _tuple_element(context: Context, base: ir.Place, axes: list[ir.Expr | ir.Range], span: Span) -> ir.Place | None:

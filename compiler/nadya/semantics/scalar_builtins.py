@@ -20,7 +20,9 @@ def scalar_type_argument(context: Context, call: BuiltinCall) -> Type:
     type_ = TypeReader(context).read(call.types[0])
     if isinstance(type_, Scalar) or type_ is UNKNOWN:
         return type_
-    return context.fail(Code.TYPE_MISMATCH, call.types[0], f"expected a scalar type such as `f32`, found `{type_}`").type
+    return context.fail(
+        Code.TYPE_MISMATCH, call.types[0], f"expected a scalar type such as `f32`, found `{type_}`"
+    ).type
 
 
 def cast(value: ir.Expr, element: Type, span: Span, op: Op = Op.CAST) -> ir.Expr:
@@ -83,7 +85,11 @@ def _format(context: Context, call: BuiltinCall) -> ir.Expr:
 
 
 def _except(context: Context, call: BuiltinCall) -> ir.Expr:
-    message = check_as(context, call.arguments[0], STRING) if call.arguments else ir.Const(STRING, call.span, "assertion failed")
+    message = (
+        check_as(context, call.arguments[0], STRING)
+        if call.arguments
+        else ir.Const(STRING, call.span, "assertion failed")
+    )
     context.emit(ir.Fail(call.span, inspectable(context, message)))
     return context.invalid(call.span)
 

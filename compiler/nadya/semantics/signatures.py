@@ -190,5 +190,7 @@ class SignatureReader:
                 return self._size(node.inner)
             case tree.Binary() if node.operator.kind in ("+", "-", "*", "/", "%"):
                 return node.operator.kind, self._size(node.left), self._size(node.right)
-        self.report(Code.TYPE_MISMATCH, node, "an extent in a signature is made of names, whole numbers and `+ - * / %`")
+        self.report(
+            Code.TYPE_MISMATCH, node, "an extent in a signature is made of names, whole numbers and `+ - * / %`"
+        )
         return ANY_SIZE

@@ -44,7 +44,9 @@ def _make(context: Context, call: BuiltinCall) -> ir.Expr:
     extents = hold_all(context, [(extent, since) for extent in extents])
     element = given or (values[0].type if values else expected if isinstance(expected, Scalar) else None)
     element = IDX if not given and any(value.type is IDX for value in values) else element
-    if UNKNOWN in (element, *(value.type for value in extents + values)) or not _has_valid_rank(context, call, len(extents)):
+    if UNKNOWN in (element, *(value.type for value in extents + values)) or not _has_valid_rank(
+        context, call, len(extents)
+    ):
         return context.invalid(call.span)
     if not isinstance(element, Scalar):
         message = f"a tensor holds numbers or bools, not `{element}`" if element else "the element type is unknown"
@@ -131,7 +133,9 @@ def _view_step(context: Context, call: BuiltinCall, rank: int) -> tuple[ir.ViewS
     return None if any(e.type is UNKNOWN for e in extents) else ir.Reshape(call.span, extents), len(extents)
 
 
-def _accumulated(context: Context, call: BuiltinCall, values: list[ir.Expr], operation: Op | Reduction) -> list[ir.Expr] | None:
+def _accumulated(
+    context: Context, call: BuiltinCall, values: list[ir.Expr], operation: Op | Reduction
+) -> list[ir.Expr] | None:
     """Tensors converted to the type argument, if there is one."""
     if not all([_tensor_type(context, call, value) for value in values]):
         return None

@@ -94,7 +94,9 @@ class TypeReader:
         if element is UNKNOWN:
             return UNKNOWN
         if not isinstance(element, Scalar):
-            return self._fail(Code.TYPE_MISMATCH, node.arguments[0], f"a tensor holds numbers or bools, not `{element}`")
+            return self._fail(
+                Code.TYPE_MISMATCH, node.arguments[0], f"a tensor holds numbers or bools, not `{element}`"
+            )
         match node.arguments[1:]:
             case []:
                 return tensor_of(element, ANY_RANK)

@@ -80,12 +80,16 @@ def coerce(context: Context, value: ir.Expr, wanted: Type) -> ir.Expr:
         message = f"expected `{wanted}`, found `{value.type}`"
         return context.fail(Code.TYPE_MISMATCH, value.span, message, _advice(value.type, wanted))
     if isinstance(wanted, Reference):
-        return build.borrow(value.place if type(value) is ir.Borrow else build.target(place_of(context, value)), value.span)
+        return build.borrow(
+            value.place if type(value) is ir.Borrow else build.target(place_of(context, value)), value.span
+        )
     value = dereference(context, value)
     if value.type is wanted:
         return value
     if isinstance(wanted, Tuple):
-        items = [own(context, coerce(context, item, type_)) for item, type_ in zip(unpack(context, value), wanted.items)]
+        items = [
+            own(context, coerce(context, item, type_)) for item, type_ in zip(unpack(context, value), wanted.items)
+        ]
         return ir.MakeTuple(wanted, value.span, items)
     return convert(value, element_of(wanted))
 
@@ -161,7 +165,9 @@ def require_writable(context: Context, place: ir.Place, span: Span, action: str)
     else:
         message = f"cannot {action} {name}, which is not mutable"
         hint = f"define it with `let mut {local.name}`" if local.role is ir.Role.BINDING else "it is a constant"
-    related = (Note(local.span, f"{name} is defined here"),) if local.name and local.role is not ir.Role.CONSTANT else ()
+    related = (
+        (Note(local.span, f"{name} is defined here"),) if local.name and local.role is not ir.Role.CONSTANT else ()
+    )
     context.report(Code.IMMUTABLE_ASSIGN, span, message, hint, related)
     return False
 

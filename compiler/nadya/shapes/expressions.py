@@ -95,7 +95,11 @@ def _apply(state: State, expr: ir.Apply) -> Known:
     are_integers = type(operands[0]) is Value and type(operands[-1]) is Value
     if type(type_) is Integer:
         source = expr.operands[0].type
-        if op is Op.CAST and type(source) is Integer and type_.minimum <= source.minimum < source.maximum <= type_.maximum:
+        if (
+            op is Op.CAST
+            and type(source) is Integer
+            and type_.minimum <= source.minimum < source.maximum <= type_.maximum
+        ):
             op = Op.CONVERT
         return (are_integers and arithmetic.compute(op, operands, type_)) or state.fresh(type_)
     if type_ is not BOOL:
@@ -157,7 +161,9 @@ def _reduce(state: State, expr: ir.Reduce) -> Known:
     needs_element = expr.reduction in (Reduction.MAX, Reduction.MIN, Reduction.ARG_MAX)
     if needs_element and any(extent == ZERO for extent, is_reduced in zip(shape, reduced) if is_reduced):
         state.report(Code.SHAPE_MISMATCH, expr.span, failures.empty_reduction(expr.reduction))
-    kept = tuple(ONE if is_reduced else extent for extent, is_reduced in zip(shape, reduced) if expr.keep or not is_reduced)
+    kept = tuple(
+        ONE if is_reduced else extent for extent, is_reduced in zip(shape, reduced) if expr.keep or not is_reduced
+    )
     return KnownTensor(kept) if kept else state.fresh(expr.type)
 
 

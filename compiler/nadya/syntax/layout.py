@@ -171,7 +171,8 @@ class _Layout:
 
     def _on_less(self, token: Token) -> None:
         opens = self.previous.kind == "NAME" and (
-            self.context.in_type or (self.previous.end == token.start and opens_type_arguments(self.tokens, self.position))
+            self.context.in_type
+            or (self.previous.end == token.start and opens_type_arguments(self.tokens, self.position))
         )
         if opens:
             self._open(token, "_OPEN_ANGLE", "type")
@@ -266,7 +267,11 @@ class _Layout:
         following = self._peek()
         if self.context.opener.kind == "[":
             self._emit(token, "_NEXT")
-        elif following is not None and following.kind != "}" and (following.indent == MID_LINE or not self.context.has_lines):
+        elif (
+            following is not None
+            and following.kind != "}"
+            and (following.indent == MID_LINE or not self.context.has_lines)
+        ):
             self._emit(token)
 
     def _on_bar(self, token: Token) -> None:
@@ -275,7 +280,15 @@ class _Layout:
         self._emit(token, "_ARM" if is_arm else "|")
 
 
-_CONTEXTUAL_WORDS = {"from": "for", "to": "for", "step": "for", "of": "type", "as": "module", "opt": None, "noopt": None}
+_CONTEXTUAL_WORDS = {
+    "from": "for",
+    "to": "for",
+    "step": "for",
+    "of": "type",
+    "as": "module",
+    "opt": None,
+    "noopt": None,
+}
 
 _HANDLERS: dict[str, Callable[[_Layout, Token], None]] = {
     "NAME": _Layout._on_name,

@@ -156,7 +156,9 @@ _SPECIAL_BUILDERS: dict[str, _Build] = {
     "text": lambda start, end, token: tree.Text(start, end, token.text),
     "boolean": lambda start, end, token: tree.Boolean(start, end, token.text),
     "unit": lambda start, end: tree.TupleOf(start, end, []),
-    "exclusive_receiver": lambda start, end, ampersand, mut, name: tree.Parameter(start, end, mut, ampersand, name, None),
+    "exclusive_receiver": lambda start, end, ampersand, mut, name: tree.Parameter(
+        start, end, mut, ampersand, name, None
+    ),
 }
 
 

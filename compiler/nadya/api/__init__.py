@@ -1,0 +1,1 @@
+"""Nadya functions as Python functions."""

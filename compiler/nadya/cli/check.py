@@ -1,0 +1,79 @@
+"""`nadya check`."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Iterator
+
+from nadya.analysis.workspace import Workspace
+from nadya.cli.terminal import ERRORS_IN_TEXT, WRONG_CALL, complain, wants_colour
+from nadya.diagnostics.model import Report, has_errors
+from nadya.diagnostics.render import render_all
+from nadya.files import read_source
+
+_SECONDS_BETWEEN_POLLS = 0.05
+
+
+def check(paths: list[str], as_json: bool, watch: bool) -> int:
+    workspace = Workspace()
+    if not watch:
+        return _check_files(workspace, _source_files(paths), as_json)
+    seen: dict[str, object] | None = None
+    while True:
+        started = time.perf_counter()
+        stamps = {path: _stamp(path) for path in _source_files(paths)}
+        pause = max(
+            _SECONDS_BETWEEN_POLLS, 10 * (time.perf_counter() - started)
+        )  # A large folder is polled less often.
+        if stamps != seen:
+            for path in set(workspace.paths).difference(stamps):
+                workspace.remove(path)
+            status = _check_files(workspace, list(stamps), as_json)
+            milliseconds = (time.perf_counter() - started) * 1000
+            complain(f"{'errors' if status else 'no errors'} ({milliseconds:.0f} ms); watching for changes", status)
+            seen = stamps
+        time.sleep(pause)
+
+
+def _check_files(workspace: Workspace, files: list[str], as_json: bool) -> int:
+    status = 0 if files else complain("there is no .ndy file to check", WRONG_CALL)
+    everything: list[Report] = []
+    for path in files:
+        try:
+            workspace.set_text(path, read_source(path))
+        except OSError as error:
+            status = complain(f"{path}: {error.strerror}", WRONG_CALL)
+            continue
+        reports = workspace.reports(path)
+        everything += reports
+        if not as_json:
+            sys.stderr.write(render_all(reports, workspace.text(path), wants_colour()))
+    if as_json:
+        import json
+
+        print(json.dumps([report.as_json() for report in everything]), flush=True)
+    return status or ERRORS_IN_TEXT * has_errors(everything)
+
+
+def _source_files(paths: list[str]) -> list[str]:
+    """Each once, under the first name that it is given."""
+    found: dict[str, str] = {}
+    for path in paths:
+        for file in _files_under(path) if os.path.isdir(path) else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def _files_under(root: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        sources = sorted(name for name in names if name.endswith(".ndy") and not name.startswith("."))
+        yield from (os.path.join(folder, name).removeprefix("./") for name in sources)
+
+
+def _stamp(path: str) -> object:
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None

@@ -1,0 +1,76 @@
+"""Reads the command line."""
+
+import argparse
+import gc
+import os
+import signal
+import sys
+
+import nadya
+from nadya.cli.terminal import INTERNAL_ERROR, WRONG_CALL, complain
+from nadya.deep_stack import call_on_deep_stack
+
+_LATER_COMMANDS = ("compile", "test", "fmt", "explain", "inspect", "fpcheck")
+
+
+def main() -> None:
+    # Python's own handlers cannot run while machine code does.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    gc.set_threshold(200_000, 20, 100)
+    arguments = _parse(sys.argv[1:])
+    try:
+        status = call_on_deep_stack(lambda: _dispatch(arguments))
+        sys.stdout.flush()
+    except OSError as error:
+        status = complain(f"{error.filename or 'the output'}: {error.strerror}", WRONG_CALL)
+    except MemoryError:
+        status = complain("out of memory", INTERNAL_ERROR)
+    except Exception as error:
+        status = complain(f"internal error, please report it: {type(error).__name__}: {error}", INTERNAL_ERROR)
+    sys.stderr.flush()
+    os._exit(status & 0xFF)  # Freeing every tree and unloading LLVM would take longer than many runs.
+
+
+def _dispatch(arguments: argparse.Namespace) -> int:
+    if arguments.device != "cpu":
+        return complain("`--device cuda` is not supported yet", WRONG_CALL)
+    if arguments.command == "check":
+        from nadya.cli.check import check
+
+        return check(arguments.paths or ["."], arguments.format == "json", arguments.watch)
+    from nadya.cli.run import run
+
+    return run(arguments.path, arguments.interpret, arguments.level, not arguments.no_cache)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if words and words[0] in _LATER_COMMANDS:
+        sys.exit(complain(f"`nadya {words[0]}` is not supported yet", WRONG_CALL))
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument(
+        "-O", dest="level", type=int, choices=range(4), default=3, help="optimisation level (default 3)"
+    )
+    shared.add_argument("--no-cache", action="store_true", help="neither read nor write compiled code on disk")
+    shared.add_argument("--strict-fp", action="store_true", help="ignore every `opt:` scope")
+    shared.add_argument("--threads", type=_positive, metavar="N", help="the most threads to use (one, for now)")
+    shared.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="where to run (only `cpu`, for now)")
+
+    parser = argparse.ArgumentParser(prog="nadya", description="Checks and runs Nadya programs.")
+    parser.add_argument("--version", action="version", version=f"nadya {nadya.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    check = commands.add_parser("check", parents=[shared], help="report errors and warnings")
+    check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: this folder)")
+    check.add_argument("--format", choices=("text", "json"), default="text", help="text on stderr, or JSON on stdout")
+    check.add_argument("--watch", action="store_true", help="stay on, and check again after each change")
+    run = commands.add_parser("run", parents=[shared], help="compile for this CPU and run")
+    run.add_argument("path", nargs="?", default=".", metavar="PATH", help="a file, or a folder with a main.ndy")
+    run.add_argument("--interpret", action="store_true", help="use the reference interpreter")
+    # What follows `--` belongs to the program.
+    return parser.parse_args(words[: words.index("--")] if words[:1] == ["run"] and "--" in words else words)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, found {text!r}")
+    return int(text)

@@ -1,0 +1,15 @@
+"""Exit statuses, and what goes to standard error."""
+
+import os
+import sys
+
+ERRORS_IN_TEXT, WRONG_CALL, RUN_TIME_ERROR, INTERNAL_ERROR = 1, 2, 70, 101
+
+
+def complain(message: str, status: int) -> int:
+    print(f"nadya: {message}", file=sys.stderr)
+    return status
+
+
+def wants_colour() -> bool:
+    return sys.stderr.isatty() and not os.environ.get("NO_COLOR")

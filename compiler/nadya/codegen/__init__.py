@@ -1,0 +1,1 @@
+"""Lowered IR to LLVM through llvmlite, with the run-time support that it needs."""

@@ -1,0 +1,169 @@
+"""One LLVM module, and a builder with structured control flow for each of its functions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from llvmlite import ir as llvm
+
+from nadya.codegen.layout import I1, I8, I32, I64, POINTER, Value, word
+
+
+class Routine(NamedTuple):
+    """A function of the run-time support, emitted into a module when it is first called."""
+
+    name: str
+    result: Value
+    parameters: Sequence[Value]
+    body: Callable[..., None]
+    """Takes an Emitter and the arguments."""
+    attributes: Sequence[str] = ("noinline",)
+
+
+class Unit:
+    def __init__(self) -> None:
+        self.module = llvm.Module("nadya")
+        self._data: dict[bytes, Value] = {}
+
+    def define(self, name: str, result: Value, parameters: Sequence[Value], attributes: Sequence[str] = ()) -> Value:
+        function = llvm.Function(self.module, llvm.FunctionType(result, parameters), name)
+        function.linkage = "internal"
+        for attribute in ("nounwind", *attributes):
+            (function.return_value if attribute == "noalias" else function).attributes.add(attribute)
+        return function
+
+    def routine(self, routine: Routine) -> Value:
+        function = self.module.globals.get(routine.name)
+        if function is None:
+            function = self.define(routine.name, routine.result, routine.parameters, routine.attributes)
+            routine.body(Emitter(self, function), *function.args)
+        return function
+
+    def constant(self, initializer: Value) -> Value:
+        variable = llvm.GlobalVariable(self.module, initializer.type, f".constant{len(self.module.globals)}")
+        variable.linkage, variable.global_constant, variable.initializer = "private", True, initializer
+        variable.align, variable.type = 8, POINTER
+        return variable
+
+    def data(self, content: bytes) -> Value:
+        if content not in self._data:
+            self._data[content] = self.constant(llvm.Constant(llvm.ArrayType(I8, len(content)), bytearray(content)))
+        return self._data[content]
+
+
+class Emitter(llvm.IRBuilder):  # type: ignore[misc]
+    def __init__(self, unit: Unit, function: Value) -> None:
+        self.unit = unit
+        self.prologue = llvm.IRBuilder(function.append_basic_block())
+        super().__init__(function.append_basic_block())
+        self.prologue.position_before(self.prologue.branch(self.block))
+
+    # Memory
+
+    def slot(self, type_: Value, initial: Value = None) -> Value:
+        """Stack memory. Any initial value is stored here and now."""
+        pointer = self.prologue.alloca(type_)
+        pointer.type = POINTER
+        if initial is not None:
+            self.store(initial, pointer)
+        return pointer
+
+    def get(self, type_: Value, pointer: Value) -> Value:
+        return self.load(pointer, typ=type_, align=1)
+
+    def put(self, pointer: Value, value: Value) -> Value:
+        return self.store(value, pointer, align=1)
+
+    def offset(self, pointer: Value, count: Value | int, type_: Value = I8, inbounds: bool = False) -> Value:
+        return self.gep(pointer, [word(count) if isinstance(count, int) else count], inbounds, source_etype=type_)
+
+    def member(self, pointer: Value, type_: Value, index: int) -> Value:
+        return self.gep(pointer, [I32(0), I32(index)], inbounds=True, source_etype=type_)
+
+    def pack(self, type_: Value, parts: Sequence[Value]) -> Value:
+        value = llvm.Constant(type_, None)
+        for index, part in enumerate(parts):
+            value = self.insert_value(value, part, index)
+        return value
+
+    def unpack(self, value: Value) -> list[Value]:
+        return [self.extract_value(value, index) for index in range(len(value.type.elements))]
+
+    # Calls
+
+    def run(self, routine: Routine, *arguments: Value) -> Value:
+        return self.call(self.unit.routine(routine), arguments)
+
+    def external(self, name: str, result: Value, *arguments: Value, fixed: int | None = None) -> Value:
+        """Call libc, or an intrinsic. A variadic function has `fixed` parameters."""
+        function = self.unit.module.globals.get(name)
+        if function is None:
+            type_ = llvm.FunctionType(result, [argument.type for argument in arguments[:fixed]], fixed is not None)
+            function = llvm.Function(self.unit.module, type_, name)
+        return self.call(function, arguments)
+
+    def intrinsic(self, name: str, *arguments: Value, result: Value = None) -> Value:
+        """One that is overloaded on its first argument's type."""
+        type_ = arguments[0].type
+        return self.external(f"llvm.{name}.{type_.intrinsic_name}", result or type_, *arguments)
+
+    def copy_bytes(self, target: Value, source: Value, count: Value) -> None:
+        self.external("memcpy", POINTER, target, source, count)
+
+    # Comparisons
+
+    def equal(self, left: Value, right: Value | int) -> Value:
+        return self.icmp_unsigned("==", left, left.type(right) if isinstance(right, int) else right)
+
+    def unequal(self, left: Value, right: Value | int) -> Value:
+        return self.icmp_unsigned("!=", left, left.type(right) if isinstance(right, int) else right)
+
+    # Control
+
+    @contextmanager
+    def repeat(self, condition: Callable[[], Value]) -> Iterator[None]:
+        head, body, after = (self.append_basic_block() for _ in range(3))
+        self.branch(head)
+        self.position_at_end(head)
+        self.cbranch(condition(), body, after)
+        self.position_at_end(body)
+        yield
+        self.branch(head)
+        self.position_at_end(after)
+
+    @contextmanager
+    def count(self, times: Value, properties: Sequence[Value] = ()) -> Iterator[Value]:
+        """A loop from 0, with `llvm.loop` properties. `times` is unsigned."""
+        before, head, body, after = self.block, *(self.append_basic_block() for _ in range(3))
+        self.branch(head)
+        self.position_at_end(head)
+        counter = self.phi(I64)
+        counter.add_incoming(word(0), before)
+        self.cbranch(self.icmp_unsigned("<", counter, times), body, after)
+        self.position_at_end(body)
+        yield counter
+        counter.add_incoming(self.add(counter, word(1), flags=["nuw"]), self.block)
+        back_edge = self.branch(head)
+        if properties:
+            identity = self.distinct_metadata()
+            identity.operands = (identity, *properties)
+            back_edge.set_metadata("llvm.loop", identity)
+        self.position_at_end(after)
+
+    def as_written(self) -> list[Value]:
+        """The properties of a loop that is not worth vectorising or unrolling."""
+        metadata = self.module.add_metadata
+        return [metadata(["llvm.loop.vectorize.enable", I1(0)]), metadata(["llvm.loop.unroll.disable"])]
+
+    def distinct_metadata(self) -> Value:
+        return _DistinctNode(self.module, [], name=str(len(self.module.metadata)))
+
+
+class _DistinctNode(llvm.MDValue):  # type: ignore[misc]
+    """llvmlite merges equal metadata nodes, but LLVM tells loops and access groups apart by identity."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+    def descr(self, buffer: list[str]) -> None:
+        buffer.append("distinct ")
+        super().descr(buffer)

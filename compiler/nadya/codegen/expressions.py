@@ -1,0 +1,119 @@
+"""Emits each kind of lowered expression."""
+
+from collections.abc import Callable
+from typing import Any
+
+from nadya.codegen import places, runtime, scalars
+from nadya.codegen.emitter import Unit
+from nadya.codegen.formatting import append_text, check_text_is_whole
+from nadya.codegen.frame import Frame
+from nadya.codegen.layout import I1, I8, I32, Value, llvm_type, word
+from nadya.codegen.views import check_shape, element_count
+from nadya.ir import failures
+from nadya.ir import nodes as ir
+from nadya.ir.operations import Op
+from nadya.ir.types import BOOL, STRING, Tensor, Tuple, Type
+
+
+def evaluate(frame: Frame, expr: ir.Expr) -> Value:
+    return _RULES[type(expr)](frame, expr)
+
+
+def constant(unit: Unit, value: ir.Constant, type_: Type) -> Value:
+    parts: list[Value]
+    if isinstance(value, str):
+        content = value.encode()
+        parts = [runtime.static_allocation(unit, content), word(len(content))]
+    elif isinstance(value, ir.TensorData):
+        parts = [runtime.static_allocation(unit, value.data), *map(word, value.shape)]
+    elif isinstance(value, tuple):
+        assert isinstance(type_, Tuple)
+        parts = [constant(unit, *item) for item in zip(value, type_.items)]
+    else:
+        return scalars.constant(value, type_)
+    return llvm_type(type_)(parts or None)
+
+
+def _move(frame: Frame, expr: ir.Move) -> Value:
+    address = places.address_of(frame, expr.place)
+    value = frame.get(llvm_type(expr.type), address)
+    places.give_up(frame, address, expr.type, free=False)
+    return value
+
+
+def _borrow(frame: Frame, expr: ir.Borrow) -> Value:
+    if not isinstance(expr.place.type, Tensor):
+        return places.address_of(frame, expr.place)
+    data, extents, strides = places.view_of(frame, expr.place)
+    return frame.pack(llvm_type(expr.type), [data, *extents, *strides])
+
+
+def _apply(frame: Frame, expr: ir.Apply) -> Value:
+    if expr.op is Op.AND_THEN or expr.op is Op.OR_ELSE:
+        left = evaluate(frame, expr.operands[0])
+        result = frame.slot(I8, left)
+        with frame.if_then(frame.equal(left, int(expr.op is Op.AND_THEN))):
+            frame.store(evaluate(frame, expr.operands[1]), result)
+        return frame.get(I8, result)
+    if expr.operands[0].type is STRING:
+        return _apply_to_strings(frame, expr)
+    return scalars.compute(frame, expr, [evaluate(frame, operand) for operand in expr.operands])
+
+
+def _apply_to_strings(frame: Frame, expr: ir.Apply) -> Value:
+    strings = [places.load(frame, s.place) if isinstance(s, ir.Read) else evaluate(frame, s) for s in expr.operands]
+    left, right = map(frame.unpack, strings)
+    if expr.op is Op.ADD:
+        return places.new_string(frame, [left, right], expr.span)
+    order = frame.external("memcmp", I32, left[0], right[0], frame.intrinsic("umin", left[1], right[1]))
+    by_length, by_bytes = frame.icmp_signed(expr.op, left[1], right[1]), frame.icmp_signed(expr.op, order, I32(0))
+    return frame.zext(frame.select(frame.equal(order, 0), by_length, by_bytes), I8)
+
+
+def _format(frame: Frame, expr: ir.Format) -> Value:
+    context = frame.context
+    start = runtime.get_field(frame, context, runtime.TEXT_LENGTH)
+    append_text(frame, expr.value, expr.exact)
+    check_text_is_whole(frame, expr)
+    length = frame.sub(runtime.get_field(frame, context, runtime.TEXT_LENGTH), start)
+    frame.put(runtime.field(frame, context, runtime.TEXT_LENGTH), start)
+    text = frame.offset(runtime.get_field(frame, context, runtime.TEXT), start)
+    return places.new_string(frame, [[text, length]], expr.span)
+
+
+def _allocate(frame: Frame, expr: ir.Allocate) -> Value:
+    assert isinstance(expr.type, Tensor)
+    extents, item_size = [evaluate(frame, extent) for extent in expr.extents], expr.type.element.bits // 8
+    check_shape(frame, extents, item_size, expr.span)
+    count = element_count(frame, extents)
+    if expr.initial is not None:
+        given = word(len(expr.initial) // item_size)
+        frame.check(frame.equal(count, given), expr.span, failures.wrong_count(len(extents)), given, *extents)
+    size = frame.mul(count, word(item_size))
+    data = frame.allocate(size, expr.span)
+    if expr.initial:
+        frame.copy_bytes(data, frame.unit.data(expr.initial), size)
+    return frame.pack(llvm_type(expr.type), [data, *extents])
+
+
+def _succeeds(frame: Frame, expr: ir.Succeeds) -> Value:
+    with frame.trying() as succeeded:
+        for trial in expr.trials:
+            value = evaluate(frame, trial)
+            if trial.type is BOOL:
+                frame.check(frame.unequal(value, 0), trial.span, "")
+    return frame.zext(frame.get(I1, succeeded), I8)
+
+
+_RULES: dict[type[ir.Expr], Callable[[Frame, Any], Value]] = {
+    ir.Const: lambda frame, expr: constant(frame.unit, expr.value, expr.type),
+    ir.Read: lambda frame, expr: places.copy(frame, places.load(frame, expr.place), expr.type, expr.span),
+    ir.Move: _move,
+    ir.Borrow: _borrow,
+    ir.Extent: lambda frame, expr: places.view_of(frame, expr.place).extents[expr.axis],
+    ir.Apply: _apply,
+    ir.MakeTuple: lambda frame, expr: frame.pack(llvm_type(expr.type), [evaluate(frame, item) for item in expr.items]),
+    ir.Format: _format,
+    ir.Allocate: _allocate,
+    ir.Succeeds: _succeeds,
+}

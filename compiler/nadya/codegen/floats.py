@@ -1,0 +1,110 @@
+"""Float operations. f16 and bf16 are computed in f32 and converted with integer operations, on any CPU alike."""
+
+import math
+
+from nadya.codegen.emitter import Emitter
+from nadya.codegen.layout import DOUBLE, FLOAT, I16, I32, I64, Value, like
+from nadya.ir.operations import COMPARISONS, Op
+from nadya.ir.types import BF16, F64, Float
+
+_INSTRUCTIONS = {Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv", Op.REM: "frem", Op.NEG: "fneg"}
+_INTRINSICS = {
+    Op.ABS: "fabs",
+    Op.MIN: "minimum",
+    Op.MAX: "maximum",
+    Op.SQRT: "sqrt",
+    Op.FLOOR: "floor",
+    Op.CEIL: "ceil",
+    Op.ROUND: "rint",
+    Op.FMA: "fma",
+}
+
+
+def compute(emit: Emitter, op: Op, type_: Float, operands: list[Value]) -> Value:
+    """A predicate gives an i1. No fast-math flag is ever set."""
+    if op is Op.FMA and type_.bits == 16:
+        return _half_fma(emit, type_, *[to_double(emit, operand, type_) for operand in operands])
+    wide = [widen(emit, operand, type_) for operand in operands]
+    if op in COMPARISONS:
+        return (emit.fcmp_unordered if op is Op.NE else emit.fcmp_ordered)(op.value, *wide)
+    if op is Op.IS_NAN:
+        return emit.fcmp_unordered("uno", wide[0], wide[0])
+    if op is Op.IS_INF:
+        return emit.fcmp_ordered("==", emit.intrinsic("fabs", wide[0]), wide[0].type(math.inf))
+    result = getattr(emit, _INSTRUCTIONS[op])(*wide) if op in _INSTRUCTIONS else emit.intrinsic(_INTRINSICS[op], *wide)
+    return _narrow(emit, result, type_)
+
+
+def is_finite(emit: Emitter, value: Value) -> Value:
+    return emit.fcmp_ordered("<", emit.intrinsic("fabs", value), value.type(math.inf))
+
+
+def to_double(emit: Emitter, value: Value, type_: Float) -> Value:
+    return value if type_ is F64 else emit.fpext(widen(emit, value, type_), DOUBLE)
+
+
+def from_double(emit: Emitter, value: Value, type_: Float) -> Value:
+    if type_ is F64:
+        return value
+    single = emit.fptrunc(value, FLOAT)
+    if type_.bits == 16:
+        single = _round_to_odd(emit, single, emit.fsub(value, emit.fpext(single, DOUBLE)))
+    return _narrow(emit, single, type_)
+
+
+def _half_fma(emit: Emitter, type_: Float, x: Value, y: Value, addend: Value) -> Value:
+    product = emit.fmul(x, y)  # Exact.
+    total = emit.fadd(product, addend)
+    addend_part = emit.fsub(total, product)
+    error = emit.fadd(emit.fsub(product, emit.fsub(total, addend_part)), emit.fsub(addend, addend_part))
+    return from_double(emit, _round_to_odd(emit, total, error), type_)
+
+
+def _round_to_odd(emit: Emitter, rounded: Value, error: Value) -> Value:
+    """Of the two floats around `rounded + error`, the odd one: a later, coarser rounding then sees no false tie."""
+    bits = emit.bitcast(rounded, I64 if rounded.type == DOUBLE else I32)
+    number = bits.type
+    is_inexact = emit.and_(emit.fcmp_ordered("!=", error, DOUBLE(0)), is_finite(emit, rounded))
+    is_outwards = emit.equal(emit.icmp_signed("<", bits, number(0)), emit.fcmp_ordered("<", error, DOUBLE(0)))
+    truncated = emit.select(is_outwards, bits, emit.sub(bits, number(1)))
+    return emit.bitcast(emit.select(is_inexact, emit.or_(truncated, number(1)), bits), rounded.type)
+
+
+def widen(emit: Emitter, value: Value, type_: Float) -> Value:
+    """As an f32 or f64, exactly."""
+    if type_.bits > 16:
+        return value
+    number, single = like(value, I32), like(value, FLOAT)
+    bits = emit.zext(value, number)
+    if type_ is BF16:
+        return emit.bitcast(emit.shl(bits, number(16)), single)
+    magnitude = emit.shl(emit.and_(bits, number(0x7FFF)), number(13))
+    # Multiplying corrects the exponent's bias, for subnormals too.
+    finite = emit.bitcast(emit.fmul(emit.bitcast(magnitude, single), single(2.0**112)), number)
+    is_special = emit.icmp_unsigned(">=", magnitude, number(0x7C00 << 13))
+    unsigned = emit.select(is_special, emit.or_(magnitude, number(0x7F800000)), finite)
+    return emit.bitcast(emit.or_(unsigned, emit.shl(emit.and_(bits, number(0x8000)), number(16))), single)
+
+
+def _narrow(emit: Emitter, value: Value, type_: Float) -> Value:
+    if type_.bits > 16:
+        return value
+    number = like(value, I32)
+    bits = emit.bitcast(value, number)
+    magnitude = emit.and_(bits, number(0x7FFFFFFF))
+
+    def shift_to_nearest_even(whole: Value, places: int) -> Value:
+        is_odd = emit.and_(emit.lshr(whole, number(places)), number(1))
+        return emit.lshr(emit.add(emit.add(whole, number((1 << places - 1) - 1)), is_odd), number(places))
+
+    if type_ is BF16:
+        rounded, nan = shift_to_nearest_even(magnitude, 16), 0x7FC0
+    else:
+        normal = shift_to_nearest_even(emit.sub(magnitude, number(112 << 23)), 13)
+        # Adding 0.5 leaves a subnormal's digits, rounded by the hardware, at the bottom of the significand.
+        shifted = emit.fadd(emit.bitcast(magnitude, value.type), value.type(0.5))
+        subnormal = emit.sub(emit.bitcast(shifted, number), number(0x3F000000))
+        rounded, nan = emit.select(emit.icmp_unsigned("<", magnitude, number(113 << 23)), subnormal, normal), 0x7E00
+        rounded = emit.select(emit.icmp_unsigned(">=", magnitude, number(143 << 23)), number(0x7C00), rounded)
+    rounded = emit.select(emit.icmp_unsigned(">", magnitude, number(0x7F800000)), number(nan), rounded)
+    return emit.trunc(emit.or_(rounded, emit.and_(emit.lshr(bits, number(16)), number(0x8000))), like(value, I16))

@@ -1,0 +1,45 @@
+"""How values lie in memory.
+
+A bool is a byte, and an f16 or bf16 is its bits. A string is {bytes, length}. An owned tensor is contiguous:
+{elements, extents}. A subview is {first element, extents, strides in bytes}, and any other borrow is a pointer.
+Elements may be unaligned, as NumPy's may.
+"""
+
+from functools import cache
+from typing import Any, TypeAlias
+
+from llvmlite import ir as llvm
+
+from nadya.ir.types import F32, F64, STRING, Reference, Scalar, Tensor, Tuple, Type
+
+Value: TypeAlias = Any
+"""An llvmlite value or type; the library has no annotations."""
+
+I1, I8, I16, I32, I64 = (llvm.IntType(bits) for bits in (1, 8, 16, 32, 64))
+FLOAT, DOUBLE, VOID, POINTER = llvm.FloatType(), llvm.DoubleType(), llvm.VoidType(), llvm.PointerType()
+NULL = llvm.Constant(POINTER, None)
+
+
+@cache
+def llvm_type(type_: Type) -> Value:
+    if isinstance(type_, Scalar):
+        return FLOAT if type_ is F32 else DOUBLE if type_ is F64 else llvm.IntType(type_.bits)
+    if isinstance(type_, Tuple):
+        return llvm.LiteralStructType([llvm_type(item) for item in type_.items])
+    if isinstance(type_, Reference):
+        return _pointer_and_words(2 * type_.target.rank) if isinstance(type_.target, Tensor) else POINTER
+    assert isinstance(type_, Tensor) or type_ is STRING
+    return _pointer_and_words(type_.rank if isinstance(type_, Tensor) else 1)
+
+
+def word(value: int) -> Value:
+    return llvm.Constant(I64, value)
+
+
+def like(value: Value, element: Value) -> Value:
+    """The type `element`, or a vector of it if the value is a vector."""
+    return llvm.VectorType(element, value.type.count) if isinstance(value.type, llvm.VectorType) else element
+
+
+def _pointer_and_words(count: int) -> Value:
+    return llvm.LiteralStructType([POINTER] + [I64] * count)

@@ -1,0 +1,46 @@
+"""Turns a loop's hints into LLVM's loop properties, and into a second version for unit strides."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from nadya.codegen.frame import Frame
+from nadya.codegen.layout import I1, Value, word
+from nadya.codegen.places import view_of
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.types import Tensor, target_of
+
+
+def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequence[Value]], None]) -> None:
+    """`emit_loop` takes the properties of the innermost loop."""
+    if hints.cold:
+        emit_loop(frame.as_written())
+        return
+    if not hints.unit_strides:
+        _emit_fast(frame, hints, emit_loop)
+        return
+    assumed, holds = {}, []
+    for local in hints.unit_strides:
+        tensor = target_of(local.type)
+        assert isinstance(tensor, Tensor)
+        stride = view_of(frame, build.target(ir.whole(local))).strides[-1]
+        # A stride that LLVM finds to be constant, such as a broadcast's 0, is as good as a unit one.
+        is_constant = frame.intrinsic("is.constant", stride, result=I1)
+        assumed[local] = frame.select(is_constant, stride, word(tensor.element.bits // 8))
+        holds.append(frame.equal(stride, assumed[local]))
+    with frame.if_else(reduce(frame.and_, holds)) as (adjacent, strided):
+        with adjacent:
+            frame.last_strides = assumed
+            _emit_fast(frame, hints, emit_loop)
+            frame.last_strides = {}
+        with strided:
+            emit_loop(frame.as_written())
+
+
+def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequence[Value]], None]) -> None:
+    if hints.independent:
+        frame.access_group = frame.distinct_metadata()
+        emit_loop([frame.module.add_metadata(["llvm.loop.parallel_accesses", frame.access_group])])
+        frame.access_group = None
+    else:
+        emit_loop([])

@@ -1,0 +1,65 @@
+"""A lowered program as LLVM IR, and that as machine code for this CPU."""
+
+from collections.abc import Callable, Hashable
+
+from llvmlite import binding
+
+from nadya.codegen.emitter import Unit
+from nadya.codegen.entry import emit_entry
+from nadya.codegen.expressions import evaluate
+from nadya.codegen.frame import Frame
+from nadya.codegen.layout import I32, Value
+from nadya.codegen.statements import FunctionEmitter, parameter_types
+from nadya.diagnostics.model import Location, Span
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.native.jit import target_machine
+
+
+def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
+    unit = Unit()
+    functions = [program.entry, *program.functions.values()]
+    # Numbered, so that no user's name can be one of libc's.
+    defined = [unit.define(f"{f.name}.{number}", I32, parameter_types(f)) for number, f in enumerate(functions)]
+    callees, may_recurse = dict(zip(program.functions, defined[1:])), _may_recurse(program)
+    for function, definition in zip(functions, defined):
+        FunctionEmitter(Frame(unit, definition, locate, evaluate), callees, may_recurse).emit(
+            function, program.constants
+        )
+    emit_entry(unit, program.entry, defined[0])
+    return str(unit.module)
+
+
+def optimize_module(text: str, level: int) -> Value:
+    machine = target_machine(level)
+    module = binding.parse_assembly(text, binding.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    if level:
+        options = binding.create_pipeline_tuning_options(speed_level=level)
+        options.slp_vectorization = level > 1
+        passes = binding.create_pass_builder(machine, options)
+        passes.getModulePassManager().run(module, passes)
+    return module
+
+
+def emit_object(text: str, level: int) -> bytes:
+    return bytes(target_machine(level).emit_object(optimize_module(text, level)))
+
+
+def _may_recurse(program: ir.Program) -> set[Hashable]:
+    """The functions from which a cycle of calls can be reached."""
+    callees = {
+        key: {statement.callee for statement in walk.statements(function.body) if isinstance(statement, ir.Call)}
+        for key, function in program.functions.items()
+    }
+    callers: dict[Hashable, list[Hashable]] = {key: [] for key in callees}
+    for caller, called in callees.items():
+        for callee in called:
+            callers[callee].append(caller)
+    finite = [key for key, called in callees.items() if not called]
+    for callee in finite:  # The list grows.
+        for caller in callers[callee]:
+            callees[caller].remove(callee)
+            finite += [caller] * (not callees[caller])
+    return set(callees).difference(finite)

@@ -1,0 +1,91 @@
+"""Finds places in memory, and copies, moves and frees what they hold."""
+
+from nadya.codegen import runtime
+from nadya.codegen.frame import Frame
+from nadya.codegen.layout import I8, NULL, Value, llvm_type
+from nadya.codegen.views import View, contiguous, take_step
+from nadya.diagnostics.model import Span
+from nadya.ir import nodes as ir
+from nadya.ir.types import BOOL, STRING, Reference, Tensor, Tuple, Type, target_of
+
+
+def address_of(frame: Frame, place: ir.Place) -> Value:
+    """Of anything but a subview."""
+    return view_of(frame, place).data if place.is_view else _follow(frame, place)[0]
+
+
+def view_of(frame: Frame, place: ir.Place) -> View:
+    address, type_ = _follow(frame, place)
+    view = view_at(frame, address, type_)
+    if place.local in frame.last_strides:
+        view.strides[-1] = frame.last_strides[place.local]
+    tensor = target_of(type_)
+    assert isinstance(tensor, Tensor)
+    for step in place.steps[len(place.base_steps) :]:
+        view = take_step(frame, view, step, tensor.element.bits // 8)
+    return view
+
+
+def view_at(frame: Frame, address: Value, type_: Type) -> View:
+    """Of the owned tensor or the subview that is stored at an address."""
+    data, *words = frame.unpack(frame.get(llvm_type(type_), address))
+    if isinstance(type_, Tensor):
+        return contiguous(frame, data, words, type_.element.bits // 8)
+    return View(data, words[: len(words) // 2], words[len(words) // 2 :])
+
+
+def load(frame: Frame, place: ir.Place) -> Value:
+    """Without copying what it owns."""
+    return load_at(frame, address_of(frame, place), place.type, is_element=place.is_view)
+
+
+def load_at(frame: Frame, address: Value, type_: Type, is_element: bool = False) -> Value:
+    value = frame.get(llvm_type(type_), address)
+    if is_element:
+        frame.mark_access(value)
+    return frame.zext(frame.unequal(value, 0), I8) if type_ is BOOL else value  # NumPy's true is any byte but 0.
+
+
+def copy(frame: Frame, value: Value, type_: Type, span: Span) -> Value:
+    """Of a value without tensors, whose copies have been lowered to loops."""
+    if type_ is STRING:
+        return new_string(frame, [frame.unpack(value)], span)
+    if isinstance(type_, Tuple) and type_.owns_memory:
+        return frame.pack(value.type, [copy(frame, *item, span) for item in zip(frame.unpack(value), type_.items)])
+    return value
+
+
+def new_string(frame: Frame, pieces: list[list[Value]], span: Span) -> Value:
+    """Each piece is a pointer and a length."""
+    length = pieces[0][1] if len(pieces) == 1 else frame.add(pieces[0][1], pieces[1][1])
+    data = end = frame.allocate(length, span)
+    for source, count in pieces:
+        frame.copy_bytes(end, source, count)
+        end = frame.offset(end, count)
+    return frame.pack(llvm_type(STRING), [data, length])
+
+
+def give_up(frame: Frame, address: Value, type_: Type, free: bool) -> None:
+    """Leave a place owning nothing, so that a later Drop does nothing. A tensor keeps its extents."""
+    if isinstance(type_, Tuple):
+        for position, item in enumerate(type_.items):
+            if item.owns_memory:
+                give_up(frame, frame.member(address, llvm_type(type_), position), item, free)
+    elif type_.owns_memory:
+        if free:
+            frame.run(runtime.RELEASE, frame.memory_of(address))
+        frame.put(address, NULL)
+
+
+def _follow(frame: Frame, place: ir.Place) -> tuple[Value, Type]:
+    """The address and type of a place's base. A subview is its own target."""
+    address, type_ = frame.slot_of(place.local), place.local.type
+    for step in place.base_steps:
+        if isinstance(step, ir.Field):
+            address = frame.member(address, llvm_type(type_), step.index)
+        elif isinstance(type_, Reference) and isinstance(type_.target, Tensor):
+            break
+        else:
+            address = frame.get(llvm_type(type_), address)
+        type_ = ir.type_after(step, type_)
+    return address, type_

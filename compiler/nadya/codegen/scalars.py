@@ -1,0 +1,125 @@
+"""Operations on numbers and bools."""
+
+from nadya.codegen import floats
+from nadya.codegen.frame import Frame
+from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I64, Value, llvm_type
+from nadya.ir import failures
+from nadya.ir import nodes as ir
+from nadya.ir.floats import to_bytes
+from nadya.ir.operations import COMPARISONS, PREDICATES, Op
+from nadya.ir.types import BOOL, F32, IDX, Float, Integer, Type
+
+_WRAPPING = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.AND: "and_", Op.OR: "or_", Op.XOR: "xor"}
+
+
+def constant(value: int | float, type_: Type) -> Value:
+    if isinstance(type_, Float):
+        return llvm_type(type_)(int.from_bytes(to_bytes(value, type_), "little") if type_.bits == 16 else float(value))
+    return llvm_type(type_)(int(value))
+
+
+def compute(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
+    op, source = node.op, node.operands[-1].type
+    if op is Op.SELECT:
+        return frame.select(frame.unequal(operands[0], 0), operands[1], operands[2])
+    if op is Op.BITCAST:
+        return frame.bitcast(operands[0], llvm_type(node.type))
+    if op is Op.CAST:
+        return _cast(frame, operands[0], source, node.type)
+    if isinstance(source, Float):
+        result = floats.compute(frame, op, source, operands)
+    elif op in COMPARISONS:
+        result = (frame.icmp_signed if _is_signed(source) else frame.icmp_unsigned)(op.value, *operands)
+    elif source is BOOL:
+        result = getattr(frame, _WRAPPING[op])(*operands) if op in _WRAPPING else frame.xor(operands[0], I8(1))
+    else:
+        result = _integer(frame, node, operands)
+    return frame.zext(result, I8) if op in PREDICATES else result
+
+
+def resize(frame: Frame, value: Value, source: Type, type_: Value) -> Value:
+    if type_.width < value.type.width:
+        return frame.trunc(value, type_)
+    return frame.sext(value, type_) if _is_signed(source) else frame.zext(value, type_)
+
+
+def _is_signed(type_: Type) -> bool:
+    return isinstance(type_, Integer) and type_.is_signed
+
+
+def _cast(frame: Frame, value: Value, source: Type, result: Type) -> Value:
+    type_ = llvm_type(result)
+    if source is result:
+        return value
+    if isinstance(source, Float):
+        if isinstance(result, Float):
+            return floats.from_double(frame, floats.to_double(frame, value, source), result)
+        value = floats.widen(frame, value, source)
+        if result is BOOL:
+            return frame.zext(frame.fcmp_unordered("!=", value, value.type(0)), I8)
+        name = f"llvm.fpto{'s' if _is_signed(result) else 'u'}i.sat.{type_}.{value.type.intrinsic_name}"
+        return frame.external(name, type_, value)
+    if isinstance(result, Float):
+        converted = (frame.sitofp if _is_signed(source) else frame.uitofp)(value, FLOAT if result is F32 else DOUBLE)
+        return converted if result is F32 else floats.from_double(frame, converted, result)
+    return frame.zext(frame.unequal(value, 0), I8) if result is BOOL else resize(frame, value, source, type_)
+
+
+def _integer(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
+    op, x, y = node.op, operands[0], operands[-1]
+    number, signed = x.type, _is_signed(node.type)
+    is_checked = node.type is IDX and not node.proved
+
+    def require_no_overflow(holds: Value) -> None:
+        if is_checked:
+            frame.check(holds, node.span, failures.overflow(op, len(operands)), *operands)
+
+    match op:
+        case Op.CONVERT:
+            return _convert(frame, node, x)
+        case Op.ADD | Op.SUB | Op.MUL if node.type is IDX:
+            if is_checked:
+                overflows = frame.extract_value(getattr(frame, f"s{_WRAPPING[op]}_with_overflow")(x, y), 1)
+                require_no_overflow(frame.not_(overflows))
+            return getattr(frame, _WRAPPING[op])(x, y, flags=["nsw"])
+        case Op.DIV | Op.REM:
+            if not node.proved:
+                frame.check(frame.unequal(y, 0), node.span, failures.DIVISION_BY_ZERO)
+            if op is Op.DIV:
+                require_no_overflow(
+                    frame.or_(frame.unequal(x, IDX.minimum), frame.unequal(y, -1)) if is_checked else None
+                )
+            return _divide_signed(frame, op, x, y) if signed else (frame.udiv if op is Op.DIV else frame.urem)(x, y)
+        case Op.SHL | Op.SHR:
+            count = frame.and_(y, number(number.width - 1))
+            if op is Op.SHR:
+                return frame.ashr(x, count) if signed else frame.lshr(x, count)
+            shifted = frame.shl(x, count)
+            require_no_overflow(frame.equal(frame.ashr(shifted, count), x))
+            return shifted
+        case Op.NEG | Op.ABS:
+            require_no_overflow(frame.unequal(x, IDX.minimum) if is_checked else None)
+            return frame.neg(x) if op is Op.NEG else frame.intrinsic("abs", x, I1(0)) if signed else x
+        case Op.MIN | Op.MAX:
+            return frame.intrinsic(("s" if signed else "u") + op.value, x, y)
+        case Op.INVERT:
+            return frame.not_(x)
+    return getattr(frame, _WRAPPING[op])(x, y)
+
+
+def _divide_signed(frame: Frame, op: Op, x: Value, y: Value) -> Value:
+    """Dividing the lowest value by -1 wraps in Nadya, but is undefined in LLVM."""
+    by_minus_one = frame.equal(y, -1)
+    divisor = frame.select(by_minus_one, y.type(1), y)
+    return frame.srem(x, divisor) if op is Op.REM else frame.select(by_minus_one, frame.neg(x), frame.sdiv(x, divisor))
+
+
+def _convert(frame: Frame, node: ir.Apply, value: Value) -> Value:
+    source, result = node.operands[0].type, node.type
+    assert isinstance(source, Integer) and isinstance(result, Integer)
+    lowest, highest = max(source.minimum, result.minimum), min(source.maximum, result.maximum)
+    if not node.proved and (lowest, highest) != (source.minimum, source.maximum):
+        wide = resize(frame, value, source, I64)
+        fits = frame.icmp_unsigned("<=", frame.sub(wide, I64(lowest)), I64(highest - lowest))
+        frame.check(fits, node.span, failures.does_not_fit(result.name), wide, unsigned=not source.is_signed)
+    return resize(frame, value, source, llvm_type(result))

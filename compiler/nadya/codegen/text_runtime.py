@@ -1,0 +1,161 @@
+"""Run-time support for text: printing, `toStr`, `repr` and the messages of failures all build it in one buffer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from llvmlite import ir as llvm
+
+from nadya.codegen import floats, runtime
+from nadya.codegen.emitter import Emitter, Routine
+from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I32, I64, NULL, POINTER, VOID, Value, llvm_type, word
+from nadya.codegen.runtime import field, get_field
+from nadya.ir.types import F32, F64, Float
+
+SIGNED_MARK, UNSIGNED_MARK = "\x01", "\x02"
+"""In a failure's message, where the next value goes."""
+
+_LONGEST_NUMBER = 400  # The largest f64 has 309 digits before the point.
+
+
+def append_literal(emit: Emitter, context: Value, text: str) -> None:
+    content = text.encode()
+    emit.run(APPEND, context, emit.unit.data(content), word(len(content)))
+
+
+def send(emit: Emitter, context: Value, text: Value, length: Value, line: Value, column: Value) -> Value:
+    callback = get_field(emit, context, runtime.SEND)
+    callback.type = llvm.PointerType(runtime.SEND_TYPE)  # llvmlite calls only through a typed pointer.
+    return emit.call(callback, [text, length, line, column])
+
+
+def send_output(emit: Emitter, context: Value) -> Value:
+    """Nonzero if the host wants the program to stop."""
+    text, length = get_field(emit, context, runtime.TEXT), get_field(emit, context, runtime.OUTPUT_LENGTH)
+    return send(emit, context, text, length, word(-1), word(0))
+
+
+def _append(emit: Emitter, context: Value, source: Value, count: Value) -> None:
+    length = get_field(emit, context, runtime.TEXT_LENGTH)
+    needed = emit.add(length, count)
+    with emit.if_then(emit.icmp_unsigned(">=", needed, get_field(emit, context, runtime.TEXT_CAPACITY))):
+        capacity = emit.add(emit.add(needed, needed), word(256))
+        grown = emit.external("realloc", POINTER, get_field(emit, context, runtime.TEXT), capacity)
+        with emit.if_then(emit.equal(grown, NULL)):
+            emit.put(field(emit, context, runtime.TEXT_IS_TRUNCATED), word(1))
+            emit.ret_void()
+        emit.put(field(emit, context, runtime.TEXT), grown)
+        emit.put(field(emit, context, runtime.TEXT_CAPACITY), capacity)
+    emit.copy_bytes(emit.offset(get_field(emit, context, runtime.TEXT), length), source, count)
+    emit.put(field(emit, context, runtime.TEXT_LENGTH), needed)
+    emit.ret_void()
+
+
+def _end_line(emit: Emitter, context: Value) -> None:
+    """Make what has been built into a line of output."""
+    append_literal(emit, context, "\n")
+    length = get_field(emit, context, runtime.TEXT_LENGTH)
+    emit.put(field(emit, context, runtime.OUTPUT_LENGTH), length)
+    with emit.if_then(emit.icmp_unsigned("<=", length, get_field(emit, context, runtime.SEND_ABOVE))):
+        emit.ret(runtime.OK)
+    status = send_output(emit, context)
+    for index in (runtime.TEXT_LENGTH, runtime.OUTPUT_LENGTH):
+        emit.put(field(emit, context, index), word(0))
+    emit.ret(status)
+
+
+def _print_to(emit: Emitter, buffer: Value, format_: str | Value, *values: Value) -> Value:
+    format_ = emit.unit.data(format_.encode() + b"\0") if isinstance(format_, str) else format_
+    return emit.zext(emit.external("snprintf", I32, buffer, word(_LONGEST_NUMBER), format_, *values, fixed=3), I64)
+
+
+def _number_buffer(emit: Emitter) -> Value:
+    return emit.slot(llvm.ArrayType(I8, _LONGEST_NUMBER))
+
+
+def _append_integer(emit: Emitter, context: Value, value: Value, is_signed: Value) -> None:
+    buffer = _number_buffer(emit)
+    format_ = emit.select(is_signed, emit.unit.data(b"%lld\0"), emit.unit.data(b"%llu\0"))
+    emit.run(APPEND, context, buffer, _print_to(emit, buffer, format_, value))
+    emit.ret_void()
+
+
+@contextmanager
+def _in_c_locale(emit: Emitter) -> Iterator[None]:
+    """A Python host may have chosen a locale with a decimal comma."""
+    neutral = emit.external("newlocale", POINTER, I32(0), emit.unit.data(b"C\0"), NULL)
+    hosts = emit.external("uselocale", POINTER, neutral)
+    yield
+    emit.external("uselocale", POINTER, hosts)
+    emit.external("freelocale", VOID, neutral)
+
+
+def _append_float(emit: Emitter, context: Value, value: Value) -> None:
+    buffer = _number_buffer(emit)
+    value = emit.select(emit.fcmp_unordered("uno", value, value), DOUBLE(float("nan")), value)  # Never "-nan".
+    with _in_c_locale(emit):
+        length = _print_to(emit, buffer, "%f", value)
+    emit.run(APPEND, context, buffer, length)
+    emit.ret_void()
+
+
+@cache
+def append_shortest(type_: Float) -> Routine:
+    """Appends the fewest digits that, correctly rounded, read back as the same value."""
+
+    def body(emit: Emitter, context: Value, narrow: Value) -> None:
+        value = floats.to_double(emit, narrow, type_)
+        with emit.if_then(emit.not_(floats.is_finite(emit, value))):
+            emit.run(APPEND_FLOAT, context, value)
+            emit.ret_void()
+        buffer, decimals = _number_buffer(emit), emit.slot(I32, I32(0))
+
+        def reads_back_differently() -> Value:
+            _print_to(emit, buffer, "%.*e", emit.get(I32, decimals), value)
+            if type_ is F32:
+                return emit.fcmp_ordered("!=", emit.external("strtof", FLOAT, buffer, NULL), narrow)
+            read = emit.external("strtod", DOUBLE, buffer, NULL)
+            read = read if type_ is F64 else floats.to_double(emit, floats.from_double(emit, read, type_), type_)
+            return emit.fcmp_ordered("!=", read, value)
+
+        with _in_c_locale(emit):
+            with emit.repeat(reads_back_differently):
+                emit.put(decimals, emit.add(emit.get(I32, decimals), I32(1)))
+            exponent = emit.external(
+                "atoi", I32, emit.offset(emit.external("strchr", POINTER, buffer, I32(ord("e"))), 1)
+            )
+            with emit.if_then(emit.icmp_unsigned("<", emit.add(exponent, I32(4)), I32(4 + 16))):
+                places = emit.intrinsic("smax", emit.sub(emit.get(I32, decimals), exponent), I32(1))
+                _print_to(emit, buffer, "%.*f", places, value)
+        emit.run(APPEND, context, buffer, emit.external("strlen", I64, buffer))
+        emit.ret_void()
+
+    return Routine(f"nadya.append_shortest.{type_}", VOID, [POINTER, llvm_type(type_)], body)
+
+
+def _fail(emit: Emitter, context: Value, line: Value, column: Value, message: Value, length: Value) -> None:
+    """Record a failure whose values are in the context. Any unfinished text is dropped."""
+    emit.put(field(emit, context, runtime.LINE), line)
+    emit.put(field(emit, context, runtime.COLUMN), column)
+    emit.put(field(emit, context, runtime.TEXT_LENGTH), get_field(emit, context, runtime.OUTPUT_LENGTH))
+    next_value = emit.slot(POINTER, field(emit, context, runtime.FAILURE_VALUES))
+    with emit.count(length) as position:
+        at = emit.offset(message, position)
+        byte = emit.get(I8, at)
+        with emit.if_else(emit.icmp_unsigned("<=", byte, I8(ord(UNSIGNED_MARK)))) as (is_mark, is_text):
+            with is_mark:
+                pointer = emit.get(POINTER, next_value)
+                emit.run(APPEND_INTEGER, context, emit.get(I64, pointer), emit.equal(byte, ord(SIGNED_MARK)))
+                emit.put(next_value, emit.offset(pointer, 1, I64))
+            with is_text:
+                emit.run(APPEND, context, at, word(1))
+    emit.ret_void()
+
+
+# These run once for each number or line, next to a call of libc, so optimising them would only cost compile time.
+_PLAIN = ("noinline", "optnone")
+APPEND = Routine("nadya.append", VOID, [POINTER, POINTER, I64], _append, _PLAIN)
+APPEND_INTEGER = Routine("nadya.append_integer", VOID, [POINTER, I64, I1], _append_integer, _PLAIN)
+APPEND_FLOAT = Routine("nadya.append_float", VOID, [POINTER, DOUBLE], _append_float, _PLAIN)
+END_LINE = Routine("nadya.end_line", I32, [POINTER], _end_line, _PLAIN)
+FAIL = Routine("nadya.fail", VOID, [POINTER, I64, I64, POINTER, I64], _fail, (*_PLAIN, "cold"))

@@ -1,0 +1,129 @@
+"""Reductions and `matmul` as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+from nadya.diagnostics.model import Span
+from nadya.ir import build, failures
+from nadya.ir import nodes as ir
+from nadya.ir.operations import Op, Reduction
+from nadya.ir.types import BOOL, F64, IDX, Float, Integer, Type, element_of, rank_of
+from nadya.optimize.loop_nests import Element, Indices, NestBuilder
+
+_COMBINERS = {
+    Reduction.SUM: Op.ADD,
+    Reduction.MEAN: Op.ADD,
+    Reduction.MAX: Op.MAX,
+    Reduction.MIN: Op.MIN,
+    Reduction.ANY: Op.OR,
+    Reduction.ALL: Op.AND,
+}
+
+
+def lower_reduce(nest: NestBuilder, node: ir.Reduce) -> ir.Place:
+    fused, span = nest.fuse(node.operand), node.span
+    extents, element = fused.extents, fused.over(None)
+    first, stop = (0, len(extents)) if node.axis is None else (node.axis, node.axis + 1)
+    reduced = extents[first:stop]
+    if node.reduction in (Reduction.MAX, Reduction.MIN, Reduction.ARG_MAX):
+        has_elements = [build.binary(Op.GT, extent, build.index(0, span)) for extent in reduced]
+        nest.check(has_elements, failures.empty_reduction(node.reduction), [], span)
+    if not rank_of(node.type):
+        return nest.bind(_fold(nest, node, reduced, element)).place
+
+    def in_result(kept: Indices, filler: int) -> list[ir.Expr]:
+        return [*kept[:first], *[build.index(filler, span)] * (len(reduced) * node.keep), *kept[first:]]
+
+    kept = extents[:first] + extents[stop:]
+    result = nest.allocate(node.type, in_result(kept, 1), span)
+    if stop == len(extents) or node.reduction is Reduction.ARG_MAX:
+        with nest.loops(kept, independent=False) as outer:
+            value = _fold(nest, node, reduced, lambda inner: element([*outer[:first], *inner, *outer[first:]]))
+            nest.assign(nest.element(result, in_result(outer, 0)), value)
+        return result
+    # Along an outer axis, whole rows are combined, so that memory is read in order.
+    nest.write_all(result, in_result(kept, 1), lambda _: _identity(node))
+    with nest.loops(extents, independent=True) as indices:
+        total = nest.element(result, in_result(indices[:first] + indices[stop:], 0))
+        nest.assign(total, build.binary(_COMBINERS[node.reduction], build.read(total, span), element(indices)))
+    if node.reduction is Reduction.MEAN:
+        nest.write_all(
+            result, in_result(kept, 1), lambda at: _mean(build.read(nest.element(result, at), span), reduced)
+        )
+    return result
+
+
+def _fold(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
+    span, type_ = node.span, element_of(node.operand.type)
+    if node.reduction is Reduction.ARG_MAX:
+        return _arg_max(nest, node, extents, element)
+    if _COMBINERS[node.reduction] is Op.ADD and isinstance(type_, Float):
+        local, indices = build.temporary(type_, span), [build.temporary(IDX, span) for _ in extents]
+        nest.block.append(ir.BlockedSum(span, local, indices, extents, element([build.read(i, span) for i in indices])))
+        return _mean(build.read(local, span), extents) if node.reduction is Reduction.MEAN else build.read(local, span)
+    total = nest.bind(_identity(node), mutable=True)
+    with nest.loops(extents, independent=False) as at:
+        nest.assign(total.place, build.binary(_COMBINERS[node.reduction], total, element(at)))
+    return total
+
+
+def _arg_max(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
+    span = node.span
+    best = nest.bind(_identity(node), mutable=True)
+    found, position = (nest.bind(build.index(0, span), mutable=True) for _ in range(2))
+    with nest.loops(extents, independent=False) as at:
+        value = nest.bind(element(at))
+        # Unless the best is NaN already, anything that is not below or equal to it wins, NaN included.
+        beats = ir.Apply(BOOL, span, Op.NOT, [build.binary(Op.LE, value, best)])
+        wins = build.binary(Op.AND, beats, build.binary(Op.EQ, best, best))
+        nest.block.append(
+            ir.If(span, wins, [ir.Assign(span, best.place, value), ir.Assign(span, found.place, position)], [])
+        )
+        nest.assign(position.place, build.binary(Op.ADD, position, build.index(1, span), proved=True))
+    return found
+
+
+def _identity(node: ir.Reduce) -> ir.Expr:
+    type_ = element_of(node.operand.type)
+    lowest, highest = (type_.minimum, type_.maximum) if isinstance(type_, Integer) else (-math.inf, math.inf)
+    values = {Reduction.MAX: lowest, Reduction.ARG_MAX: lowest, Reduction.MIN: highest, Reduction.ALL: True}
+    return ir.Const(type_, node.span, values.get(node.reduction, 0))
+
+
+def _mean(total: ir.Expr, extents: Sequence[ir.Expr]) -> ir.Expr:
+    """In f64, where the count is exact whatever the type of the sum."""
+
+    def cast(value: ir.Expr, type_: Type) -> ir.Expr:
+        return ir.Apply(type_, total.span, Op.CAST, [value])
+
+    count = reduce(lambda a, b: build.binary(Op.MUL, a, b, proved=True), extents)
+    return cast(build.binary(Op.DIV, cast(total, F64), cast(count, F64)), total.type)
+
+
+def lower_matmul(nest: NestBuilder, node: ir.Matmul) -> ir.Place:
+    span, type_ = node.span, element_of(node.type)
+    operands = (node.left, node.right)
+    left, right = [
+        nest.view(value.place) if isinstance(value, ir.Read) else nest.materialise(value) for value in operands
+    ]
+    (rows, inner), (other_inner, columns) = nest.extents(left), nest.extents(right)
+    are_equal = build.binary(Op.EQ, inner, other_inner)
+    nest.check([are_equal], failures.cannot_multiply(), [rows, inner, other_inner, columns], span)
+    result = nest.allocate(node.type, [rows, columns], span)
+    nest.write_all(result, [rows, columns], lambda _: ir.Const(type_, span, 0))
+    with nest.loops([rows, inner], independent=False) as (i, k):
+        factor = nest.bind(build.read(nest.element(left, [i, k]), span))
+        with nest.loops([columns], independent=True) as (j,):
+            total = nest.element(result, [i, j])
+            nest.assign(total, _multiply_add(factor, build.read(nest.element(right, [k, j]), span), total, span))
+    nest.block += [
+        ir.Drop(span, place) for place, value in zip((left, right), operands) if not isinstance(value, ir.Read)
+    ]
+    return result
+
+
+def _multiply_add(x: ir.Expr, y: ir.Expr, total: ir.Place, span: Span) -> ir.Expr:
+    if isinstance(x.type, Float):
+        return ir.Apply(x.type, span, Op.FMA, [x, y, build.read(total, span)])
+    return build.binary(Op.ADD, build.read(total, span), build.binary(Op.MUL, x, y))

@@ -1,0 +1,50 @@
+"""The function through which a host calls a `fun`. It takes tuples apart, and checks what a Nadya caller would."""
+
+from nadya.diagnostics.model import Item, Span
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.types import Reference, Scalar, Tensor, Tuple, Type, reference_to, target_of, tuple_of
+from nadya.query.engine import Database
+from nadya.semantics.bodies import ENVIRONMENT, Body, finish
+from nadya.semantics.calls import emit_call
+from nadya.semantics.context import Context
+from nadya.semantics.control import emit_return
+from nadya.semantics.signatures import Instance, Passing, Signature
+from nadya.semantics.values import dereference, own, place_of, unpack
+
+HOST_LINE = 0
+"""The line of a failure that is the host's fault."""
+
+
+def boundary_of(database: Database, instance: Instance, signature: Signature) -> Body:
+    """Its parameters are scalars, and borrows of tensors, strings and scalars. Its result borrows only tensors."""
+    span = Span(Item(instance.item.path, HOST_LINE - 1), 0, 0)
+    context = Context(database, span.item, ENVIRONMENT)
+    parameters: list[ir.Local] = []
+
+    def receive(type_: Type) -> ir.Expr:
+        target = target_of(type_)
+        exclusive = isinstance(type_, Reference) and type_.exclusive
+        if isinstance(target, Tuple):
+            value: ir.Expr = ir.MakeTuple(target, span, [own(context, receive(item)) for item in target.items])
+        else:
+            is_copied = isinstance(target, Scalar) and not exclusive
+            parameters.append(
+                ir.Local("", target if is_copied else reference_to(target, exclusive), ir.Role.PARAMETER, span)
+            )
+            value = dereference(context, build.read(parameters[-1], span))
+        return build.borrow(place_of(context, value), span, exclusive) if isinstance(type_, Reference) else value
+
+    def give(value: ir.Expr) -> ir.Expr:
+        if not isinstance(target_of(value.type), Tensor):
+            value = dereference(context, value)
+        if not (isinstance(value.type, Tuple) and value.type.holds_borrow):
+            return own(context, value)
+        items = [give(item) for item in unpack(context, value)]
+        return ir.MakeTuple(tuple_of(tuple(item.type for item in items)), span, items)
+
+    types = [reference_to(p.type, False) if p.passing is Passing.LENT else p.type for p in signature.parameters]
+    result = give(emit_call(context, instance, signature, [own(context, receive(type_)) for type_ in types], span))
+    context.result = build.temporary(result.type, span)
+    emit_return(context, result)
+    return finish(context, "boundary", parameters)

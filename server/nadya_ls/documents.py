@@ -1,0 +1,52 @@
+"""The text of open documents, and LSP's positions in it.
+
+Only `\\n`, `\\r\\n` and `\\r` end a line in LSP. pygls also ends one at a form feed or U+2028, so we keep our own.
+"""
+
+import re
+from typing import NamedTuple
+
+from lsprotocol import types
+
+_LINE_END = re.compile(r"\r\n?|\n")
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+class Document(NamedTuple):
+    """One version of a text. It never changes, so threads may share it."""
+
+    uri: str
+    version: int
+    lines: list[str]
+    encoding: str
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    def edited(self, change: types.TextDocumentContentChangeEvent, version: int) -> "Document":
+        if not isinstance(change, types.TextDocumentContentChangePartial):
+            return self._replace(lines=split_lines(change.text), version=version)
+        (first, start), (last, end) = sorted([self.locate(change.range.start), self.locate(change.range.end)])
+        lines = self.lines.copy()
+        lines[first : last + 1] = split_lines(lines[first][:start] + change.text + lines[last][end:])
+        return self._replace(lines=lines, version=version)
+
+    def locate(self, position: types.Position) -> tuple[int, int]:
+        """A line and a count of characters, both from 0. A position past an end means that end."""
+        if position.line >= len(self.lines):
+            return len(self.lines) - 1, len(self.lines[-1])
+        line = self.lines[position.line]
+        if line.isascii():
+            return position.line, min(position.character, len(line))
+        codec, unit = _CODECS[self.encoding]
+        return position.line, len(line.encode(codec, "replace")[: position.character * unit].decode(codec, "ignore"))
+
+    def position(self, line: int, column: int) -> types.Position:
+        """The inverse of `locate`."""
+        codec, unit = _CODECS[self.encoding]
+        return types.Position(line, len(self.lines[line][:column].encode(codec, "replace")) // unit)
+
+
+def split_lines(text: str) -> list[str]:
+    return _LINE_END.split(text)

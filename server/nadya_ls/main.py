@@ -1,0 +1,28 @@
+"""The `nadya-ls` command."""
+
+import argparse
+import gc
+import os
+import sys
+
+import nadya
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="nadya-ls", description="The Nadya language server.")
+    parser.add_argument("--stdio", action="store_true", help="speak LSP on standard input and output (the default)")
+    parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)  # VS Code's client adds it.
+    parser.add_argument("--version", action="version", version=f"nadya-ls {nadya.__version__}")
+    parser.parse_args()
+    gc.disable()
+    from nadya_ls.server import Server
+
+    server = Server()
+    # What start-up made lives for ever, and the caches have few cycles, so the collector has little to find.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 50)
+    gc.enable()
+    sys.setswitchinterval(0.001)  # So that a message does not wait long for the worker to let go of the GIL.
+    server.worker.start()
+    server.start_io()
+    os._exit(0 if server.protocol._shutdown else 1)

@@ -1,0 +1,83 @@
+"""The protocol: which LSP messages lead to which work."""
+
+import asyncio
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+import nadya
+from nadya.diagnostics.model import Report
+from nadya_ls.conversions import to_diagnostic, to_range
+from nadya_ls.documents import Document, split_lines
+from nadya_ls.worker import Worker
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        super().__init__("nadya-ls", nadya.__version__, protocol_cls=_Protocol)
+        self.documents: dict[str, Document] = {}
+        self.worker = Worker(self._publish_later)
+        self._loop: asyncio.AbstractEventLoop
+        self.feature(types.TEXT_DOCUMENT_HOVER)(_hover)
+
+    def update(self, document: Document) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.documents[document.uri] = document
+        self.worker.edit(document.uri, document)
+
+    def close(self, uri: str) -> None:
+        if self.documents.pop(uri, None):
+            self.worker.edit(uri, None)
+            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        """pygls has logged it and answered the request. It would also show the user a message, even for a stale hover."""
+
+    def _publish_later(self, document: Document, reports: list[Report]) -> None:
+        """Called by the worker. Only the protocol's thread writes to the client."""
+        diagnostics = [to_diagnostic(document, report) for report in reports]
+        self._loop.call_soon_threadsafe(self._publish, document, diagnostics)
+
+    def _publish(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
+        if self.documents.get(document.uri) is document:
+            self.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
+            )
+
+
+class _Protocol(LanguageServerProtocol):
+    """Takes the place of pygls's own copies of the documents."""
+
+    _server: Server
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
+    def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        opened, encoding = params.text_document, self.workspace.position_encoding
+        name = types.PositionEncodingKind(encoding or "utf-16").value
+        self._server.update(Document(opened.uri, opened.version, split_lines(opened.text), name))
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
+    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        if document := self._server.documents.get(params.text_document.uri):
+            for change in params.content_changes:
+                document = document.edited(change, params.text_document.version)
+            self._server.update(document)
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_CLOSE)
+    def lsp_text_document__did_close(self, params: types.DidCloseTextDocumentParams) -> None:
+        self._server.close(params.text_document.uri)
+
+
+async def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
+    document = ls.documents.get(params.text_document.uri)
+    if document is None:
+        return None
+    line, column = document.locate(params.position)
+    found = await asyncio.wrap_future(ls.worker.ask(lambda session: session.hover(document.uri, line + 1, column + 1)))
+    if found is None:
+        return None
+    return types.Hover(
+        types.MarkupContent(types.MarkupKind.Markdown, found.markdown), to_range(document, found.location)
+    )

@@ -1,0 +1,85 @@
+"""Checks and runs programs in this process, verifying the IR after every pass."""
+
+import ctypes
+from typing import NamedTuple
+
+from nadya.analysis.programs import program_from
+from nadya.analysis.workspace import Workspace
+from nadya.codegen.module import emit_module, emit_object, optimize_module
+from nadya.diagnostics.render import render_all
+from nadya.interpreter.machine import run_program
+from nadya.interpreter.values import Failure
+from nadya.ir.verifier import verify
+from nadya.native import host
+from nadya.native.jit import load_entry, target_machine
+from nadya.optimize.pipeline import optimize
+from nadya.semantics.bodies import Script, body_of
+
+PATH = "main.ndy"
+
+
+class Outcome(NamedTuple):
+    output: str
+    status: int | None = 0
+    failure: tuple[int, int, str] | None = None
+
+
+def open_text(text):
+    workspace = Workspace()
+    workspace.set_text(PATH, text)
+    return workspace
+
+
+def reports_of(text):
+    return open_text(text).reports(PATH)
+
+
+def rendered(text):
+    return render_all(reports_of(text), text)
+
+
+def checked_program(workspace):
+    errors = [report for report in workspace.reports(PATH) if report.severity == "error"]
+    assert not errors, render_all(errors, workspace.text(PATH))
+    program = program_from(workspace.database, body_of(workspace.database, Script(PATH)))
+    for function in (program.entry, *program.functions.values()):
+        verify(function)
+    return program
+
+
+def lowered(program, level):
+    return optimize(program, level, after_pass=lambda function: verify(function, lowered=True))
+
+
+def interpret(workspace, program):
+    output = []
+    try:
+        status = run_program(program, output.append)
+    except Failure as failure:
+        where = workspace.locate(failure.span)
+        return Outcome("".join(output), None, (where.line, where.column, failure.message))
+    return Outcome("".join(output), status)
+
+
+def run_natively(workspace, program, level):
+    entry = load_entry(emit_object(emit_module(lowered(program, level), workspace.locate), level))
+    words, output = ctypes.create_string_buffer(8), []
+    try:
+        assert entry.call(words, output.append, 4096) == host.OK, "memory was left for the entry point to free"
+    except host.NativeFailure as failure:
+        return Outcome(b"".join(output).decode(), None, (failure.line, failure.column, failure.message))
+    return Outcome(b"".join(output).decode(), int.from_bytes(words.raw[:4], "little", signed=True))
+
+
+def run_everywhere(text, levels=(0, 3)):
+    """The outcome in the interpreter, which every level of optimisation must give too."""
+    workspace = open_text(text)
+    program = checked_program(workspace)
+    expected = interpret(workspace, program)
+    for level in levels:
+        assert run_natively(workspace, program, level) == expected, f"-O{level} differs on\n{text}"
+    return expected
+
+
+def assembly_of(workspace, program):
+    return target_machine(3).emit_assembly(optimize_module(emit_module(lowered(program, 3), workspace.locate), 3))
