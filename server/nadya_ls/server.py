@@ -33,7 +33,7 @@ class Server(LanguageServer):
             self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
     def report_server_error(self, error: Exception, source: Any) -> None:
-        """pygls has logged it and answered the request. It would also show the user a message, even for a stale hover."""
+        """pygls has logged it and answered the request. It would also pop up a message, even for a stale hover."""
 
     def _publish_later(self, document: Document, reports: list[Report]) -> None:
         """Called by the worker. Only the protocol's thread writes to the client."""

@@ -19,8 +19,14 @@ class Evaluated:
         self.value, self.problem = value, problem
 
     def __eq__(self, other: object) -> bool:
-        # By `repr`, which tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal to itself.
-        return isinstance(other, Evaluated) and (repr(self.value), self.problem) == (repr(other.value), other.problem)
+        return isinstance(other, Evaluated) and (_key(self.value), self.problem) == (_key(other.value), other.problem)
+
+
+def _key(value: "ir.Constant | None") -> object:
+    if isinstance(value, ir.TensorData):
+        return value.shape, value.data
+    # `repr` tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal to itself.
+    return [_key(item) for item in value] if isinstance(value, tuple) else repr(value)
 
 
 @Query

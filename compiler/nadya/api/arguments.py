@@ -1,5 +1,6 @@
 """Python values as arguments. The boundary enforces what the checker assumes of any caller."""
 
+import ctypes
 import numbers
 import operator
 import struct
@@ -49,7 +50,8 @@ Converter = Callable[[Any, Arguments], None]
 
 
 def address_of(array: Array) -> int:
-    return array.ctypes.data
+    """The first field of NumPy's C struct, which is part of its ABI. `array.ctypes.data` takes ten times as long."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def converter(type_: Type, name: str) -> Converter:
@@ -87,13 +89,10 @@ def _array_converter(element: Type, rank: int | None, name: str, exclusive: bool
     )
 
     def convert(value: Any, call: Arguments) -> None:
-        if (
-            not isinstance(value, np.ndarray)
-            or value.dtype != dtype
-            or value.ndim not in ranks
-            or hasattr(value, "mask")
-        ):
-            raise _wrong_type(name, wanted + " without a mask" * hasattr(value, "mask"), value)
+        if not isinstance(value, np.ndarray) or value.dtype != dtype or value.ndim not in ranks:
+            raise _wrong_type(name, wanted, value)
+        if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
+            raise TypeError(f"{name} is a masked array, whose mask would be ignored")
         call.add_array(value, name, exclusive)
         call.words += value.shape
         call.words += value.strides

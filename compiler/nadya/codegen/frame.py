@@ -62,8 +62,8 @@ class Frame(Emitter):
             self.put(self.offset(first, position, I64), value)
         text = message.replace("{}", text_runtime.UNSIGNED_MARK if unsigned else text_runtime.SIGNED_MARK).encode()
         where = self.locate(span)
-        position = word(where.line), word(where.column)
-        self.run(text_runtime.FAIL, self.context, *position, self.unit.data(text), word(len(text)))
+        line, column = word(where.line), word(where.column)
+        self.run(text_runtime.FAIL, self.context, line, column, self.unit.data(text), word(len(text)))
 
     def pass_on_failure(self, status: Value) -> None:
         with self.if_then(self.unequal(status, runtime.OK), likely=False):

@@ -26,8 +26,10 @@ def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequen
         stride = view_of(frame, build.target(ir.whole(local))).strides[-1]
         # A stride that LLVM finds to be constant, such as a broadcast's 0, is as good as a unit one.
         is_constant = frame.intrinsic("is.constant", stride, result=I1)
-        assumed[local] = frame.select(is_constant, stride, word(tensor.element.bits // 8))
-        holds.append(frame.equal(stride, assumed[local]))
+        unit = word(tensor.element.bits // 8)
+        assumed[local] = frame.select(is_constant, stride, unit)
+        # Comparing with the assumed stride would let LLVM put the unknown one back in its place.
+        holds.append(frame.or_(is_constant, frame.equal(stride, unit)))
     with frame.if_else(reduce(frame.and_, holds)) as (adjacent, strided):
         with adjacent:
             frame.last_strides = assumed

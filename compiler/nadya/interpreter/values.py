@@ -59,7 +59,8 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
     if type_ is BF16:
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        brain_float: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return brain_float
     if isinstance(type_, Integer):
         return np.dtype(f"{'i' if type_.is_signed else 'u'}{type_.bits // 8}")
     return np.dtype(f"f{type_.bits // 8}" if isinstance(type_, Float) else bool)
@@ -77,12 +78,12 @@ def freeze(value: Any, type_: Type) -> ir.Constant:
         return ir.TensorData(value.array.shape, value.array.tobytes())
     if isinstance(type_, Tuple):
         return tuple(freeze(item, item_type) for item, item_type in zip(value, type_.items))
-    return float(value) if isinstance(type_, Float) else value  # type: ignore[no-any-return]
+    return float(value) if isinstance(type_, Float) else value
 
 
 def thaw(value: ir.Constant, type_: Type) -> Any:
     if isinstance(value, ir.TensorData) and isinstance(type_, Tensor):
         return TensorValue(np.frombuffer(value.data, dtype_of(type_.element)).reshape(value.shape), Storage(True))
     if isinstance(value, tuple) and isinstance(type_, Tuple):
-        return [thaw(item, item_type) for item, item_type in zip(value, type_.items)]  # type: ignore[arg-type]
+        return [thaw(item, item_type) for item, item_type in zip(value, type_.items)]
     return scalar(value, type_)

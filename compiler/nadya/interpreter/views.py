@@ -60,7 +60,7 @@ def checked_shape(extents: Sequence[int], item_size: int, span: Span) -> tuple[i
 
 
 def _slice(axis: ir.Range, extent: int, span: Span, evaluate: Evaluate) -> slice:
-    start, stop, step = [bound and evaluate(bound) for bound in (axis.start, axis.stop, axis.step)]
+    start, stop, step = [evaluate(bound) if bound else None for bound in (axis.start, axis.stop, axis.step)]
     if step == 0:
         raise Failure(span, failures.ZERO_STEP)
     step = step or 1

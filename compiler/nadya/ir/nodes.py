@@ -36,7 +36,8 @@ class Local:
     """Something in it other than tensor elements is borrowed exclusively somewhere."""
 
 
-class TensorData(NamedTuple):
+@record
+class TensorData:
     shape: tuple[int, ...]
     data: bytes
 

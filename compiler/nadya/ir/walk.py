@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 from nadya.ir import nodes as ir
@@ -14,7 +13,7 @@ N = TypeVar("N", bound=Node)
 def parts(node: Node) -> list[Node]:
     """The expressions, places and steps directly inside a node, in the order of evaluation. No blocks."""
     found: list[Node] = []
-    for name in _part_fields(type(node)):
+    for name in _PART_FIELDS[type(node)]:
         value = getattr(node, name)
         if type(value) is list or type(value) is tuple:
             found += value
@@ -33,7 +32,7 @@ def descendants(node: Node) -> Iterator[Node]:
 
 
 def blocks(statement: ir.Statement) -> list[ir.Block]:
-    return [getattr(statement, name) for name in _block_fields(type(statement))]
+    return [getattr(statement, name) for name in _BLOCK_FIELDS[type(statement)]]
 
 
 def statements(block: ir.Block) -> Iterator[ir.Statement]:
@@ -42,7 +41,7 @@ def statements(block: ir.Block) -> Iterator[ir.Statement]:
     while pending:
         statement = pending.pop()
         yield statement
-        for name in reversed(_block_fields(type(statement))):
+        for name in reversed(_BLOCK_FIELDS[type(statement)]):
             pending += reversed(getattr(statement, name))
 
 
@@ -64,7 +63,7 @@ def changed(node: N, **fields: object) -> N:
 def map_parts(node: N, rewrite: Callable[[Any], Node]) -> N:
     """The node with each direct part rewritten; the node itself if none changes."""
     fields: dict[str, object] = {}
-    for name in _part_fields(type(node)):
+    for name in _PART_FIELDS[type(node)]:
         value = getattr(node, name)
         if type(value) is list or type(value) is tuple:
             items = [rewrite(item) for item in value]
@@ -76,7 +75,7 @@ def map_parts(node: N, rewrite: Callable[[Any], Node]) -> N:
 
 
 def map_blocks(statement: ir.Statement, rewrite: Callable[[ir.Block], ir.Block]) -> ir.Statement:
-    names = _block_fields(type(statement))
+    names = _BLOCK_FIELDS[type(statement)]
     return changed(statement, **{name: rewrite(getattr(statement, name)) for name in names}) if names else statement
 
 
@@ -84,17 +83,17 @@ def with_body(function: ir.Function, body: ir.Block) -> ir.Function:
     return ir.Function(function.name, function.span, function.parameters, function.result, body, function.constants)
 
 
-@cache
-def _part_fields(node_type: type) -> tuple[str, ...]:
-    return _fields_that_mention(node_type, ("nodes.Expr", "nodes.Place", "nodes.Step"))
+class _Fields(dict[type, tuple[str, ...]]):
+    """For each kind of node, the fields whose declared type mentions one of some names."""
+
+    def __init__(self, *mentioned: str) -> None:
+        self.mentioned = mentioned
+
+    def __missing__(self, node_type: Any) -> tuple[str, ...]:
+        types = {name: str(field.type) for name, field in node_type.__dataclass_fields__.items()}
+        self[node_type] = tuple(name for name in types if any(word in types[name] for word in self.mentioned))
+        return self[node_type]
 
 
-@cache
-def _block_fields(node_type: type) -> tuple[str, ...]:
-    return _fields_that_mention(node_type, ("nodes.Statement",))
-
-
-def _fields_that_mention(node_type: Any, words: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(
-        name for name, field in node_type.__dataclass_fields__.items() if any(w in str(field.type) for w in words)
-    )
+_PART_FIELDS = _Fields("nodes.Expr", "nodes.Place", "nodes.Step")
+_BLOCK_FIELDS = _Fields("nodes.Statement")

@@ -7,8 +7,8 @@ and its content, so a damaged one counts as missing and is replaced. A cache tha
 import contextlib
 import os
 import threading
+from _blake2 import blake2b  # `hashlib` would load OpenSSL, which is a twentieth of a cached run.
 from functools import cache
-from hashlib import blake2b
 
 import llvmlite
 

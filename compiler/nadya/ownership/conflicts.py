@@ -91,9 +91,8 @@ def breaks(access: Access, loan: Loan, shapes: Shapes) -> Overlap | None:
     if loaned is None:
         return find_overlap(touched, None) if touched else EVERYTHING
     loop = loan.from_earlier
-    return find_overlap(
-        loaned, touched, loop and Earlier(loop.depth, *shapes.counters.get(loop.statement, (None, None)))
-    )
+    earlier = Earlier(loop.depth, *shapes.counters.get(loop.statement, (None, None))) if loop else None
+    return find_overlap(loaned, touched, earlier)
 
 
 def find_escapes(loans: Loans) -> Iterator[Escape]:

@@ -51,6 +51,8 @@ class Overlap(NamedTuple):
 
 def find_overlap(first: Region, second: Region | None, first_was: Earlier | None = None) -> Overlap | None:
     """Both regions are of one tensor; a `second` of None is all of it."""
+    if second and not first_was and _lie_apart(first.view, second.view):
+        return None
     element = [Symbol(f"#{axis}", 0) for axis in range(len(first.view.root_shape))]
     first_holds, first_facts = _contains(first.view, element), list(islice(first.facts, _MOST_FACTS))
     wanted, known = [first_holds], first_facts
@@ -73,6 +75,27 @@ def find_overlap(first: Region, second: Region | None, first_was: Earlier | None
 def is_impossible(facts: Facts) -> bool:
     known = list(islice(facts, _MOST_FACTS))
     return FALSE in known or (len(known) > 1 and solve(known) is Outcome.IMPOSSIBLE)
+
+
+def _lie_apart(first: View, second: View) -> bool:
+    """The common case, which needs no solver: along some axis, one ends a known distance before the other starts."""
+    selects = [view.changes[0][0] for view in (first, second) if view.changes]
+    if not (len(selects) == 2 and isinstance(selects[0], Select) and isinstance(selects[1], Select)):
+        return False
+    for ours, theirs in zip(map(_bounds, selects[0].axes), map(_bounds, selects[1].axes)):
+        for low, high in ((ours, theirs), (theirs, ours)) if ours and theirs else ():
+            if low[1].terms == high[0].terms and low[1].constant < high[0].constant:
+                return True
+    return False
+
+
+def _bounds(axis: Value | Slice) -> tuple[Value, Value] | None:
+    """No index is below the first or above the second."""
+    if isinstance(axis, Value):
+        return axis, axis
+    if not axis.step.known:
+        return None
+    return (axis.start, axis.stop - 1) if axis.step.constant > 0 else (axis.stop + 1, axis.start)
 
 
 def _contains(view: View, element: list[Symbol]) -> Fact:

@@ -14,7 +14,7 @@ class Slice(NamedTuple):
     start: Value
     stop: Value
     step: Value
-    count: Value
+    length: Value
 
 
 class Select(NamedTuple):

@@ -1,7 +1,5 @@
 """`let` and `<-`."""
 
-from collections.abc import Sequence
-
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Span
 from nadya.ir import build
@@ -28,24 +26,21 @@ from nadya.syntax import tree
 
 
 def check_let(context: Context, node: tree.Let, expected: Type | None) -> ir.Expr:
-    binders = node.binders
-    if len(binders) != len(node.values):
+    binders, values = node.binders, node.values
+    if len(binders) != len(values):  # Then a side with several parts is a tuple.
         binders = [tree.TupleOf(node.start, node.end, binders)] if len(binders) > 1 else binders
-        values: Sequence[tree.Node] = [tree.TupleOf(node.values[0].start, node.end, node.values)]
-        values = node.values if len(node.values) == 1 else values
-    else:
-        values = node.values
+        values = [tree.TupleOf(values[0].start, node.end, values)] if len(values) > 1 else values
     pattern = _Pattern(context, node.mutable is not None)
     marked = []
     for binder, written in zip(binders, values):
         value = context.check(written, pattern.expected_type(binder))
         marked += [(part, mark(context)) for part in pattern.match(binder, value, written)]
     # The names come into scope only now, so that `let a, b = b, a` swaps.
-    for (name, written), value in zip(pattern.names, hold_all(context, marked)):
+    for (name, source), value in zip(pattern.names, hold_all(context, marked)):
         local = context.define(name, value.type, ir.Role.BINDING, pattern.mutable)
         context.emit(ir.Let(context.span(node), local, own(context, value)))
-        if pattern.mutable and type(written) is tree.Borrow and written.mutable is None:
-            context.aliases[local] = written
+        if pattern.mutable and type(source) is tree.Borrow and source.mutable is None:
+            context.aliases[local] = source
         if not pattern.mutable and (integer := known_integer(context, value)) is not None:
             context.integers[local] = integer
     return context.unit(node)

@@ -132,7 +132,8 @@ def _name_extents(context: Context, names: list[tree.Name]) -> None:
 def _script(context: Context, script: Script) -> Body:
     context.is_script = True
     context.result = build.temporary(I32, context.result.span)
-    for context.item in script_items(context.database, script.path):
+    for item in script_items(context.database, script.path):
+        context.item = item
         for statement in script_statements(context.database, context.item):
             check_statement(context, statement)
     top_level = {walk.defined_local(statement) for statement in context.block}

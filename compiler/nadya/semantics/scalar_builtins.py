@@ -53,10 +53,10 @@ def _cast(context: Context, call: BuiltinCall) -> ir.Expr:
     if operands is None:
         return context.invalid(call.span)
     given = element_of(operands[0].type)
-    if op is Op.BITCAST and isinstance(given, Scalar) and isinstance(wanted, Scalar):
-        if wanted is BOOL or wanted.bits != given.bits:
-            message = f"`bitcast` needs two number types of one size, not `{given}` and `{wanted}`"
-            return context.fail(Code.TYPE_MISMATCH, call.span, message)
+    differs = isinstance(given, Scalar) and isinstance(wanted, Scalar) and (wanted is BOOL or wanted.bits != given.bits)
+    if op is Op.BITCAST and differs:
+        message = f"`bitcast` needs two number types of one size, not `{given}` and `{wanted}`"
+        return context.fail(Code.TYPE_MISMATCH, call.span, message)
     return cast(operands[0], wanted, call.span, op)
 
 

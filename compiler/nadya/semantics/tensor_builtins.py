@@ -137,7 +137,7 @@ def _accumulated(
     context: Context, call: BuiltinCall, values: list[ir.Expr], operation: Op | Reduction
 ) -> list[ir.Expr] | None:
     """Tensors converted to the type argument, if there is one."""
-    if not all([_tensor_type(context, call, value) for value in values]):
+    if not all(_tensor_type(context, call, value) for value in values):
         return None
     if call.types:
         accumulator = scalar_type_argument(context, call)

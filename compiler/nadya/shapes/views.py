@@ -69,7 +69,7 @@ def _select(state: State, view: View, step: ir.Index, evaluate: Evaluate) -> Vie
             hint = "negative indices do not wrap around" if (index.known or 0) < 0 else ""
             state.report(Code.OUT_OF_BOUNDS, axis.span, failures.OUT_OF_BOUNDS.format(index, extent), hint)
     axes += [Slice(ZERO, extent, ONE, extent) for extent in view.shape[len(axes) :]]
-    return view.then(Select(tuple(axes)), tuple([axis.count for axis in axes if isinstance(axis, Slice)]))
+    return view.then(Select(tuple(axes)), tuple([axis.length for axis in axes if isinstance(axis, Slice)]))
 
 
 def _slice(state: State, axis: ir.Range, extent: Value, span: Span, evaluate: Evaluate) -> Slice:

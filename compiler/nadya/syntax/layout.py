@@ -50,7 +50,8 @@ class _Layout:
         self.body_may_follow: Token | None = None
 
     def run(self) -> list[Token]:
-        for self.position, token in enumerate(self.tokens):
+        for position, token in enumerate(self.tokens):
+            self.position = position
             if token.indent != MID_LINE:
                 self._start_line(token)
             if handler := _HANDLERS.get(token.kind):

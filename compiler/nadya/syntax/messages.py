@@ -9,7 +9,12 @@ from nadya.syntax.tokens import BINARY_OPERATORS, KEYWORDS, Token
 _END_OF_LINE = "the end of the line"
 _WORDS = {
     **dict.fromkeys(("_NEWLINE", "_DEDENT", END), _END_OF_LINE),
-    "NAME": "a name", "_CALL": "`(`", "_BODY": "`{`", "_CLOSE_ANGLE": "`>`", "_ARM": "`|`", "_NEXT": "`;`",
+    "NAME": "a name",
+    "_CALL": "`(`",
+    "_BODY": "`{`",
+    "_CLOSE_ANGLE": "`>`",
+    "_ARM": "`|`",
+    "_NEXT": "`;`",
 }
 # After a whole operand or type, much could follow. These are the tokens that a user is likely to have forgotten.
 _ENDINGS = (")", "]", "_CLOSE_ANGLE", "/>", "from", "to", "with", "->", "=", "{", ",", "_NEXT", "_NEWLINE")

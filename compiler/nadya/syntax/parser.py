@@ -50,7 +50,7 @@ class _Parser:
 
     def run(self) -> tree.Block:
         tokens, states, values, first_tokens = self.tokens, self.states, self.values, self.first_tokens
-        actions, rules, accept = self.tables.actions, self.rules, self.tables.accept
+        actions, rules, accept, shortcuts = self.tables.actions, self.rules, self.tables.accept, _shortcuts
         position, state = 0, states[-1]
         kind = tokens[0].kind
         while state != accept:
@@ -65,26 +65,34 @@ class _Parser:
                 first_tokens.append(position)
                 position += 1
                 kind = tokens[position].kind
+            elif (rule := rules[~action]) is None:
+                key = states[-2], state, kind
+                state = states[-1] = shortcuts.get(key) or shortcuts.setdefault(key, self._pass_through(*key))
             else:
-                symbol, length, build, kept = rules[~action]
-                if length != 1 or build is not None:
-                    if length == 0:
-                        states.append(state)
-                        values.append(None)
-                        first_tokens.append(position)
-                        length = 1
-                    parts = values[-length:]
-                    if length > 1:
-                        del states[1 - length :], values[1 - length :], first_tokens[1 - length :]
-                    parts.append(None)  # What ABSENT picks.
-                    if build is None:
-                        values[-1] = parts[kept[0]]
-                    else:
-                        start, end = tokens[first_tokens[-1]].start, tokens[position - 1].end
-                        values[-1] = build(start, end, *[parts[index] for index in kept])
+                symbol, length, build, kept = rule
+                if length == 0:
+                    states.append(state)
+                    values.append(None)
+                    first_tokens.append(position)
+                parts = values[-(length or 1) :]
+                if length > 1:
+                    del states[1 - length :], values[1 - length :], first_tokens[1 - length :]
+                parts.append(None)  # What ABSENT picks.
+                if build is None:
+                    values[-1] = parts[kept[0]]
+                else:
+                    start, end = tokens[first_tokens[-1]].start, tokens[position - 1].end
+                    values[-1] = build(start, end, *[parts[index] for index in kept])
                 state = states[-1] = actions[states[-2]][symbol]
         root: tree.Block = values[-1]
         return root
+
+    def _pass_through(self, below: int, state: int, kind: str) -> int:
+        """The state after a run of rules that only pass a value on, as an operand does up the precedence levels."""
+        actions = self.tables.actions
+        while (action := actions[state].get(kind, 0)) < 0 and self.rules[~action] is None:
+            state = actions[below][self.tables.rules[~action][0]]
+        return state
 
     def _recover(self, position: int) -> int:
         """Report the token, put a Broken node in place of its statement, and say where to go on."""
@@ -109,7 +117,7 @@ class _Parser:
         while (action := self.tables.actions[states[-1]].get(kind)) is not None:
             if action >= 0:
                 return True
-            symbol, length, _, _ = self.rules[~action]
+            symbol, length, _, _ = self.tables.rules[~action]
             del states[len(states) - length :]
             states.append(self.tables.actions[states[-1]][symbol])
             if states[-1] == self.tables.accept:
@@ -118,13 +126,19 @@ class _Parser:
 
 
 _Build = Callable[..., Any]
+_shortcuts: dict[tuple[int, int, str], int] = {}
 
 
 @cache
-def _grammar() -> tuple[Tables, list[tuple[str, int, _Build | None, tuple[int, ...]]]]:
+def _grammar() -> tuple[Tables, list[tuple[str, int, _Build | None, tuple[int, ...]] | None]]:
+    """A rule that only passes its one symbol on is None."""
     tables = load_tables()
     return tables, [
-        (symbol, length, _builder(alias, kept) if alias else None, kept or (ABSENT,) * (not alias))
+        (symbol, length, _builder(alias, kept), kept)
+        if alias
+        else (symbol, length, None, kept or (ABSENT,))
+        if length != 1
+        else None
         for symbol, length, alias, kept in tables.rules
     ]
 

@@ -1,0 +1,94 @@
+"""Drives a language server as an editor would, and times it."""
+
+import json
+import random
+import re
+import subprocess
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from programs import LINES_PER_FUNCTION, MISTAKES
+
+_EDITS, _HOVERS = 40, 200
+
+
+class Timings(NamedTuple):
+    open_ms: float
+    edit_ms: float
+    hover_ms: float
+    memory_mib: float
+
+
+class Client:
+    def __init__(self, command: list[str]) -> None:
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
+        self._last_id = 0
+        self.request("initialize", {"processId": None, "rootUri": None, "capabilities": {}})
+        self.notify("initialized", {})
+
+    def notify(self, method: str, params: object, **more: object) -> None:
+        assert self.process.stdin
+        body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode()
+        self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self.process.stdin.flush()
+
+    def receive(self) -> Any:
+        assert self.process.stdout
+        headers = b"".join(iter(self.process.stdout.readline, b"\r\n"))
+        return json.loads(self.process.stdout.read(int(re.findall(rb"Content-Length: (\d+)", headers)[0])))
+
+    def request(self, method: str, params: object) -> Any:
+        self._last_id += 1
+        self.notify(method, params, id=self._last_id)
+        while (message := self.receive()).get("id") != self._last_id:
+            pass
+        return message["result"]
+
+    def diagnostics(self, version: int) -> list[Any]:
+        while (params := self.receive().get("params", {})).get("version") != version:
+            pass
+        return list(params["diagnostics"])
+
+    def peak_memory_mib(self) -> float:
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1024
+
+
+def time_server(command: list[str], path: Path, code: str) -> Timings:
+    """Each timed edit puts a new mistake in another function, and must give one error, with this code, on its line."""
+    text, uri, mistake = path.read_text(), path.as_uri(), MISTAKES[path.suffix[1:]]
+    lines, choose = text.split("\n"), random.Random(2)
+    client = Client(command)
+    time.sleep(0.5)
+    started = time.perf_counter()
+    client.notify("textDocument/didOpen", {"textDocument": {"uri": uri, "languageId": "", "version": 0, "text": text}})
+    assert client.diagnostics(0) == []
+    opening = time.perf_counter() - started
+
+    def change(version: int, line: int, removed: int, inserted: str) -> list[Any]:
+        edit = {"range": {"start": {"line": line, "character": 0}, "end": {"line": line + removed, "character": 0}}}
+        document = {"uri": uri, "version": version}
+        params = {"textDocument": document, "contentChanges": [{**edit, "text": inserted}], "wantDiagnostics": True}
+        client.notify("textDocument/didChange", params)
+        return client.diagnostics(version)
+
+    edits, hovers = [], []
+    for number in range(_EDITS):
+        line = choose.randrange(len(lines) // LINES_PER_FUNCTION) * LINES_PER_FUNCTION + mistake.line_in_function
+        started = time.perf_counter()
+        found = change(2 * number + 1, line, 0, mistake.text.format(number))
+        edits.append(time.perf_counter() - started)
+        assert [(d["code"], d["range"]["start"]["line"]) for d in found] == [(code, line)], found
+        assert change(2 * number + 2, line, 1, "") == []
+    position = {"line": line - 1, "character": lines[line - 1].index(mistake.hovered) + 1}
+    for _ in range(_HOVERS):
+        started = time.perf_counter()
+        assert client.request("textDocument/hover", {"textDocument": {"uri": uri}, "position": position})
+        hovers.append(time.perf_counter() - started)
+    memory = client.peak_memory_mib()
+    client.process.kill()
+    client.process.communicate()
+    return Timings(1000 * opening, 1000 * median(edits), 1000 * median(hovers), memory)

@@ -1,0 +1,101 @@
+"""Times Nadya beside its peers, in one run, and prints a Markdown table. A peer that is not on PATH is left out."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from editing import time_server
+from kernel import time_kernel
+from programs import program
+
+NADYA, NADYA_LS = (str(Path(sys.executable).with_name(name)) for name in ("nadya", "nadya-ls"))
+
+
+class Row(NamedTuple):
+    what: str
+    ours: float
+    peer: str
+    theirs: float | None
+    target: float | None = None
+    """The highest ratio of ours to theirs that meets the target."""
+    unit: str = "ms"
+
+    def __str__(self) -> str:
+        def figure(value: float) -> str:
+            return f"{value:,.0f} {self.unit}" if value >= 100 else f"{value:.3g} {self.unit}"
+
+        if self.theirs is None:
+            return f"| {self.what} | {figure(self.ours)} | {self.peer}: not installed | | |"
+        ratio = self.ours / self.theirs
+        verdict = f"≤ {self.target:.3g}: {'met' if ratio <= self.target else 'missed'}" if self.target else ""
+        return f"| {self.what} | {figure(self.ours)} | {self.peer}: {figure(self.theirs)} | {ratio:.3g} | {verdict} |"
+
+
+def time_command(command: list[str], folder: Path, runs: int = 7, cold: bool = False) -> float:
+    """Median milliseconds, after one run that is not timed. A cold run has an empty cache folder of its own."""
+    times = []
+    for run in range(runs + 1):
+        quiet = {"MODULAR_TELEMETRY_ENABLED": "false", "MODULAR_CRASH_REPORTING_ENABLED": "false"}
+        environment = {**os.environ, **quiet, "NADYA_CACHE_DIR": str(folder / f"cache{run * cold}{cold}")}
+        started = time.perf_counter()
+        subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+        times.append(time.perf_counter() - started)
+    return 1000 * median(times[1:])
+
+
+def editing(folder: Path, lines: int) -> Iterator[Row]:
+    clangd = shutil.which("clangd-22") or shutil.which("clangd")
+    ours = time_server([NADYA_LS, "--stdio"], folder / f"k{lines}.ndy", "borrow-conflict")
+    theirs = time_server([clangd], folder / f"k{lines}.cpp", "undeclared_var_use") if clangd else None
+    size, is_large = f"{lines:,} lines", lines == 10_000
+    yield Row(f"edit to error, {size}", ours.edit_ms, "clangd", theirs and theirs.edit_ms, 0.1 if is_large else 0.5)
+    yield Row(f"warm hover, {size}", ours.hover_ms, "clangd", theirs and theirs.hover_ms, 4)
+    yield Row(f"open to diagnostics, {size}", ours.open_ms, "clangd", theirs and theirs.open_ms)
+    memory = theirs and theirs.memory_mib
+    yield Row(f"server's peak memory, {size}", ours.memory_mib, "clangd", memory, 1 if is_large else None, "MiB")
+
+
+def checking(folder: Path, lines: int) -> Iterator[Row]:
+    rustc = ["rustc", "--emit=metadata", "--crate-type=lib", f"k{lines}.rs"]
+    ours = time_command([NADYA, "check", f"k{lines}.ndy"], folder, cold=True)
+    theirs = time_command(rustc, folder) if shutil.which("rustc") else None
+    yield Row(f"cold `nadya check`, {lines:,} lines", ours, "rustc", theirs, 4 if lines == 10_000 else None)
+
+
+def hello_world(folder: Path) -> Iterator[Row]:
+    (folder / "hello.ndy").write_text('print("hello")\n')
+    (folder / "hello.mojo").write_text('def main():\n    print("hello")\n')
+    mojo = time_command(["mojo", "run", "hello.mojo"], folder) if shutil.which("mojo") else None
+    for state, target in ("cold", 0.25), ("cached", 0.1):
+        ours = time_command([NADYA, "run", "hello.ndy"], folder, runs=15, cold=state == "cold")
+        yield Row(f"`nadya run` of hello world, {state}", ours, "warm Mojo", mojo, target)
+
+
+def kernel() -> Iterator[Row]:
+    times = time_kernel()
+    for peer, target in ("Numba", 1), ("NumPy", 1 / 1.8):
+        yield Row("`a*b + c*d - e`, 4M f32, from Python", times["Nadya"], peer, times.get(peer), target)
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    for lines in 1_000, 10_000:
+        for language in "ndy", "cpp", "rs":
+            (folder / f"k{lines}.{language}").write_text(program(language, lines))
+        yield from editing(folder, lines)
+        yield from checking(folder, lines)
+    yield from hello_world(folder)
+    yield from kernel()
+
+
+if __name__ == "__main__":
+    print("| What | Nadya | Peer | Ratio | Target |\n| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as scratch:
+        for row in rows(Path(scratch)):
+            print(row, flush=True)
