@@ -70,7 +70,7 @@ def take_step(frame: Frame, view: View, step: ir.Step, item_size: int) -> View:
     if isinstance(step, ir.Conform):
         return _conform(frame, view, wanted, step.span)
     added = len(wanted) - len(extents)
-    kept = [frame.select(frame.equal(a, b), stride, word(0)) for a, b, stride in zip(extents, wanted[added:], strides)]
+    kept = [frame.select(frame.equal(extent, 1), word(0), stride) for extent, stride in zip(extents, strides)]
     return View(data, wanted, [word(0)] * added + kept)
 
 

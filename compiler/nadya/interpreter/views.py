@@ -71,4 +71,4 @@ def _slice(axis: ir.Range, extent: int, span: Span, evaluate: Evaluate) -> slice
         return slice(0, 0)
     if not (0 <= start < extent and 0 <= selected[-1] < extent):
         raise Failure(span, failures.RANGE_OUT_OF_BOUNDS, start, stop, step, extent)
-    return slice(start, stop if stop >= 0 else None, step if len(selected) > 1 else 1)
+    return slice(start, stop if stop >= 0 else None, step)

@@ -19,8 +19,8 @@ _LINE = re.compile(
 _NOT_CODE = re.compile(rf"({LINE_COMMENT}|{BLOCK_COMMENT})|{UNCLOSED_COMMENT}|{STRING}|{UNCLOSED_STRING}")
 _DECLARATION = re.compile(r"(?:fun|struct|type|module|template)\b")
 _PREFIX = re.compile(r"(?:attr\s*\[.*\]|template\s*</.*/>)$")
-_CONTINUES_BEFORE = re.compile(r"else\b|[|.]|<\|")
-_AWAITS_BRACE = re.compile(r"(?:fun|struct)\b[^{]*$|.*(?:\b(?:if|for|while|lambda)\b.*\)|\belse|=|:|->)$")
+# A block that stands alone joins the item above too. That does no harm, since an item may hold several statements.
+_CONTINUES_BEFORE = re.compile(r"else\b|[|.{]|<\|")
 _CONTINUES_AFTER = ("+", "-", "*", "/", "%", "<", ">", "&", "^", "|", "==", "!=", "<=", ">=", ",")
 
 
@@ -112,8 +112,7 @@ def _with_preamble(lines: list[_Line], start: int) -> int:
 
 
 def _split_section(lines: list[_Line]) -> list[str]:
-    changes = [_depth_change(line.code) for line in lines]
-    depths = list(accumulate(changes, lambda depth, change: max(0, depth + change), initial=0))
+    depths = [braces + others for braces, others in accumulate(lines, _depths_after, initial=(0, 0))]
     # From the last line outside all brackets, an unclosed one leaves only indentation to go by.
     unclosed_from = len(depths) - 1 - depths[::-1].index(0)
     starts = [0]
@@ -133,15 +132,15 @@ def _split_section(lines: list[_Line]) -> list[str]:
     return ["".join([line.text for line in lines[a:b]]) for a, b in zip(starts, [*starts[1:], len(lines)]) if a < b]
 
 
-def _depth_change(code: str) -> int:
-    count = code.count
-    return count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
+def _depths_after(depths: tuple[int, int], line: _Line) -> tuple[int, int]:
+    """Braces are counted apart, so that a stray `)` does not close one."""
+    count = line.code.count
+    braces, others = count("{") - count("}"), count("(") + count("[") - count(")") - count("]")
+    return max(0, depths[0] + braces), max(0, depths[1] + others)
 
 
 def _continues(previous: str, code: str) -> bool:
     if _PREFIX.match(previous) or _CONTINUES_BEFORE.match(code):
-        return True
-    if code[0] == "{" and _AWAITS_BRACE.match(previous):
         return True
     return previous.endswith(_CONTINUES_AFTER) and not _DECLARATION.match(code)
 

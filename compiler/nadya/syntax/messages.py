@@ -57,6 +57,8 @@ def _describe(expected: set[str]) -> str:
         return "an expression" if "if" in expected else "a pattern"
     if "&" in expected and "${" in expected and "*" not in expected:
         return "a type"
+    if expected & {")", "]"}:
+        expected = expected - {":"}
     if "*" in expected or "_CALL" in expected or "from" in expected:
         expected = {kind for kind in _ENDINGS if kind in expected} or expected
     elif "NAME" in expected:
@@ -80,7 +82,7 @@ def _hint(statement: list[Token], expected: set[str]) -> str:
         if before in BINARY_OPERATORS:
             return f"there is no `{before}=`; write `x <- x {before} …`"
         return "use `<-` to store a value, `==` to compare, or `let` to define a name"
-    if found.kind in _COMPARATORS and "&&" in expected:
+    if found.kind in _COMPARATORS and "~" not in expected and any(t.kind in _COMPARATORS for t in statement[:-1]):
         return "comparisons do not chain; join them with `&&`"
     if found.kind == "*" and "~" in expected:
         return "there is no `**`" if before == "*" else "a borrow reads as its target, so there is no unary `*`"

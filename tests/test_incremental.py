@@ -1,0 +1,164 @@
+"""Edits give the same results as a fresh start, and redo only what they must."""
+
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+from cases import all_cases
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nadya.ide.session import Session
+from nadya.query.engine import Cancelled
+from nadya.syntax.items import resplit, split_items
+
+PATH = "main.ndy"
+TEXTS = [case.text for case in all_cases() if "spin" not in case.text and "20000000" not in case.text]
+LINES = sorted({line + "\n" for text in TEXTS for line in text.split("\n")})
+FRAGMENTS = [
+    "\n",
+    "{",
+    "}",
+    "(",
+    ")",
+    "[",
+    "]",
+    '"',
+    "/*",
+    "*/",
+    "//",
+    "/// doc\n",
+    " ",
+    "fun ",
+    "let ",
+    "mut ",
+    "&",
+    "1",
+]
+FRAGMENTS += ["else", ",", "+", "|", "attr[Test]\n", "\nfun main() { print(t) }\n", "\nlet t = 3\n", "é", "t"]
+
+edits = st.tuples(
+    st.floats(0, 1),
+    st.sampled_from([0, 0, 1, 2, 10, 60]),
+    st.sampled_from(["", *FRAGMENTS]) | st.sampled_from(LINES),
+    st.booleans(),
+)
+texts = st.lists(st.sampled_from(TEXTS), min_size=1, max_size=3).map("".join)
+
+
+def edited(text, where, removed, inserted, at_line_start):
+    start = int(where * len(text))
+    start = text.rfind("\n", 0, start) + 1 if at_line_start else start
+    return text[:start] + inserted + text[start + removed :]
+
+
+def opened(text):
+    session = Session()
+    session.set_text(PATH, text)
+    return session
+
+
+@settings(max_examples=400)
+@given(texts, st.lists(edits, min_size=1, max_size=6))
+def test_splitting_again_equals_splitting_afresh(text, changes):
+    items = split_items(text)
+    for change in changes:
+        first, stop, texts = resplit(items, text, text := edited(text, *change))
+        items[first:stop] = texts
+        assert items == split_items(text)
+        assert "".join(items) == text
+
+
+@settings(max_examples=150)
+@given(texts, st.lists(st.tuples(edits, st.integers(0, 30)), min_size=1, max_size=6))
+def test_incremental_results_equal_cold_ones(text, changes):
+    session = opened(text)
+    database = session.workspace.database
+    for change, polls_before_cancelling in changes:
+        session.set_text(PATH, text := edited(text, *change))
+        countdown = iter(range(polls_before_cancelling))
+        database.should_cancel = lambda countdown=countdown: next(countdown, None) is None
+        with suppress(Cancelled):
+            session.reports(PATH)
+        database.should_cancel = lambda: False
+        if polls_before_cancelling % 3:
+            cold = opened(text)
+            assert session.reports(PATH) == cold.reports(PATH)
+            assert all(report.code != "internal-error" for report in cold.reports(PATH))
+            for line in range(1, text.count("\n") + 2, 2):
+                assert session.hover(PATH, line, 9) == cold.hover(PATH, line, 9)
+    session.close(PATH)
+    assert len(database) == 0
+
+
+PROGRAM = """\
+let scale = 2
+fun first(t : &mut tensor<i32, 1>) -> &i32 {
+    t <- t * scale
+    &t[0]
+}
+
+fun second(t : &mut tensor<i32, 1>) -> i32 {
+    let r = first(t)
+    r + 1
+}
+
+fun third() -> i32 {
+    let mut t = tensor((2,), 0)
+    second(&mut t) + missing
+}
+print(third())
+"""
+
+
+@pytest.fixture
+def reruns():
+    """Makes an edit, and counts how many items were parsed, typed and ownership-checked again."""
+    session, ran = opened(PROGRAM), Counter()
+    session.reports(PATH)
+    session.workspace.database.on_execute = lambda name, key: ran.update([name])
+
+    def after(old, new):
+        assert old in PROGRAM
+        session.set_text(PATH, PROGRAM.replace(old, new))
+        assert session.reports(PATH) == opened(PROGRAM.replace(old, new)).reports(PATH)
+        return ran["parsed"], ran["body_of"], ran["checked"]
+
+    return after
+
+
+def test_an_edit_in_a_function_redoes_that_function_alone(reruns):
+    assert reruns("r + 1", "r + 2") == (1, 1, 1)
+
+
+def test_even_when_it_adds_lines(reruns):
+    assert reruns("    t <- t * scale\n", "    let a = 1\n\n    t <- t * scale + a\n") == (1, 1, 1)
+
+
+def test_even_when_it_leaves_a_brace_open(reruns):
+    assert reruns("    r + 1\n", "    if (true) {\n    r + 1\n") == (1, 1, 1)
+
+
+def test_a_new_function_redoes_nothing_else(reruns):
+    assert reruns("fun second", "fun added() {}\nfun second") == (1, 1, 1)
+
+
+def test_a_new_signature_reaches_its_callers_only(reruns):
+    assert reruns("fun second(t : &mut tensor<i32, 1>) -> i32", "fun second(t : &mut tensor<i32, 1>) -> idx") == (
+        1,
+        2,
+        2,
+    )
+
+
+def test_typing_for_long_leaves_nothing_behind():
+    session = opened(PROGRAM)
+    sizes = set()
+    for number in range(60):
+        session.set_text(
+            PATH, PROGRAM.replace("missing", f"name{number}") + f"fun other{number}() {{}}\n" * (number % 2)
+        )
+        session.reports(PATH)
+        session.hover(PATH, 8, 9)
+        sizes.add(len(session.workspace.database))
+    assert len(sizes) == 2

@@ -1,0 +1,140 @@
+"""What the compiler makes of a program, and not only what that prints."""
+
+import re
+
+import pytest
+from engines import PATH, assembly_of, lowered, open_text
+
+from nadya.analysis.programs import program_from
+from nadya.diagnostics.model import Item, Span
+from nadya.ir import build, walk
+from nadya.ir import nodes as ir
+from nadya.ir.printer import print_function
+from nadya.ir.types import F32, IDX
+from nadya.ir.verifier import InvalidIR, verify
+from nadya.semantics.boundary import boundary_of
+from nadya.semantics.signatures import Instance, signature_of
+from nadya.semantics.sources import file_items
+
+PACKED_MULTIPLY = re.compile(r"\bv?mulps\b|\bfmul\s+v\d+\.4s")
+PACKED_INTEGER_ADD = re.compile(r"\bv?paddd\b|\badd\s+v\d+\.4s")
+
+
+def called_from_outside(text):
+    """The file's first function, with nothing known about its arguments."""
+    workspace = open_text(text)
+    assert workspace.reports(PATH) == []
+    instance = Instance(file_items(workspace.database, PATH)[0])
+    entry = boundary_of(workspace.database, instance, signature_of(workspace.database, instance.item))
+    return workspace, program_from(workspace.database, entry), instance
+
+
+def count(text, kind, level=0):
+    _, program, instance = called_from_outside(text)
+    body = lowered(program, level).functions[instance].body
+    return sum(isinstance(node, kind) for statement in walk.statements(body) for node in walk.descendants(statement))
+
+
+VECTORISED = {
+    "broadcast": "fun f(a : tensor<f32, 2>, b : tensor<f32, 1>) -> tensor<f32, 2> { a * b + 1 }",
+    "kept axis": "fun f(a : &mut tensor<f32, 2>) { a <- a * reduceMax(a, 1, keep: true) }",
+    "plain loop": "fun f(y : &mut tensor<f32, 1>, x : tensor<f32, 1>, n : idx) { for (i from 0 to n) y[i] <- y[i] * x[i] }",
+    "stencil": """fun f(out : &mut tensor<f32, (m, n)>, t : tensor<f32, 2>) {
+        for (i from 1 to m - 1) { for (j from 1 to n - 1) {
+            let right = j + 1
+            out[i][j] <- t[i - 1, j] * t[i, right] + t[i, j - 1]
+        } }
+    }""",
+    "flat index": """fun f(t : &mut tensor<f32, 1>, rows : idx, width : idx) {
+        for (r from 0 to rows) { for (c from 0 to width) { t[r * width + c] <- t[r * width + c] * 3 } }
+    }""",
+    "dot product": "fun f(a : tensor<f32, 1>, b : tensor<f32, 1>) -> f32 { sum(a * b) }",
+    "shifted subviews": "fun f(out : &mut tensor<f32, (n,)>, t : tensor<f32, 1>) { out[:] <- t[:n] * t[1:n + 1] }",
+}
+
+
+@pytest.mark.parametrize("name", VECTORISED)
+def test_vector_instructions(name):
+    workspace, program, _ = called_from_outside(VECTORISED[name])
+    assert PACKED_MULTIPLY.search(assembly_of(workspace, program))
+
+
+def test_a_loop_that_converts_its_variable_is_vectorised():
+    workspace, program, _ = called_from_outside(
+        "fun f(t : &mut tensor<i32, (n,)>) { for (i from 0 to n) t[i] <- i + 1 }"
+    )
+    assert PACKED_INTEGER_ADD.search(assembly_of(workspace, program))
+
+
+def test_an_elementwise_expression_is_one_loop_without_temporaries():
+    text = """fun f(out : &mut tensor<f32, 1>, a : tensor<f32, 1>, b : tensor<f32, 1>) {
+        out <- select(a > b, sqrt(a * b), out - reverse(a, 0)) / sum(b * b) + tensor(shape(a), 1.0f)
+    }"""
+    assert (count(text, ir.For), count(text, ir.Allocate)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("store", "temporaries"),
+    [
+        ("t <- t * 2", 0),
+        ("t[0::2] <- t[1::2]", 0),
+        ("t[:k] <- t[k:]", 0),
+        ("t[1:] <- t[:k]", 1),
+        ("t <- reverse(t, 0)", 1),
+    ],
+)
+def test_only_an_overlapping_store_needs_a_temporary(store, temporaries):
+    assert count(f"fun f(t : &mut tensor<f32, 1>, k : idx) {{ {store} }}", ir.Allocate) == temporaries
+
+
+@pytest.mark.parametrize(("rest", "copies"), [("b", 0), ("a + b", 1)])
+def test_a_last_use_is_not_copied(rest, copies):
+    text = f"fun f(mut a : tensor<f32, 1>) -> f32 {{\n let b = a\n sum({rest})\n}}"
+    assert count(text, ir.Allocate) == copies
+
+
+def test_destruction_points():
+    _, program, instance = called_from_outside(
+        """fun f(flag : bool, mut unused : string) {
+            let a, b = "a", "b"
+            let loan = &a
+            if (flag) { print(b) }
+            print(loan)
+            print(flag)
+        }"""
+    )
+    assert [re.sub(r"%\d+", "", line) for line in print_function(program.functions[instance]).split("\n")[1:-2]] == [
+        "    Drop(unused)",
+        "    Let(a, 'a':string)",
+        "    Let(b, 'b':string)",
+        "    Let(loan, Borrow(a))",
+        "    If(flag)",
+        "        Print(b)",
+        "        Drop(b)",
+        "    Else",
+        "        Drop(b)",
+        "    Print(loan.Deref)",
+        "    Drop(a)",
+        "    Print(flag)",
+    ]
+
+
+@pytest.mark.parametrize("index", ["i * i", "t[i]", "k", "i % 3"])
+def test_a_check_that_is_not_affine_stays_in_the_loop(index):
+    text = f"fun f(t : &mut tensor<idx, 1>, mut k : idx) {{ for (i from 0 to 9) {{\n k <- t[{index}]\n }} }}"
+    _, program, instance = called_from_outside(text)
+    statements = walk.statements(lowered(program, 3).functions[instance].body)
+    outermost = [s.value.place.steps[-1] for s in statements if isinstance(s, ir.Assign)]
+    assert outermost and not any(step.proved for step in outermost)
+
+
+def test_the_verifier_refuses_bad_ir():
+    span = Span(Item(PATH, 0), 0, 0)
+    result, stranger = build.temporary(IDX, span), build.temporary(IDX, span)
+    for statement in (
+        ir.Let(span, result, ir.Const(F32, span, 1.0)),
+        ir.Let(span, result, build.read(stranger, span)),
+        ir.Break(span),
+    ):
+        with pytest.raises(InvalidIR):
+            verify(ir.Function("f", span, [], result, [statement], []))
