@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, settings
 
 from nadya.deep_stack import call_on_deep_stack
 

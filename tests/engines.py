@@ -65,7 +65,7 @@ def run_natively(workspace, program, level):
     entry = load_entry(emit_object(emit_module(lowered(program, level), workspace.locate), level))
     words, output = ctypes.create_string_buffer(8), []
     try:
-        assert entry.call(words, output.append, 4096) == host.OK, "memory was left for the entry point to free"
+        assert entry.call(words, output.append, 2) == host.OK, "memory was left for the entry point to free"
     except host.NativeFailure as failure:
         return Outcome(b"".join(output).decode(), None, (failure.line, failure.column, failure.message))
     return Outcome(b"".join(output).decode(), int.from_bytes(words.raw[:4], "little", signed=True))

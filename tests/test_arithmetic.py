@@ -5,11 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from engines import run_everywhere
 from hypothesis import given
 from hypothesis import strategies as st
 
 import nadya
+from engines import run_everywhere
 from nadya.interpreter import floats, reductions
 from nadya.interpreter.arithmetic import cast, compute
 from nadya.interpreter.values import dtype_of
@@ -98,7 +98,8 @@ def test_rounding_a_fraction_matches_python(fraction):
 @pytest.mark.parametrize("type_", FLOATS, ids=str)
 def test_sums_have_the_interpreters_order(type_):
     module = nadya.loads(
-        f"""fun sums(t : tensor<{type_}, 2>) -> {type_} * tensor<{type_}, 1> * tensor<{type_}, 1> * tensor<{type_}, 1> {{
+        f"""fun sums(t : tensor<{type_}, 2>) ->
+            {type_} * tensor<{type_}, 1> * tensor<{type_}, 1> * tensor<{type_}, 1> {{
             (sum(t), sum(t, 1), sum(t, 0), mean(t, 1))
         }}"""
     )

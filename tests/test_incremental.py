@@ -4,10 +4,10 @@ from collections import Counter
 from contextlib import suppress
 
 import pytest
-from cases import all_cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cases import all_cases
 from nadya.ide.session import Session
 from nadya.query.engine import Cancelled
 from nadya.syntax.items import resplit, split_items

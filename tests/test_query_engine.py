@@ -27,6 +27,7 @@ def circular(database, key):
 def database():
     database = Database()
     database.set(number, "switch", 1)
+    database.keep(chosen, None)
     database.ran = []
     database.on_execute = lambda name, key: database.ran.append(name)
     return database

@@ -3,9 +3,10 @@
 import re
 
 import numpy as np
-from engines import reports_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from engines import reports_of
 
 SHAPE = (4, 6)
 

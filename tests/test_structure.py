@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from engines import PATH, assembly_of, lowered, open_text
 
+from engines import PATH, assembly_of, lowered, open_text
 from nadya.analysis.programs import program_from
 from nadya.diagnostics.model import Item, Span
 from nadya.ir import build, walk
@@ -38,7 +38,9 @@ def count(text, kind, level=0):
 VECTORISED = {
     "broadcast": "fun f(a : tensor<f32, 2>, b : tensor<f32, 1>) -> tensor<f32, 2> { a * b + 1 }",
     "kept axis": "fun f(a : &mut tensor<f32, 2>) { a <- a * reduceMax(a, 1, keep: true) }",
-    "plain loop": "fun f(y : &mut tensor<f32, 1>, x : tensor<f32, 1>, n : idx) { for (i from 0 to n) y[i] <- y[i] * x[i] }",
+    "plain loop": """fun f(y : &mut tensor<f32, 1>, x : tensor<f32, 1>, n : idx) {
+        for (i from 0 to n) y[i] <- y[i] * x[i]
+    }""",
     "stencil": """fun f(out : &mut tensor<f32, (m, n)>, t : tensor<f32, 2>) {
         for (i from 1 to m - 1) { for (j from 1 to n - 1) {
             let right = j + 1

@@ -17,7 +17,7 @@ _lock = threading.Lock()
 _host_limits: list[int] = []
 
 
-def start_deep_thread(work: Callable[[], None]) -> threading.Thread:
+def start_deep_thread(work: Callable[[], None], raises_limit: bool = True) -> threading.Thread:
     """Start `work` on a large stack. The host's recursion limit is back once all such threads have ended."""
 
     def run() -> None:
@@ -30,7 +30,7 @@ def start_deep_thread(work: Callable[[], None]) -> threading.Thread:
             with _lock:
                 sys.setrecursionlimit(_host_limits.pop())
 
-    thread = threading.Thread(target=run, name="nadya", daemon=True)
+    thread = threading.Thread(target=run if raises_limit else work, name="nadya", daemon=True)
     with _lock:
         usual_size = threading.stack_size(_STACK_BYTES)
         try:
@@ -40,7 +40,7 @@ def start_deep_thread(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def call_on_deep_stack(work: "Callable[[], T]") -> "T":
+def call_on_deep_stack(work: "Callable[[], T]", raises_limit: bool = True) -> "T":
     results: list[T] = []
     errors: list[BaseException] = []
 
@@ -50,7 +50,7 @@ def call_on_deep_stack(work: "Callable[[], T]") -> "T":
         except BaseException as error:
             errors.append(error)
 
-    start_deep_thread(run).join()
+    start_deep_thread(run, raises_limit).join()
     if errors:
         raise errors.pop()
     return results[0]

@@ -4,6 +4,8 @@ import asyncio
 from typing import Any
 
 from lsprotocol import types
+from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
@@ -52,6 +54,21 @@ class _Protocol(LanguageServerProtocol):
 
     _server: Server
 
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        """pygls leaves these requests without an answer, for which a client would wait for ever."""
+        try:
+            message = super().structure_message(data)
+        except JsonRpcException as error:
+            self._refuse(data, error)
+            raise
+        if self._shutdown:
+            self._refuse(data, JsonRpcInvalidRequest("the server has been shut down"))
+        return message
+
+    def _refuse(self, data: dict[str, Any], error: JsonRpcException) -> None:
+        if "jsonrpc" in data and "method" in data and "id" in data:
+            self._send_response(data["id"], error=error.to_response_error())
+
     @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
     def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:
         opened, encoding = params.text_document, self.workspace.position_encoding
@@ -71,6 +88,8 @@ class _Protocol(LanguageServerProtocol):
 
 
 async def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
+    if not hasattr(ls.protocol, "client_capabilities"):
+        raise JsonRpcServerNotInitialized
     document = ls.documents.get(params.text_document.uri)
     if document is None:
         return None
@@ -78,6 +97,8 @@ async def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     found = await asyncio.wrap_future(ls.worker.ask(lambda session: session.hover(document.uri, line + 1, column + 1)))
     if found is None:
         return None
-    return types.Hover(
-        types.MarkupContent(types.MarkupKind.Markdown, found.markdown), to_range(document, found.location)
-    )
+    formats = get_capability(ls.client_capabilities, "text_document.hover.content_format") or [
+        types.MarkupKind.Markdown
+    ]
+    kind = types.MarkupKind.Markdown if types.MarkupKind.Markdown in formats else types.MarkupKind.PlainText
+    return types.Hover(types.MarkupContent(kind, found.markdown), to_range(document, found.location))

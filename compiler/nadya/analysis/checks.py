@@ -1,12 +1,15 @@
 """The shape and ownership checks of one body, and all the diagnostics of one file."""
 
 from collections.abc import Hashable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from nadya.analysis.constants import constant_value, known_constants, reachable
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Item, Note, Span
+from nadya.diagnostics.model import Diagnostic, Item, Note, Span, internal_error
 from nadya.ownership.check import check_ownership
+from nadya.ownership.flow import Flow
+from nadya.ownership.loans import Loans
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body, BodyKey, Script, body_of, function_name_span, script_anchor
 from nadya.semantics.definitions import definition_of
@@ -32,7 +35,7 @@ class Findings(NamedTuple):
 
 
 @Query
-def file_diagnostics(database: Database, path: str) -> tuple[Diagnostic, ...]:
+def file_findings(database: Database, path: str) -> Findings:
     script = findings_of(database, Script(path))
     roots = [script, *[item_findings(database, item) for item in file_items(database, path)]]
     diagnostics, reached = gather(database, [findings for findings in roots if findings is not _NOTHING])
@@ -40,22 +43,22 @@ def file_diagnostics(database: Database, path: str) -> tuple[Diagnostic, ...]:
         if GlobalName(path, name) in reached:
             message = f"cannot move `{name}`, which is a constant because a function reads it"
             diagnostics.append(Diagnostic(Code.MOVE_OUT_OF_BORROW, span, message, hint="leave out `move` to copy it"))
-    return tuple(diagnostics)
+    return Findings(tuple(diagnostics), constants=tuple(key for key in reached if isinstance(key, GlobalName)))
 
 
-def gather(database: Database, pending: list[Findings]) -> tuple[list[Diagnostic], set[Hashable]]:
+def gather(database: Database, pending: list[Findings]) -> tuple[list[Diagnostic], dict[Hashable, None]]:
     """The diagnostics of some findings and of the instances and constants that they lead to, and all of those."""
     diagnostics: list[Diagnostic] = []
-    reached: set[Hashable] = set()
+    reached: dict[Hashable, None] = {}
     for findings in pending:  # The list grows.
         diagnostics += findings.diagnostics
         for instance, call in findings.instances:
             if instance not in reached:
-                reached.add(instance)
+                reached[instance] = None
                 pending.append(_called_at(findings_of(database, instance), instance, call))
         for name in findings.constants:
             if name not in reached:
-                reached.add(name)
+                reached[name] = None
                 pending.append(constant_findings(database, name))
     return diagnostics, reached
 
@@ -69,7 +72,7 @@ def item_findings(database: Database, item: Item) -> Findings:
         diagnostics = parsed(database, item).diagnostics
         signature = signature_of(database, item)
     except Exception as error:
-        return _internal_error(error, item)
+        return Findings((internal_error(error, item),))
     findings = _NOTHING
     if signature:
         findings = findings_of(database, first_instance(item, signature.open_ranks))
@@ -96,7 +99,8 @@ def findings_of(database: Database, key: Instance | Script) -> Findings:
         body = body_of(database, key)
         diagnostics = (*body.diagnostics, *checked(database, key).diagnostics)
     except Exception as error:
-        return _internal_error(error, key.item if isinstance(key, Instance) else script_anchor(database, key.path))
+        item = key.item if isinstance(key, Instance) else script_anchor(database, key.path)
+        return Findings((internal_error(error, item),))
     instances = tuple((instance, span) for instance, span in body.calls.items() if instance.ranks)
     return Findings(diagnostics, instances, tuple(body.constants), tuple(body.moved_globals))
 
@@ -127,20 +131,21 @@ def shapes_of(database: Database, body: Body) -> Shapes:
 
 
 def summaries_for(database: Database, body: Body) -> dict[Hashable, frozenset[int]]:
-    found = {callee: result_borrows_from(database, callee) for callee in _borrowing_callees(database, body)}
-    return {callee: summary for callee, summary in found.items() if summary is not None}
+    return {callee: result_borrows_from(database, callee) for callee in _borrowing_callees(database, body)}
 
 
 @Query
-def result_borrows_from(database: Database, instance: Instance) -> frozenset[int] | None:
-    """None for a recursive function, whose result is taken to borrow from every argument."""
-
-    def callees(body: Body) -> Iterator[Instance]:
-        return _borrowing_callees(database, body)
-
-    if instance in reachable(database, callees(body_of(database, instance)), callees):
-        return None
-    return checked(database, instance).result_borrows_from
+def result_borrows_from(database: Database, instance: Instance) -> frozenset[int]:
+    """The summary that callers depend on. Recursive functions are solved together, starting from no borrows."""
+    callees = partial(_borrowing_callees, database)
+    bodies = reachable(database, callees(body_of(database, instance)), callees)
+    if instance not in bodies:
+        return checked(database, instance).result_borrows_from
+    flows: dict[Hashable, Flow] = {key: Flow(body.function, database.poll) for key, body in bodies.items()}
+    summaries: dict[Hashable, frozenset[int]] = dict.fromkeys(flows, frozenset())
+    while (grown := {key: Loans(flow, summaries).result_borrows_from() for key, flow in flows.items()}) != summaries:
+        summaries = grown
+    return summaries[instance]
 
 
 def _borrowing_callees(database: Database, body: Body) -> Iterator[Instance]:
@@ -153,8 +158,3 @@ def _borrowing_callees(database: Database, body: Body) -> Iterator[Instance]:
 def _called_at(findings: Findings, instance: Instance, call: Span) -> Findings:
     note = Note(call, f"for this call, with rank {' and '.join(map(str, instance.ranks))}")
     return findings._replace(diagnostics=tuple(d._replace(related=(*d.related, note)) for d in findings.diagnostics))
-
-
-def _internal_error(error: Exception, item: Item) -> Findings:
-    message = f"the compiler failed on this item: {type(error).__name__}: {error}"
-    return Findings((Diagnostic(Code.INTERNAL_ERROR, Span(item, 0, 0), message, hint="please report this"),))

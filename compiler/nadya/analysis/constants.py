@@ -44,7 +44,7 @@ def constant_value(database: Database, name: GlobalName) -> Evaluated:
         local: constant_value(database, key).value for body in bodies.values() for key, local in body.constants.items()
     }
     known = {local: value for local, value in constants.items() if value is not None}
-    if len(known) < len(constants) or not all(_is_runnable(body) for body in bodies.values()):
+    if len(known) < len(constants) or not all(body.is_complete for body in bodies.values()):
         return Evaluated(None)
     functions: dict[Hashable, ir.Function] = {key: body.function for key, body in bodies.items()}
     return _evaluate(database, ir.Program(own.function, functions, known), name.name, here)
@@ -66,13 +66,6 @@ def reachable(
 def known_constants(database: Database, body: Body) -> "dict[ir.Local, ir.Constant]":
     values = {local: constant_value(database, name).value for name, local in body.constants.items()}
     return {local: value for local, value in values.items() if value is not None}
-
-
-def _is_runnable(body: Body) -> bool:
-    """An error in a callee's signature, or in the syntax, leaves a hole in a body with no diagnostic of its own."""
-    nodes = (node for statement in walk.statements(body.function.body) for node in walk.descendants(statement))
-    has_holes = any(isinstance(node, ir.Invalid | ir.Unparsed) for node in nodes)
-    return not has_holes and all(diagnostic.code.severity != "error" for diagnostic in body.diagnostics)
 
 
 def _needs(body: Body) -> list[BodyKey]:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
-from nadya.analysis.checks import file_diagnostics, findings_of, gather
+from nadya.analysis.checks import file_findings, findings_of, gather
 from nadya.diagnostics.model import Diagnostic, Item, Location, Related, Report, Span
 from nadya.query.engine import Database
 from nadya.semantics.signatures import Instance
@@ -33,12 +33,13 @@ class Workspace:
         should_cancel, self.database.should_cancel = self.database.should_cancel, lambda: False
         try:
             self._files.setdefault(path, _File(self.database, path)).update(text)
+            self.database.keep(file_findings, path)
         finally:
             self.database.should_cancel = should_cancel
 
     def remove(self, path: str) -> None:
-        self.database.forget(file_diagnostics, path)
         self.set_text(path, "")
+        self.database.forget(file_findings, path)
         self.database.unset(file_items, path)
         self.database.unset(script_items, path)
         del self._files[path]
@@ -51,7 +52,7 @@ class Workspace:
         return self._files[path].text
 
     def reports(self, path: str) -> list[Report]:
-        return self._in_order(file_diagnostics(self.database, path))
+        return self._in_order(file_findings(self.database, path).diagnostics)
 
     def reports_of_instance(self, instance: Instance) -> list[Report]:
         """For an instance that the file itself may never call."""
@@ -144,6 +145,7 @@ class _File:
 
     def _learn(self, item: Item, text: str) -> list[str]:
         self.database.set(item_text, item, text)
+        self.database.keep(parsed, item)
         statements = parsed(self.database, item).statements
         self._names[item] = [name.text for statement in statements for name in tree.defined_names(statement)]
         for name in self._names[item]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from nadya.api.arguments import Arguments, converter
 from nadya.api.results import read_result, word_count
 from nadya.errors import RunError
+from nadya.ir.failures import OUT_OF_MEMORY, STACK_OVERFLOW
 from nadya.ir.types import UNIT, Type
 from nadya.native.host import Entry, NativeFailure
 from nadya.semantics.boundary import HOST_LINE
@@ -35,7 +36,7 @@ class Function:
         ]
         self._instances: dict[tuple[int, ...], _Instance] = {}
 
-    def __call__(self, *values: Any, **named: Any) -> Any:
+    def __call__(self, /, *values: Any, **named: Any) -> Any:
         if named or len(values) != len(self._converters):
             values = self._in_order(values, named)
         call = Arguments()
@@ -52,7 +53,7 @@ class Function:
         try:
             instance.entry.call(words, _write)
         except NativeFailure as failure:
-            if failure.line == HOST_LINE:
+            if failure.line == HOST_LINE and failure.message not in (STACK_OVERFLOW, OUT_OF_MEMORY):
                 raise ValueError(failure.message) from None
             raise RunError(self._path, failure.line, failure.column, failure.message) from None
         if instance.result is UNIT:

@@ -17,13 +17,16 @@ def main() -> None:
     # Python's own handlers cannot run while machine code does.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115 (it lasts as long as the process)
     gc.set_threshold(200_000, 20, 100)
     arguments = _parse(sys.argv[1:])
     try:
         status = call_on_deep_stack(lambda: _dispatch(arguments))
         sys.stdout.flush()
     except OSError as error:
-        status = complain(f"{error.filename or 'the output'}: {error.strerror}", WRONG_CALL)
+        status = complain(f"{error.filename}: {error.strerror}" if error.filename else str(error), WRONG_CALL)
     except MemoryError:
         status = complain("out of memory", INTERNAL_ERROR)
     except Exception as error:
@@ -53,7 +56,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
     )
     shared.add_argument("--no-cache", action="store_true", help="neither read nor write compiled code on disk")
     shared.add_argument("--strict-fp", action="store_true", help="ignore every `opt:` scope")
-    shared.add_argument("--threads", type=_positive, metavar="N", help="the most threads to use (one, for now)")
+    shared.add_argument(
+        "--threads",
+        type=_positive,
+        default=os.environ.get("NADYA_THREADS") or None,
+        metavar="N",
+        help="the most threads to use (one, for now)",
+    )
     shared.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="where to run (only `cpu`, for now)")
 
     parser = argparse.ArgumentParser(prog="nadya", description="Checks and runs Nadya programs.")
@@ -67,7 +76,14 @@ def _parse(words: list[str]) -> argparse.Namespace:
     run.add_argument("path", nargs="?", default=".", metavar="PATH", help="a file, or a folder with a main.ndy")
     run.add_argument("--interpret", action="store_true", help="use the reference interpreter")
     # What follows `--` belongs to the program.
-    return parser.parse_args(words[: words.index("--")] if words[:1] == ["run"] and "--" in words else words)
+    arguments, rest = parser.parse_known_args(
+        words[: words.index("--")] if words[:1] == ["run"] and "--" in words else words
+    )
+    if rest and (arguments.command != "check" or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.paths += rest  # Paths may stand on both sides of an option.
+    return arguments
 
 
 def _positive(text: str) -> int:

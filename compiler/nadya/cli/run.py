@@ -11,7 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nadya.analysis.workspace import Workspace
 
-_BUFFERED_BYTES = 1 << 13
+# Into a pipe or file, only a flood of output is buffered, so that a log is up to date when a run is interrupted.
+_EAGER_LINES = 4096
 
 
 def run(path: str, interpret: bool, level: int, use_cache: bool) -> int:
@@ -20,7 +21,6 @@ def run(path: str, interpret: bool, level: int, use_cache: bool) -> int:
     try:
         return _interpret(path, text) if interpret else _run_natively(path, text, level, use_cache)
     except RunError as error:
-        sys.stdout.flush()
         print(error, file=sys.stderr)
         return RUN_TIME_ERROR
 
@@ -49,9 +49,8 @@ def _interpret(path: str, text: str) -> int:
     if workspace is None:
         return ERRORS_IN_TEXT
     program = program_from(workspace.database, body_of(workspace.database, Script(path)))
-    is_terminal = sys.stdout.isatty()
     try:
-        return run_program(program, lambda line: _write(line.encode(), is_terminal))
+        return run_program(program, lambda line: _write(line.encode()))
     except Failure as failure:
         where = workspace.locate(failure.span)
         raise RunError(path, where.line, where.column, failure.message) from None
@@ -61,7 +60,7 @@ def _run_natively(path: str, text: str, level: int, use_cache: bool) -> int:
     import ctypes
 
     from nadya.native import cache
-    from nadya.native.host import NativeFailure
+    from nadya.native.host import EVERY_LINE, NativeFailure
     from nadya.native.jit import load_entry
 
     # The first byte of an entry says whether the text has warnings, which are shown on every run.
@@ -79,13 +78,12 @@ def _run_natively(path: str, text: str, level: int, use_cache: bool) -> int:
                 cache.store(key, cached)
     words = ctypes.create_string_buffer(8)
     try:
-        load_entry(cached[1:]).call(words, _write, 0 if sys.stdout.isatty() else _BUFFERED_BYTES)
+        load_entry(cached[1:]).call(words, _write, EVERY_LINE if sys.stdout.isatty() else _EAGER_LINES)
     except NativeFailure as failure:
         raise RunError(path, failure.line, failure.column, failure.message) from None
     return int.from_bytes(words.raw[:4], sys.byteorder)
 
 
-def _write(content: bytes, flush: bool = True) -> None:
+def _write(content: bytes) -> None:
     sys.stdout.buffer.write(content)
-    if flush:
-        sys.stdout.buffer.flush()
+    sys.stdout.buffer.flush()

@@ -19,7 +19,7 @@ CONTEXT = llvm.LiteralStructType([POINTER] * 4 + [I64] * 8 + [llvm.ArrayType(I64
     TEXT_CAPACITY,
     TEXT_IS_TRUNCATED,
     OUTPUT_LENGTH,
-    SEND_ABOVE,
+    EAGER_LINES,
     STACK_LIMIT,
     LINE,  # Where the failure is. It stays -1 if the host asked to stop.
     COLUMN,
@@ -27,7 +27,7 @@ CONTEXT = llvm.LiteralStructType([POINTER] * 4 + [I64] * 8 + [llvm.ArrayType(I64
 ) = range(13)
 
 OK, FAILED = I32(0), I32(1)
-SEND_TYPE = llvm.FunctionType(I32, [POINTER, I64, I64, I64])
+SEND_TYPE = llvm.FunctionType(I32, [POINTER])
 
 # An allocation's header lies just before its data: two links, and the address that malloc gave.
 HEADER_BYTES = 24
@@ -44,9 +44,9 @@ def get_field(emit: Emitter, context: Value, index: int) -> Value:
     return emit.get(CONTEXT.elements[index], field(emit, context, index))
 
 
-def new_context(emit: Emitter, send: Value, send_above: Value, stack_limit: Value) -> Value:
+def new_context(emit: Emitter, send: Value, eager_lines: Value, stack_limit: Value) -> Value:
     context = emit.slot(CONTEXT)
-    values = {_PREVIOUS: context, _NEXT: context, SEND: send, TEXT: NULL, SEND_ABOVE: send_above}
+    values = {_PREVIOUS: context, _NEXT: context, SEND: send, TEXT: NULL, EAGER_LINES: eager_lines}
     values |= {STACK_LIMIT: stack_limit, LINE: word(-1)}
     for index in range(FAILURE_VALUES):
         emit.put(field(emit, context, index), values.get(index, word(0)))

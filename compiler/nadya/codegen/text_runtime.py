@@ -15,6 +15,7 @@ from nadya.ir.types import F32, F64, Float
 SIGNED_MARK, UNSIGNED_MARK = "\x01", "\x02"
 """In a failure's message, where the next value goes."""
 
+_BUFFERED_BYTES = 1 << 13
 _LONGEST_NUMBER = 400  # The largest f64 has 309 digits before the point.
 
 
@@ -26,7 +27,8 @@ def append_literal(emit: Emitter, context: Value, text: str) -> None:
 def send(emit: Emitter, context: Value, text: Value, length: Value, line: Value, column: Value) -> Value:
     callback = get_field(emit, context, runtime.SEND)
     callback.type = llvm.PointerType(runtime.SEND_TYPE)  # llvmlite calls only through a typed pointer.
-    return emit.call(callback, [text, length, line, column])
+    message = llvm.LiteralStructType([POINTER, I64, I64, I64])
+    return emit.call(callback, [emit.slot(message, emit.pack(message, [text, length, line, column]))])
 
 
 def send_output(emit: Emitter, context: Value) -> Value:
@@ -56,8 +58,10 @@ def _end_line(emit: Emitter, context: Value) -> None:
     append_literal(emit, context, "\n")
     length = get_field(emit, context, runtime.TEXT_LENGTH)
     emit.put(field(emit, context, runtime.OUTPUT_LENGTH), length)
-    with emit.if_then(emit.icmp_unsigned("<=", length, get_field(emit, context, runtime.SEND_ABOVE))):
+    eager_lines = get_field(emit, context, runtime.EAGER_LINES)
+    with emit.if_then(emit.and_(emit.equal(eager_lines, 0), emit.icmp_unsigned("<", length, word(_BUFFERED_BYTES)))):
         emit.ret(runtime.OK)
+    emit.put(field(emit, context, runtime.EAGER_LINES), emit.intrinsic("usub.sat", eager_lines, word(1)))
     status = send_output(emit, context)
     for index in (runtime.TEXT_LENGTH, runtime.OUTPUT_LENGTH):
         emit.put(field(emit, context, index), word(0))

@@ -65,6 +65,18 @@ class Report(NamedTuple):
     related: tuple[Related, ...]
     hint: str
 
+    @property
+    def file(self) -> str:
+        return self.location.file
+
+    @property
+    def line(self) -> int:
+        return self.location.line
+
+    @property
+    def column(self) -> int:
+        return self.location.column
+
     def as_json(self) -> dict[str, object]:
         related = [{**note.location._asdict(), "message": note.message} for note in self.related]
         head = {"severity": self.severity, "code": self.code, "message": self.message, "hint": self.hint}
@@ -73,3 +85,8 @@ class Report(NamedTuple):
 
 def has_errors(reports: list[Report]) -> bool:
     return any(report.severity == "error" for report in reports)
+
+
+def internal_error(error: Exception, item: Item) -> Diagnostic:
+    message = f"the compiler failed on this item: {type(error).__name__}: {error}"
+    return Diagnostic(Code.INTERNAL_ERROR, Span(item, 0, 0), message, hint="please report this")

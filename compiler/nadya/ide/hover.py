@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from nadya.analysis.checks import first_instance, result_borrows_from, shapes_of, summaries_for
+from nadya.analysis.checks import file_findings, first_instance, result_borrows_from, shapes_of, summaries_for
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
 from nadya.ide.documentation import builtin_descriptions, comment_above, describe_function
 from nadya.ide.markdown import code_block
 from nadya.ide.subviews import describe_subview, write_type
 from nadya.ir import nodes as ir
+from nadya.ir import walk
 from nadya.ir.types import UNKNOWN, Reference, Tensor, target_of
 from nadya.ownership.flow import Flow
 from nadya.ownership.lifetimes import Lifetime, lifetime_of
@@ -18,7 +19,7 @@ from nadya.records import record
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.context import Mention
 from nadya.semantics.signatures import Instance, signature_of
-from nadya.semantics.sources import declared_function, item_text, script_statements
+from nadya.semantics.sources import GlobalName, declared_function, item_text, script_statements
 from nadya.shapes.knowledge import KnownTensor, Shapes
 
 
@@ -32,6 +33,8 @@ class HoverFacts:
     mentions: dict[Item, list[Mention]]
     shapes: Shapes
     loans: Loans
+    top_level: set[ir.Local | None]
+    has_holes: bool
     lifetimes: dict[ir.Local, Lifetime]
     """Filled as they are asked for."""
 
@@ -43,16 +46,19 @@ def hover_facts(database: Database, key: Instance | Script) -> HoverFacts:
     for mention in body.mentions:
         mentions.setdefault(mention.span.item, []).append(mention)
     loans = Loans(Flow(body.function, database.poll), summaries_for(database, body))
-    return HoverFacts(mentions, shapes_of(database, body), loans, {})
+    top_level = set(map(walk.defined_local, body.function.body)) if isinstance(key, Script) else set()
+    return HoverFacts(mentions, shapes_of(database, body), loans, top_level, not body.is_complete, {})
 
 
-def bodies_in(database: Database, item: Item) -> list[Instance | Script]:
-    signature = signature_of(database, item)
-    keys: list[Instance | Script] = [first_instance(item, signature.open_ranks)] if signature else []
-    return [*keys, Script(item.path)] if script_statements(database, item) else keys
+def hover(workspace: Workspace, item: Item, offset: int) -> Hover | None:
+    signature = signature_of(workspace.database, item)
+    found = _hover_in(workspace, first_instance(item, signature.open_ranks), item, offset) if signature else None
+    if not found and script_statements(workspace.database, item):
+        return _hover_in(workspace, Script(item.path), item, offset)
+    return found
 
 
-def hover(workspace: Workspace, key: Instance | Script, item: Item, offset: int) -> Hover | None:
+def _hover_in(workspace: Workspace, key: Instance | Script, item: Item, offset: int) -> Hover | None:
     facts = hover_facts(workspace.database, key)
     touching = [mention for mention in facts.mentions.get(item, ()) if mention.span.start <= offset <= mention.span.end]
     if not touching:
@@ -62,8 +68,10 @@ def hover(workspace: Workspace, key: Instance | Script, item: Item, offset: int)
         paragraphs = builtin_descriptions()[target]
     elif isinstance(target, Item):
         paragraphs = _describe_function(workspace.database, target)
+    elif target.type is UNKNOWN:
+        return None
     else:
-        paragraphs = _describe_local(workspace, facts, target)
+        paragraphs = _describe_local(workspace, facts, target, span)
         if isinstance(key, Instance) and key.ranks:
             paragraphs.append("The function takes any rank; this is for rank 1.")
     # A line break is enough next to a code block, but two paragraphs of prose need an empty line.
@@ -79,29 +87,32 @@ def _describe_function(database: Database, item: Item) -> list[str]:
     paragraphs = describe_function(node, item_text(database, item))
     if signature.result.holds_borrow:
         positions = result_borrows_from(database, first_instance(item, signature.open_ranks))
-        names = [f"`{signature.parameters[position].name}`" for position in sorted(positions or ())]
-        if positions is None:
-            paragraphs.append("It is recursive, so its result is taken to borrow from every borrowed argument.")
-        elif names:
+        if names := [f"`{signature.parameters[position].name}`" for position in sorted(positions)]:
             paragraphs.append(f"The result borrows from {' and '.join(names)}.")
     return paragraphs
 
 
-def _describe_local(workspace: Workspace, facts: HoverFacts, local: ir.Local) -> list[str]:
-    known = facts.shapes.bindings.get(local)
+def _describe_local(workspace: Workspace, facts: HoverFacts, local: ir.Local, mention: Span) -> list[str]:
+    first = facts.shapes.bindings.get(local)
+    accesses = (access for at in facts.loans.flow.accesses for access in at if access.place.local is local)
+    uses = [access for access in accesses if access.place in facts.shapes.uses] if local.mutable else []
+    here = [use for use in uses if use.span.item is mention.item and use.span.start <= mention.start < use.span.end]
+    known = facts.shapes.uses[max(here, key=lambda use: use.span.start).place] if here else first
     type_ = target_of(local.type) if local.role is ir.Role.LENT else local.type
-    paragraphs = [code_block(f"{'mut ' * local.mutable}{local.name}: {write_type(type_, known, local.name)}", "nadya")]
-    if local.role is ir.Role.CONSTANT:
-        return [*paragraphs, "A constant, computed at compile time. It lives for the whole run."]
-    if local.role is ir.Role.BINDING and local.span.item in facts.mentions:
+    heading = f"{'mut ' * local.mutable}{local.name}: {write_type(type_, known, local.name)}"
+    paragraphs = [code_block(heading, "nadya")]
+    if local.role is ir.Role.BINDING:
         paragraphs += _comment_of_binding(item_text(workspace.database, local.span.item), local.span)
-    if type_ is UNKNOWN or local not in facts.loans.flow.definitions:
+    if _is_constant(workspace.database, facts, local):
+        return [*paragraphs, "A constant, computed at compile time. It lives for the whole run."]
+    if local not in facts.loans.flow.definitions:
         return paragraphs
     locked = ""
     if isinstance(type_, Reference) and isinstance(type_.target, Tensor):
         origin = known.origin if isinstance(known, KnownTensor) else None
         paragraphs.append(describe_subview(local.name, type_, origin))
-        if origin and origin.name and (origin.is_static or origin.name != local.name):
+        is_pointed_once = not any(use.replaces_cells for use in uses)
+        if origin and origin.name and (origin.is_static or origin.name != local.name) and is_pointed_once:
             how = "are locked" if type_.exclusive else "cannot change"
             locked = f" Until then these elements of `{origin.name}` {how}."
     elif local.role is ir.Role.LENT:
@@ -109,7 +120,14 @@ def _describe_local(workspace: Workspace, facts: HoverFacts, local: ir.Local) ->
     if local not in facts.lifetimes:
         facts.lifetimes[local] = lifetime_of(local, facts.loans)
     lifetime = facts.lifetimes[local]
-    return [*paragraphs, _describe_lifetime(workspace, local, lifetime) + locked * bool(lifetime.end)]
+    caveat = " Uses in statements with errors are not counted." * facts.has_holes
+    return [*paragraphs, _describe_lifetime(workspace, local, lifetime) + locked * bool(lifetime.end) + caveat]
+
+
+def _is_constant(database: Database, facts: HoverFacts, local: ir.Local) -> bool:
+    name = GlobalName(local.span.item.path, local.name)
+    is_top_level = local in facts.top_level and not local.mutable
+    return local.role is ir.Role.CONSTANT or (is_top_level and name in file_findings(database, name.path).constants)
 
 
 def _comment_of_binding(text: str, name: Span) -> list[str]:

@@ -4,11 +4,8 @@ from collections.abc import Callable
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Report
-from nadya.ide.hover import Hover, bodies_in, hover, hover_facts
-from nadya.semantics.bodies import Script
-from nadya.semantics.signatures import Instance
+from nadya.ide.hover import Hover, hover
 
-_HOVERED_BODIES_KEPT = 8
 _SAMPLE = "let mut t = tensor((2,), 0)\nlet a = &mut t[0:1]\nprint(t[1] + a[0])\n"
 
 
@@ -17,13 +14,11 @@ class Session:
         """While `should_cancel` is true, `reports` and `hover` raise Cancelled, and keep what they had finished."""
         self.workspace = Workspace()
         self.workspace.database.should_cancel = should_cancel
-        self._hovered: dict[Instance | Script, None] = {}
 
     def set_text(self, path: str, text: str) -> None:
         self.workspace.set_text(path, text)
 
     def close(self, path: str) -> None:
-        self._keep_hovered(0)
         self.workspace.remove(path)
 
     def reports(self, path: str) -> list[Report]:
@@ -31,18 +26,8 @@ class Session:
 
     def hover(self, path: str, line: int, column: int) -> Hover | None:
         """Lines and columns count from 1, in characters."""
-        if position := self.workspace.offset_at(path, line, column):
-            for key in bodies_in(self.workspace.database, position[0]):
-                self._hovered[key] = self._hovered.pop(key, None)
-                self._keep_hovered(_HOVERED_BODIES_KEPT)
-                if found := hover(self.workspace, key, *position):
-                    return found
-        return None
-
-    def _keep_hovered(self, count: int) -> None:
-        while len(self._hovered) > count:
-            del self._hovered[oldest := next(iter(self._hovered))]
-            self.workspace.database.forget(hover_facts, oldest)
+        position = self.workspace.offset_at(path, line, column)
+        return hover(self.workspace, *position) if position else None
 
 
 def warm_up() -> None:

@@ -21,24 +21,24 @@ class Lifetime(NamedTuple):
 
 def lifetime_of(local: ir.Local, loans: Loans) -> Lifetime:
     flow = loans.flow
-    own = flow.cells.of_local(local)
-
-    def keepers(point: Point) -> int:
-        held = held_by(loans.before[point.number], -1)
-        return own | sum({1 << cell for cell, loan in held if loan.place.local is local and not loans.is_callers(loan)})
-
-    lifetime, loop, uses_result = Lifetime(None), None, False
+    own, result = flow.cells.of_local(local), flow.cells.of_local(flow.function.result)
+    lifetime = Lifetime(None)
     for point in flow.graph.points:
-        cells = keepers(point) if loans.before[point.number] else own
+        held = held_by(loans.before[point.number], -1)
+        cells = own | sum(
+            {1 << cell for cell, loan in held if loan.place.local is local and not loans.is_callers(loan)}
+        )
+        is_assumption = isinstance(point.statement, ir.ExpectShape) and point.statement.assumed
         for access in flow.accesses[point.number]:
-            is_check = isinstance(point.statement, ir.ExpectShape) and point.statement.assumed
-            if access.cells & cells and not is_check and not _names_extent(point, local):
+            if access.cells & cells and not is_assumption and not _names_extent(point, local):
                 is_moved = access.kind is Kind.MOVE and access.place.local is local
-                lifetime, loop = Lifetime(access.span, access.place.local.name or lifetime.last_user, is_moved), None
+                is_value = isinstance(point.statement, ir.Let) and point.statement.value is access.expr
+                is_returned = is_value and not access.place.steps and flow.defined[point.number] == result
+                lifetime = Lifetime(access.span, access.place.local.name or lifetime.last_user, is_moved, is_returned)
         if cells & flow.liveness[1][point.number]:
-            loop = point.repeats.statement.span if point.repeats else loop
-            uses_result = point is flow.graph.exit
-    return lifetime._replace(loop=loop, is_returned=uses_result)
+            loop = point.repeats.statement.span if point.repeats else lifetime.loop
+            lifetime = lifetime._replace(loop=loop, is_returned=lifetime.is_returned or point is flow.graph.exit)
+    return lifetime
 
 
 def _names_extent(point: Point, local: ir.Local) -> bool:

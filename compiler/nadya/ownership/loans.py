@@ -35,7 +35,7 @@ Held: TypeAlias = Mapping[int, frozenset[Loan]]
 """The loans of each live cell that has any."""
 
 Summaries: TypeAlias = Mapping[Hashable, frozenset[int]]
-"""For a callee, the parameters that its result may borrow from. If it is absent, all of them."""
+"""For a callee, the parameters that its result may borrow from."""
 
 _NONE: frozenset[Loan] = frozenset()
 
@@ -132,7 +132,7 @@ class Loans:
 
     def _of_result(self, call: ir.Call, point: Point, held: Held) -> list[frozenset[Loan]]:
         loans = _NONE
-        for position in self._summaries.get(call.callee, range(len(call.arguments))):
+        for position in self._summaries[call.callee]:
             argument = call.arguments[position]
             loans = loans.union(*self._of_value(argument, point, held))
             if position in call.lent and isinstance(argument, ir.Borrow):

@@ -3,6 +3,7 @@
 Setting an input marks what depends on it as dirty, so an edit costs nothing where it cannot reach. A dirty
 result is checked when next asked for: it is recomputed only if something that it read has really changed,
 and a recomputed result that equals the old one stops there. A result is forgotten with its last reader.
+One that is only asked for from outside lasts until the next change, unless it is kept.
 """
 
 from collections.abc import Callable, Hashable
@@ -47,7 +48,18 @@ class _Failure:
 
 
 class _Memo:
-    __slots__ = ("changed_at", "dirty", "is_set", "key", "query", "readers", "reads", "running", "value", "verified_at")
+    __slots__ = (
+        "changed_at",
+        "dirty",
+        "is_kept",
+        "key",
+        "query",
+        "readers",
+        "reads",
+        "running",
+        "value",
+        "verified_at",
+    )
 
     def __init__(self, query: Query[Any, Any], key: Hashable) -> None:
         self.query, self.key = query, key
@@ -55,7 +67,7 @@ class _Memo:
         self.reads: tuple[_Memo, ...] = ()
         self.readers: set[_Memo] = set()
         self.dirty = True
-        self.running = self.is_set = False
+        self.running = self.is_kept = False
         self.changed_at = self.verified_at = _NEVER
 
 
@@ -67,6 +79,7 @@ class Database:
         self.on_execute: Callable[[str, Any], None] | None = None
         self._memos: dict[tuple[Query[Any, Any], Hashable], _Memo] = {}
         self._revision = 0
+        self._loose: dict[_Memo, None] = {}
         self._reader: _Memo | None = None
         self._reads: dict[_Memo, None] = {}
 
@@ -83,6 +96,8 @@ class Database:
         if self._reader is not None:
             self._reads[memo] = None
             memo.readers.add(self._reader)
+        elif not memo.is_kept:
+            self._loose[memo] = None
         if memo.dirty:
             self._refresh(memo)
         if type(memo.value) is _Failure:
@@ -91,21 +106,27 @@ class Database:
 
     def set(self, query: Input[K, V], key: K, value: V) -> None:
         memo = self._memos.get((query, key)) or self._create(query, key)
-        memo.is_set = True
+        memo.is_kept = True
         if memo.dirty or memo.value != value:
             self._revision += 1
             memo.value, memo.dirty = value, False
             memo.changed_at = memo.verified_at = self._revision
             self._mark_readers_dirty(memo)
+            loose, self._loose = self._loose, {}
+            self._collect(list(loose))
 
     def unset(self, query: Input[K, V], key: K) -> None:
         self.set(query, key, query.compute(self, key))
-        self._memos[query, key].is_set = False
         self.forget(query, key)
 
+    def keep(self, query: Query[K, V], key: K) -> None:
+        """Remember a result, with all that it reads, even while nothing reads it."""
+        (self._memos.get((query, key)) or self._create(query, key)).is_kept = True
+
     def forget(self, query: Query[K, V], key: K) -> None:
-        """Drop a result that was asked for from outside, unless another query reads it."""
+        """The opposite of `keep`."""
         if memo := self._memos.get((query, key)):
+            memo.is_kept = False
             self._collect([memo])
 
     def _create(self, query: Query[Any, Any], key: Hashable) -> _Memo:
@@ -173,7 +194,7 @@ class Database:
     def _collect(self, pending: list[_Memo]) -> None:
         while pending:
             memo = pending.pop()
-            if memo.readers or memo.is_set or memo.running or self._memos.get((memo.query, memo.key)) is not memo:
+            if memo.readers or memo.is_kept or memo.running or self._memos.get((memo.query, memo.key)) is not memo:
                 continue
             del self._memos[memo.query, memo.key]
             for read in memo.reads:

@@ -44,6 +44,13 @@ class Body:
     literal: int | float | str | None = None
     """A constant's value, if it needs no computing."""
 
+    @property
+    def is_complete(self) -> bool:
+        """An error in a callee's signature, or in the syntax, leaves a hole with no diagnostic of the body's own."""
+        nodes = (node for statement in walk.statements(self.function.body) for node in walk.descendants(statement))
+        has_errors = any(diagnostic.code.severity == "error" for diagnostic in self.diagnostics)
+        return not has_errors and not any(isinstance(node, ir.Invalid | ir.Unparsed) for node in nodes)
+
 
 @Query
 def body_of(database: Database, key: BodyKey) -> Body:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from nadya.diagnostics.model import Item
+from nadya.diagnostics.model import Item, internal_error
 from nadya.query.engine import Database, Input, Query
 from nadya.syntax import tree
 from nadya.syntax.parser import Parsed, parse
@@ -37,7 +37,10 @@ def defining_items(database: Database, name: GlobalName) -> tuple[Item, ...]:
 
 @Query
 def parsed(database: Database, item: Item) -> Parsed:
-    return parse(item, item_text(database, item))
+    try:
+        return parse(item, item_text(database, item))
+    except Exception as error:
+        return Parsed((), (internal_error(error, item),))
 
 
 def declared_function(database: Database, item: Item) -> tree.Function | None:

@@ -12,7 +12,7 @@ from nadya.ir.operations import COMPARISONS, Op, Reduction
 from nadya.ir.types import BOOL, Integer, Reference, Tensor, Tuple
 from nadya.regions.overlap import Region
 from nadya.regions.symbolic import FALSE, MAX_WEIGHT, ONE, TRUE, ZERO, Symbol, Value, constant, derive, variable
-from nadya.regions.views import Shape, View, element_count
+from nadya.regions.views import Select, Shape, View, element_count, write_select
 from nadya.shapes import arithmetic
 from nadya.shapes.knowledge import ANY_CONDITION, Condition, Known, KnownTensor, Origin
 from nadya.shapes.state import UNNAMED, State
@@ -41,6 +41,8 @@ def at_place(state: State, place: ir.Place) -> Known:
     """A tensor comes with its origin, as a borrow of it would."""
     local = place.local
     known = state.fresh(local.type, local.name) if local.changed_through_borrow else state.values.get(local)
+    if local.mutable and type(local.type) in (Reference, Tuple):
+        state.result.uses[place] = known
     type_, steps, position = local.type, place.steps, 0
     while position < len(steps) and type(type_) is not Tensor:
         step = steps[position]
@@ -62,13 +64,21 @@ def at_place(state: State, place: ir.Place) -> Known:
     if view.changes:
         state.result.regions[place] = Region(view, state.facts)
     if type(place.type) is not Tensor:
-        return state.fresh(place.type)
+        return state.fresh(place.type, _name_of_element(place, view) if type(place.type) is Integer else "")
     if not place.is_indirect:
         return KnownTensor(view.shape, Origin(str(place), view, is_static=True))
     origin = known.origin or Origin(str(place), View(known.shape), is_static=False)
     if view.changes:
         origin = origin._replace(view=View(origin.view.root_shape, origin.view.changes + view.changes))
     return KnownTensor(view.shape, origin)
+
+
+def _name_of_element(place: ir.Place, view: View) -> str:
+    select = view.changes[0][0]
+    name = (
+        f"{place}{write_select(select, view.root_shape)}" if len(view.changes) == 1 and type(select) is Select else ""
+    )
+    return name if place.local.name and len(name) < 40 else ""
 
 
 def _read(state: State, expr: ir.Read | ir.Move) -> Known:

@@ -67,6 +67,7 @@ class _Walker(State):
             at_place(self, place)
         elif not place.is_indirect:
             self.set(place.local, _with_part(self.values.get(place.local), place.steps, known))
+            self.result.uses[place] = self.values[place.local]
         return True
 
     def store(self, statement: ir.Store) -> bool:

@@ -13,7 +13,7 @@ UNNAMED = "?"
 
 class State:
     def __init__(self) -> None:
-        self.result = Shapes([], {}, {}, {})
+        self.result = Shapes([], {}, {}, {}, {})
         self.values: dict[ir.Local, Known] = {}
         self.facts = NO_FACTS
         self.depth = 0

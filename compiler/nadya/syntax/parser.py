@@ -11,7 +11,7 @@ from nadya.syntax import tree
 from nadya.syntax.brackets import find_unclosed
 from nadya.syntax.layout import lay_out
 from nadya.syntax.messages import explain_unexpected
-from nadya.syntax.recovery import names_defined_by, statement_end
+from nadya.syntax.recovery import depth_change, names_defined_by, statement_end
 from nadya.syntax.tables import ABSENT, END, Tables, load_tables
 from nadya.syntax.tokens import Token, tokenize
 
@@ -47,6 +47,7 @@ class _Parser:
         self.values: list[Any] = []
         self.first_tokens: list[int] = []
         self.diagnostics: list[Diagnostic] = []
+        self._resumed_at = -1
 
     def run(self) -> tree.Block:
         tokens, states, values, first_tokens = self.tokens, self.states, self.values, self.first_tokens
@@ -98,13 +99,18 @@ class _Parser:
         """Report the token, put a Broken node in place of its statement, and say where to go on."""
         actions = self.tables.actions
         expected = {kind for kind in actions[self.states[-1]] if kind[0] + kind[-1] != "<>" and self._accepts(kind)}
-        first = position
-        while "BROKEN" not in actions[self.states[-1]]:
+        first, closed_blocks = position, 0
+        # A block that has ended, but is not yet reduced, is no place for a statement.
+        while closed_blocks or "BROKEN" not in actions[self.states[-1]]:
             self.states.pop()
-            self.values.pop()
-            first = self.first_tokens.pop()
+            popped, first = self.values.pop(), self.first_tokens.pop()
+            if isinstance(popped, Token):
+                closed_blocks = max(0, closed_blocks - depth_change(popped))
         self.diagnostics.append(explain_unexpected(self.item, self.tokens[first : position + 1], expected))
         end = statement_end(self.tokens, first, position)
+        if end <= self._resumed_at:
+            raise AssertionError("error recovery made no progress")
+        self._resumed_at = end
         skipped = self.tokens[first:end] or [self.tokens[position]]
         self.states.append(actions[self.states[-1]]["BROKEN"])
         self.values.append(tree.Broken(skipped[0].start, skipped[-1].end, names_defined_by(skipped)))

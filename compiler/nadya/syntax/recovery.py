@@ -19,8 +19,12 @@ def statement_end(tokens: list[Token], first: int, error: int) -> int:
         kind = tokens[position].kind
         if kind == END or (depth == 0 and position >= error and (kind == "_NEWLINE" or kind in _CLOSERS)):
             break
-        depth += (kind in _OPENERS) - (kind in _CLOSERS)
+        depth += depth_change(tokens[position])
     return position
+
+
+def depth_change(token: Token) -> int:
+    return (token.kind in _OPENERS) - (token.kind in _CLOSERS)
 
 
 def names_defined_by(tokens: list[Token]) -> list[tree.Name]:
