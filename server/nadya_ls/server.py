@@ -4,7 +4,6 @@ import asyncio
 from typing import Any
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
@@ -97,8 +96,9 @@ async def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     found = await asyncio.wrap_future(ls.worker.ask(lambda session: session.hover(document.uri, line + 1, column + 1)))
     if found is None:
         return None
-    formats = get_capability(ls.client_capabilities, "text_document.hover.content_format") or [
-        types.MarkupKind.Markdown
-    ]
-    kind = types.MarkupKind.Markdown if types.MarkupKind.Markdown in formats else types.MarkupKind.PlainText
+    text_features = ls.client_capabilities.text_document
+    formats = text_features.hover.content_format if text_features and text_features.hover else None
+    kind = (
+        types.MarkupKind.Markdown if not formats or types.MarkupKind.Markdown in formats else types.MarkupKind.PlainText
+    )
     return types.Hover(types.MarkupContent(kind, found.markdown), to_range(document, found.location))

@@ -83,7 +83,7 @@ class _Verifier:
         ):
             _require(isinstance(statement, ir.Let) and statement.value is node, "an allocation is not bound")
         if self.lowered and isinstance(node, ir.Expr) and not isinstance(node, ir.Move | ir.Allocate):
-            is_printed = isinstance(node, ir.Read) and isinstance(statement, ir.Print | ir.Let)
+            is_printed = isinstance(node, ir.Read) and _only_looks(statement)
             _require(not isinstance(node, ir.Reduce) and (rank_of(node.type) == 0 or is_printed), "not lowered")
         match node:
             case ir.Invalid():
@@ -95,7 +95,8 @@ class _Verifier:
                 _require(all(p.type is IDX for p in walk.parts(node) if isinstance(p, ir.Expr)), "an index is no idx")
             case ir.Read() | ir.Move():
                 _require(node.type is node.place.type, "a read changes type")
-                _require(isinstance(node, ir.Move) or not node.type.holds_exclusive, "an exclusive borrow is copied")
+                is_copy = isinstance(node, ir.Read) and not _only_looks(statement)
+                _require(not (is_copy and node.type.holds_exclusive), "an exclusive borrow is copied")
             case ir.Borrow():
                 _require(node.type is reference_to(node.place.type, node.exclusive), "a borrow has the wrong type")
             case ir.Extent():
@@ -111,6 +112,10 @@ class _Verifier:
                 _require(element_of(node.type) is (IDX if node.reduction is Reduction.ARG_MAX else operand), "Reduce")
             case ir.Fill() | ir.Listed() | ir.Allocate():
                 _require([e.type for e in node.extents] == [IDX] * rank_of(node.type), "a shape has the wrong type")
+
+
+def _only_looks(statement: ir.Statement) -> bool:
+    return isinstance(statement, ir.Print) or (isinstance(statement, ir.Let) and isinstance(statement.value, ir.Format))
 
 
 def _check_apply(node: ir.Apply) -> None:

@@ -18,7 +18,10 @@ class Symbol:
 
 
 class Derived(NamedTuple):
-    """A function of other values. Equal ones are the same value, whether or not isl knows the function."""
+    """A function of other values. Equal ones are the same value, whether or not isl knows the function.
+
+    So `function` must say all that decides the result: its first word is for users, and a type may follow.
+    """
 
     function: str
     operands: tuple["Value", ...]
@@ -160,10 +163,9 @@ def _write_atom(atom: Atom, factor: int) -> str:
         text = atom.name
     elif atom.function == AT_LEAST_ZERO:
         text = _enclosed(atom.operands[0])
-    elif atom.function[0].isalpha():
-        text = f"{atom.function}({', '.join(map(str, atom.operands))})"
+    elif (sign := atom.function.split()[0])[0].isalpha() or len(atom.operands) == 1:
+        text = f"{sign}({', '.join(map(str, atom.operands))})"
     else:
-        sign = atom.function.split()[0]
         text = (sign if sign == "*" else f" {sign} ").join(map(_enclosed, atom.operands))
         text = text if factor == 1 or sign == "*" else f"({text})"
     return text if factor == 1 else f"{factor}*{text}"

@@ -72,7 +72,7 @@ class _Pattern:
         if isinstance(binder, tree.Binder):
             if binder.name.text != "_" and any(name.text == binder.name.text for name, _ in self.names):
                 context.report(Code.DUPLICATE_NAME, binder.name, f"this `let` defines `{binder.name.text}` twice")
-            self.names.append((binder.name, None if binder.type else written))
+            self.names.append((binder.name, tree.ungrouped(written) if written and not binder.type else None))
             return [self._annotated(binder, value) if binder.type else own(context, value)]
         assert isinstance(binder, tree.TupleOf)
         if len(binder.items) == 1:

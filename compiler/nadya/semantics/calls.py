@@ -7,7 +7,7 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Item, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNKNOWN, Reference, Type
+from nadya.ir.types import SCALARS, UNKNOWN, Reference, Type
 from nadya.semantics.context import Context, Mention
 from nadya.semantics.definitions import Kind
 from nadya.semantics.extents import expect_arguments, expect_declared, names_used
@@ -55,6 +55,8 @@ def check_call(context: Context, node: tree.Call | tree.Apply, expected: Type | 
             arguments = _spread(node, arguments, builtin.arguments[-1])
             return _call_builtin(context, builtin, BuiltinCall(name.text, span, types, arguments, None, expected))
     type_ = context.check(name).type
+    if type_ is not UNKNOWN and type(arguments[0] if arguments else None) is tree.ListOf:
+        return context.fail(Code.SYNTAX, span, "an index has no space before its `[`")
     if type_ is not UNKNOWN:
         hint = "is an operator or a comma missing?" if type(node) is tree.Apply else "index with `[…]`"
         context.report(Code.TYPE_MISMATCH, name, f"this is `{type_}`, not a function, so it cannot be called", hint)
@@ -99,7 +101,8 @@ def _spread(node: tree.Node, arguments: Sequence[tree.Node], wanted: int) -> Seq
 def _give_up(context: Context, span: Span, arguments: Sequence[tree.Node], message: str = "") -> ir.Expr:
     """The arguments of a call that cannot be made may still have mistakes of their own, and hovers."""
     for argument in arguments:
-        context.check(argument.value or argument.name if type(argument) is tree.Named else argument, UNKNOWN)
+        if type(argument) is not tree.Name or argument.text not in SCALARS:
+            context.check(argument.value or argument.name if type(argument) is tree.Named else argument, UNKNOWN)
     return context.fail(Code.TYPE_MISMATCH, span, message) if message else context.invalid(span)
 
 

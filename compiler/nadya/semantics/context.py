@@ -71,6 +71,8 @@ class Context:
         self.block: list[ir.Statement] = []
         self.reachable = True
         self.effects = self.mutations = 0
+        self.repointed_at: dict[ir.Local, int] = {}
+        """The count of mutations when a borrow in each local was last pointed elsewhere."""
         self.loops_with_break: list[bool] = []
 
         self.names: dict[str, ir.Local] = {}
@@ -147,6 +149,8 @@ class Context:
             return
         self.block.append(statement)
         kind = type(statement)
+        if type(statement) is ir.Assign and statement.place.type.holds_borrow:
+            self.repointed_at[statement.place.local] = self.mutations
         if kind in _MUTATING or _takes_exclusively(statement):
             self.mutations += 1
             self.effects += 1

@@ -54,7 +54,8 @@ def check_if(context: Context, node: tree.If, expected: Type | None) -> ir.Expr:
         context.emit(ir.If(context.span(node), condition, _branch(context, node.then, DISCARDED).statements, []))
         return context.unit(node)
     # A literal takes its type from the other branch.
-    order = -1 if literal_kind(context, node.then) else 1
+    then_kind, otherwise_kind = literal_kind(context, node.then), literal_kind(context, node.otherwise)
+    order = -1 if then_kind and (not otherwise_kind or then_kind < otherwise_kind) else 1
     first_node, second_node = [node.then, node.otherwise][::order]
     first = _branch(context, first_node, expected)
     guide = first.value.type if first.reachable and (expected is None or order < 0) else expected

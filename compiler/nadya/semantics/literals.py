@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from nadya.diagnostics.codes import Code
 from nadya.ir import nodes as ir
@@ -26,6 +27,8 @@ from nadya.ir.types import (
 )
 from nadya.limits import MAX_NUMBER_LENGTH, MAX_TYPE_SIZE
 from nadya.semantics.context import Context
+from nadya.semantics.definitions import Kind
+from nadya.semantics.names import look_up
 from nadya.semantics.ordering import hold_all, mark
 from nadya.semantics.values import dereference, own
 from nadya.syntax import tree
@@ -38,7 +41,10 @@ _NUMBER = re.compile(
 )
 _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,6}\}|.)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
-_KEEP_OPERAND_TYPE = frozenset({"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "~"})
+_KEEP_OPERAND_TYPE = frozenset(
+    {"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "~"}
+    | {"abs", "min", "max", "sqrt", "floor", "ceil", "round", "fma"}
+)
 
 
 def literal_kind(context: Context, node: tree.Node) -> int:
@@ -55,12 +61,25 @@ def literal_kind(context: Context, node: tree.Node) -> int:
     if type(node) is tree.Block and len(node.statements) == 1:
         return literal_kind(context, node.statements[0])
     if type(node) is tree.Binary and node.operator.kind in _KEEP_OPERAND_TYPE:
-        if node not in context.literal_kinds:
-            right = literal_kind(context, node.right)
-            left = right and literal_kind(context, node.left)
-            context.literal_kinds[node] = left and max(left, right)
-        return context.literal_kinds[node]
+        return _kind_of_parts(context, node, (node.right, node.left))
+    if type(node) is tree.TupleOf:
+        return _kind_of_parts(context, node, node.items)
+    if type(node) is tree.Call and type(name := node.callee) is tree.Name and name.text in _KEEP_OPERAND_TYPE:
+        is_builtin = name.text not in context.names and look_up(context, name.text).kind is Kind.NOTHING
+        return _kind_of_parts(context, node, node.arguments) if is_builtin else TYPED
     return TYPED
+
+
+def _kind_of_parts(context: Context, node: tree.Node, parts: Sequence[tree.Node]) -> int:
+    if node not in context.literal_kinds:
+        widest = TYPED
+        for part in parts:
+            kind = literal_kind(context, part)
+            widest = kind and max(kind, widest)
+            if not kind:
+                break
+        context.literal_kinds[node] = widest
+    return context.literal_kinds[node]
 
 
 def check_number(

@@ -26,7 +26,7 @@ from nadya.ir.types import (
 )
 from nadya.semantics.context import Context
 from nadya.semantics.literals import UNTYPED_FLOAT, check_number, literal_kind
-from nadya.semantics.ordering import hold, mark
+from nadya.semantics.ordering import hold, hold_all, mark
 from nadya.semantics.values import coerce, convert, dereference, inspectable, mixes_with_idx, unpack, value_of
 from nadya.syntax import tree
 
@@ -56,17 +56,18 @@ def check_operands(context: Context, nodes: Sequence[tree.Node], expected: Type 
     """Check operands from left to right, but literals last: they take the type of the others."""
     expected = expected and element_of(target_of(expected))
     kinds = [literal_kind(context, node) for node in nodes]
-    typed = []
+    typed: dict[tree.Node, ir.Expr] = {}
+    marks = []
     for node, kind in zip(nodes, kinds):
         if not kind:
-            value = value_of(context, node, expected)
-            typed.append((value, mark(context)))
+            value = typed[node] = value_of(context, node, expected)
             if len(typed) == 1 or value.type is IDX:
                 expected = element_of(value.type)
+        marks.append(mark(context))
     if not typed and UNTYPED_FLOAT in kinds and type(expected) is not Float:
         expected = F64
-    held = [hold(context, value, since) for value, since in reversed(typed)]
-    return [value_of(context, node, expected) if kind else held.pop() for node, kind in zip(nodes, kinds)]
+    values = [typed.get(node) or value_of(context, node, expected) for node in nodes]
+    return values if not marks or marks[0][1] == context.effects else hold_all(context, zip(values, marks))
 
 
 def apply(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.Expr:

@@ -39,7 +39,7 @@ def hold_all(context: Context, marked: Iterable[tuple[ir.Expr, Mark]]) -> list[i
 
 def hold_indices(context: Context, place: ir.Place, since: Mark | None = None) -> ir.Place:
     """Fix which elements a place means, as they were at `since`, or as they are now."""
-    if not place.is_view or (since and since[1] == context.effects) or not (since or context.reachable):
+    if since[1] == context.effects if since else not context.reachable:
         return place
     held: list[ir.Statement] = []
 
@@ -47,9 +47,20 @@ def hold_indices(context: Context, place: ir.Place, since: Mark | None = None) -
         return _hold(part, since is not None, held) if isinstance(part, ir.Expr) else walk.map_parts(part, rewrite)
 
     place = walk.map_parts(place, rewrite)
+    if since and place.is_indirect and context.repointed_at.get(place.local, -1) >= since[2]:
+        place = _through_reborrow(place, held)
     position = since[0] if since else len(context.block)
     context.block[position:position] = held
     return place
+
+
+def _through_reborrow(place: ir.Place, held: list[ir.Statement]) -> ir.Place:
+    length = place.steps.index(ir.DEREF) + 1
+    target, span = place.prefix(length), place.local.span
+    reborrow = build.borrow(target, span, exclusive=not target.is_behind_shared_borrow)
+    local = build.temporary(reborrow.type, span)
+    held.append(ir.Let(span, local, reborrow))
+    return ir.Place(local, place.steps[length - 1 :], place.type)
 
 
 def _hold(value: ir.Expr, may_change: bool, held: list[ir.Statement]) -> ir.Expr:

@@ -1,6 +1,7 @@
 """Names, tuple elements, tensor elements and subviews, and borrows of them."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Note, Span
@@ -23,12 +24,18 @@ from nadya.semantics.values import (
 from nadya.syntax import tree
 
 
+class Use(Enum):
+    READ = auto()
+    SHARE = auto()
+    CHANGE = auto()
+
+
 def check_read(context: Context, node: tree.Name | tree.Index, expected: Type | None) -> ir.Expr:
-    place = check_place(context, node, only_read=True)
+    place = check_place(context, node, Use.READ)
     return ir.Read(place.type, context.span(node), place) if place else context.invalid(node)
 
 
-def check_place(context: Context, node: tree.Node, only_read: bool = False) -> ir.Place | None:
+def check_place(context: Context, node: tree.Node, use: Use = Use.CHANGE, is_indexed: bool = False) -> ir.Place | None:
     """Where an expression's value is, or None after an error. What is not a place gets a temporary."""
     if type(node) is tree.Name:
         local = resolve(context, node.text, context.span(node))
@@ -36,19 +43,27 @@ def check_place(context: Context, node: tree.Node, only_read: bool = False) -> i
             return None
         return build.target(ir.whole(local)) if local.role is ir.Role.LENT else ir.whole(local)
     if type(node) is tree.Index:
-        return _check_index(context, node, check_place(context, node.base, only_read))
+        return _check_index(context, node, check_place(context, node.base, use, is_indexed=True))
     if type(node) is tree.Group:
-        return check_place(context, node.inner, only_read)
+        return check_place(context, node.inner, use, is_indexed)
     value = context.check(node)
     if value.type is UNKNOWN:
         return None
+    if (
+        is_indexed
+        and type(value) is ir.Borrow
+        and type(value.place.type) is Tensor
+        and (value.exclusive or use is not Use.CHANGE)
+    ):
+        return value.place  # So `&mut transpose(&mut t)[0]` takes one column, and not all of `t`.
     # A value such as `transpose(t)` is read where it lies, but is no way to change `t`.
-    return place_of(context, value) if only_read else context.bind(own(context, value)).place
+    return place_of(context, value) if use is Use.READ else context.bind(own(context, value)).place
 
 
 def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_exclusive: bool = False) -> ir.Expr:
     span = context.span(node)
-    place = check_place(context, node.operand)
+    exclusive = as_exclusive or node.mutable is not None or node in context.exclusive_aliases
+    place = check_place(context, node.operand, Use.CHANGE if exclusive else Use.SHARE)
     if place is None:
         return context.invalid(span)
     place = build.target(place)
@@ -56,7 +71,6 @@ def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_
     if local.role is ir.Role.TEMPORARY and not place.is_indirect:
         message = "cannot borrow a temporary value"
         return context.fail(Code.BORROW_OF_TEMPORARY, span, message, "name it with `let`, and borrow the name")
-    exclusive = as_exclusive or node.mutable is not None or node in context.exclusive_aliases
     if exclusive and not (place.is_indirect or local.mutable):
         message = f"`{local.name}` is not mutable, so this borrow is only shared"
         related = (Note(local.span, f"`{local.name}` is defined here"),) * (local.role is not ir.Role.CONSTANT)

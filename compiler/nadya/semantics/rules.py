@@ -2,7 +2,7 @@
 
 from nadya.diagnostics.codes import Code
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNKNOWN, Type
+from nadya.ir.types import UNKNOWN, Integer, Type
 from nadya.semantics import bindings, calls, control, literals, operators, places
 from nadya.semantics.context import Context, Rule
 from nadya.semantics.ownership_builtins import OWNERSHIP_BUILTINS
@@ -67,7 +67,7 @@ def _check_member(context: Context, node: tree.Member | tree.Generic, expected: 
     if isinstance(node, tree.Generic):
         return context.fail(Code.TYPE_MISMATCH, node, f"`{type_}` takes no type arguments")
     name = node.name.text
-    hint = f"write `{name}(…)`" if name in BUILTINS else ""
+    hint = f"write `{name}(…)`" if name in BUILTINS else "in a range, write `a: :b`" * isinstance(type_, Integer)
     return context.fail(Code.UNKNOWN_NAME, node.name, f"`{type_}` has no member `{name}`", hint)
 
 

@@ -10,6 +10,7 @@ from nadya.ir.types import (
     BOOL,
     IDX,
     UNKNOWN,
+    Integer,
     Reference,
     Scalar,
     Tensor,
@@ -25,7 +26,7 @@ from nadya.limits import MAX_RANK
 from nadya.semantics.calls import Builtin, BuiltinCall
 from nadya.semantics.context import Context
 from nadya.semantics.operators import agree, check_operands
-from nadya.semantics.ordering import hold_all, hold_indices, mark
+from nadya.semantics.ordering import hold, hold_all, hold_indices, mark
 from nadya.semantics.places import check_indices
 from nadya.semantics.scalar_builtins import cast, scalar_type_argument
 from nadya.semantics.values import check_as, coerce, dereference, known_integer, own, place_of, value_of
@@ -39,11 +40,14 @@ def _make(context: Context, call: BuiltinCall) -> ir.Expr:
     contents = call.arguments[1]
     listed = contents.items if type(contents) is tree.Elements else None
     listed = contents.statements if type(contents) is tree.Block and len(contents.statements) < 2 else listed
+    if nested := next((item for item in listed or () if type(item) is tree.Elements), None):
+        return context.fail(Code.SYNTAX, nested, "the elements are one flat list, in row-major order")
     expected = given or (call.expected and element_of(target_of(call.expected)))
     values = check_operands(context, [contents] if listed is None else listed, expected)
     extents = hold_all(context, [(extent, since) for extent in extents])
     element = given or (values[0].type if values else expected if isinstance(expected, Scalar) else None)
-    element = IDX if not given and any(value.type is IDX for value in values) else element
+    if not given and any(value.type is IDX for value in values):
+        element = expected if isinstance(expected, Integer) else IDX
     if UNKNOWN in (element, *(value.type for value in extents + values)) or not _has_valid_rank(
         context, call, len(extents)
     ):
@@ -116,7 +120,11 @@ def _rearrange(context: Context, call: BuiltinCall) -> ir.Expr:
     step, rank = _view_step(context, call, type_.rank)
     if step is None or source.type is UNKNOWN or not _has_valid_rank(context, call, rank):
         return context.invalid(span)
-    place = hold_indices(context, place, since).then(step, tensor_of(type_.element, rank))
+    if isinstance(kind, Reference):
+        place = hold_indices(context, place, since)
+    else:
+        place = place_of(context, hold(context, build.read(place, source.span), since))
+    place = place.then(step, tensor_of(type_.element, rank))
     return build.borrow(place, span, kind.exclusive) if isinstance(kind, Reference) else build.read(place, span)
 
 

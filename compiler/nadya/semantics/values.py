@@ -141,7 +141,13 @@ def unpack(context: Context, value: ir.Expr) -> list[ir.Expr]:
 
 def known_integer(context: Context, value: ir.Expr) -> int | None:
     if type(value) is ir.Apply and value.op is Op.CONVERT:
-        value = value.operands[0]
+        return known_integer(context, value.operands[0])
+    if type(value) is ir.Apply and value.op in (Op.ADD, Op.SUB) and isinstance(value.type, Integer):
+        right = known_integer(context, value.operands[1])
+        left = None if right is None else known_integer(context, value.operands[0])
+        if left is not None and right is not None:
+            total = left + right if value.op is Op.ADD else left - right
+            return total if value.type.wrap(total) == total else None
     if isinstance(value, ir.Const) and isinstance(value.value, int):
         return value.value
     return context.integers.get(value.place.local) if type(value) is ir.Read and not value.place.steps else None

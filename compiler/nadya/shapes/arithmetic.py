@@ -26,7 +26,7 @@ def compute(op: Op, operands: list[Value], type_: Integer) -> Value | None:
         return constant(type_.wrap(result.constant))
     wraps = op not in (Op.CONVERT, Op.MIN, Op.MAX, Op.REM) and type_ is not IDX
     if result is None or wraps or (op is Op.CAST and result.terms):
-        name = f"cast<{type_}>" if op in (Op.CAST, Op.BITCAST) else op.value if len(operands) == 1 else f"{op} {type_}"
+        name = f"cast<{type_}>" if op in (Op.CAST, Op.BITCAST) else f"{op} {type_}"
         result = derive(name, *operands)
     elif op is Op.CAST:
         return constant(type_.wrap(result.constant))

@@ -12,7 +12,7 @@ from nadya.ir.operations import COMPARISONS, Op, Reduction
 from nadya.ir.types import BOOL, Integer, Reference, Tensor, Tuple
 from nadya.regions.overlap import Region
 from nadya.regions.symbolic import FALSE, MAX_WEIGHT, ONE, TRUE, ZERO, Symbol, Value, constant, derive, variable
-from nadya.regions.views import Select, Shape, View, element_count, write_select
+from nadya.regions.views import Select, Shape, View, constant_shape, element_count, write_select
 from nadya.shapes import arithmetic
 from nadya.shapes.knowledge import ANY_CONDITION, Condition, Known, KnownTensor, Origin
 from nadya.shapes.state import UNNAMED, State
@@ -40,7 +40,7 @@ def shape_of(known: Known) -> Shape:
 def at_place(state: State, place: ir.Place) -> Known:
     """A tensor comes with its origin, as a borrow of it would."""
     local = place.local
-    known = state.fresh(local.type, local.name) if local.changed_through_borrow else state.values.get(local)
+    known = state.for_now(local, (), local.type) if local.changed_through_borrow else state.values.get(local)
     if local.mutable and type(local.type) in (Reference, Tuple):
         state.result.uses[place] = known
     type_, steps, position = local.type, place.steps, 0
@@ -50,7 +50,7 @@ def at_place(state: State, place: ir.Place) -> Known:
         if type(type_) is Reference:
             is_stable = not type_.exclusive or type(type_.target) is Tensor
             type_ = type_.target
-            known = known if is_stable else state.fresh(type_, str(place))
+            known = known if is_stable else state.for_now(local, steps[:position], type_)
         elif type(type_) is Tuple and type(step) is ir.Field:
             type_, known = type_.items[step.index], known[step.index] if type(known) is list else None
     if type(type_) is not Tensor:
@@ -86,10 +86,14 @@ def _read(state: State, expr: ir.Read | ir.Move) -> Known:
     return KnownTensor(known.shape) if type(expr.type) is Tensor and type(known) is KnownTensor else known
 
 
-def _constant(state: State, expr: ir.Const) -> Known:
-    if expr.type is BOOL:
-        return Condition(TRUE, FALSE) if expr.value else Condition(FALSE, TRUE)
-    return constant(expr.value) if type(expr.value) is int else None
+def of_constant(value: ir.Constant) -> Known:
+    if isinstance(value, ir.TensorData):
+        return KnownTensor(constant_shape(value.shape))
+    if isinstance(value, tuple):
+        return [of_constant(item) for item in value]
+    if isinstance(value, bool):
+        return Condition(TRUE, FALSE) if value else Condition(FALSE, TRUE)
+    return constant(value) if isinstance(value, int) else None
 
 
 def _apply(state: State, expr: ir.Apply) -> Known:
@@ -192,7 +196,7 @@ def _anything(state: State, expr: ir.Expr) -> Known:
 
 
 _RULES: dict[type[ir.Expr], Callable[[State, Any], Known]] = {
-    ir.Const: _constant,
+    ir.Const: lambda state, expr: of_constant(expr.value),
     ir.Read: _read,
     ir.Move: _read,
     ir.Borrow: lambda state, expr: at_place(state, expr.place),

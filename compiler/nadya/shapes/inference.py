@@ -6,29 +6,23 @@ from typing import Any
 from nadya.diagnostics.codes import Code
 from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import BOOL, Integer
-from nadya.regions.symbolic import ONE, Symbol, Value, all_of, at_most, constant, equal, variable
-from nadya.regions.views import Shape, constant_shape, known_shape
-from nadya.shapes.expressions import at_place, condition, evaluate, integer, shape_of
-from nadya.shapes.knowledge import Known, KnownTensor, Shapes
+from nadya.ir.types import Integer
+from nadya.regions.symbolic import ONE, Symbol, Value, all_of, at_most, equal, variable
+from nadya.regions.views import Shape, known_shape
+from nadya.shapes.arithmetic import both, either, negate
+from nadya.shapes.expressions import at_place, condition, evaluate, integer, of_constant, shape_of
+from nadya.shapes.knowledge import Condition, Known, KnownTensor, Shapes
 from nadya.shapes.state import UNNAMED, State
 
 
 def infer_shapes(function: ir.Function, constants: Mapping[ir.Local, ir.Constant], poll: Callable[[], None]) -> Shapes:
     walker = _Walker(poll)
     for local in (*function.parameters, *function.constants):
-        is_known = local in constants and local.type is not BOOL
-        walker.define(local, _of_constant(constants[local]) if is_known else walker.fresh(local.type, local.name))
+        walker.define(
+            local, of_constant(constants[local]) if local in constants else walker.fresh(local.type, local.name)
+        )
     walker.block(function.body)
     return walker.result
-
-
-def _of_constant(value: ir.Constant) -> Known:
-    if isinstance(value, ir.TensorData):
-        return KnownTensor(constant_shape(value.shape))
-    if isinstance(value, tuple):
-        return [_of_constant(item) for item in value]
-    return constant(value) if type(value) is int else None
 
 
 class _Walker(State):
@@ -65,7 +59,9 @@ class _Walker(State):
         known, place = evaluate(self, statement.value), statement.place
         if place.is_view:
             at_place(self, place)
-        elif not place.is_indirect:
+            return True
+        self.changeable = {}
+        if not place.is_indirect:
             self.set(place.local, _with_part(self.values.get(place.local), place.steps, known))
             self.result.uses[place] = self.values[place.local]
         return True
@@ -82,34 +78,38 @@ class _Walker(State):
         place = statement.place
         actual = shape_of(at_place(self, place))
         declared = tuple([integer(self, extent) for extent in statement.extents])
-        if _differ(actual, declared):
-            if not statement.assumed:
-                message = failures.wrong_shape(statement.subject, len(actual)).format(*actual, *declared)
-                self.report(Code.SHAPE_MISMATCH, statement.span, message)
-            return True
+        differs = _differ(actual, declared)
+        if differs and not statement.assumed:
+            message = failures.wrong_shape(statement.subject, len(actual)).format(*actual, *declared)
+            self.report(Code.SHAPE_MISMATCH, statement.span, message)
         is_new = statement.assumed or place.local.role is ir.Role.TEMPORARY
         if is_new and not place.is_view:
-            shape = tuple([wanted if extent.terms else extent for extent, wanted in zip(actual, declared)])
+            shape = tuple([wanted if extent.terms or differs else extent for extent, wanted in zip(actual, declared)])
             self.define(place.local, _with_part(self.values.get(place.local), place.steps, KnownTensor(shape)))
-        else:
+        elif not differs:
             self.facts = self.facts.given(all_of(*map(equal, actual, declared)))
         return True
 
     def branch(self, statement: ir.If) -> bool:
         known, before = condition(self, statement.condition), self.facts
-        outcomes = []
+        outcomes, changeable = [], self.changeable
         for block, fact in (statement.then, known.holds), (statement.otherwise, known.fails):
             checkpoint, self.facts = self.checkpoint(), before.given(fact)
+            self.changeable = changeable.copy()
             goes_on = self.block(block)
             reached = self.roll_back(checkpoint)
-            outcomes += [(reached, self.facts)] * goes_on
-        self.facts = outcomes[0][1] if len(outcomes) == 1 else before
+            outcomes += [(reached, self.facts, self.changeable)] * goes_on
+        self.facts, self.changeable = outcomes[0][1:] if len(outcomes) == 1 else (before, {})
         if outcomes:
             first, last = outcomes[0][0], outcomes[-1][0]
             for local in first | last:
                 if local in self.values or (local in first and local in last):
                     old = self.values.get(local)
-                    self.set(local, self.merge(first.get(local, old), last.get(local, old), local.type, local.name))
+                    one, other = first.get(local, old), last.get(local, old)
+                    if isinstance(one, Condition) and isinstance(other, Condition) and one is not other:
+                        self.set(local, either(both(known, one), both(negate(known), other)))
+                    else:
+                        self.set(local, self.merge(one, other, local.type, local.name))
         return bool(outcomes)
 
     def loop(self, statement: ir.For | ir.Loop) -> bool:
@@ -131,6 +131,7 @@ class _Walker(State):
         return True
 
     def _forget(self, assigned: dict[ir.Local, None]) -> None:
+        self.changeable = {}
         for local in assigned:
             self.set(local, self.fresh(local.type, local.name))
 
@@ -150,6 +151,8 @@ class _Walker(State):
             if isinstance(part, ir.Expr):
                 evaluate(self, part)
         if isinstance(statement, ir.Call):
+            if any(argument.type.holds_exclusive for argument in statement.arguments):
+                self.changeable = {}
             self.define(statement.result, self.fresh(statement.result.type))
         elif isinstance(statement, ir.Unparsed):
             self._forget({local: None for local in self.values if local.mutable and type(local.type) is Integer})

@@ -19,6 +19,8 @@ class State:
         self.depth = 0
         self.extents: set[Atom] = set()
         """Symbols that cannot be negative."""
+        self.changeable: dict[tuple[ir.Local, tuple[int | None, ...]], Known] = {}
+        """Values that a write through a borrow could change. They are forgotten whenever one might."""
         self._journal: list[tuple[ir.Local, Known, bool]] = []
 
     def report(self, code: Code, span: Span, message: str, hint: str = "") -> None:
@@ -37,6 +39,12 @@ class State:
         if type(type_) is Tuple:
             return [self.fresh(item, name and f"{name}[{position}]") for position, item in enumerate(type_.items)]
         return ANY_CONDITION if type_ is BOOL else None
+
+    def for_now(self, local: ir.Local, steps: tuple[ir.Step, ...], type_: Type) -> Known:
+        key = local, tuple([step.index if isinstance(step, ir.Field) else None for step in steps])
+        if key not in self.changeable:
+            self.changeable[key] = self.fresh(type_, str(ir.Place(local, steps, type_)))
+        return self.changeable[key]
 
     def fresh_extent(self, name: str = "", axis: int = 0) -> Value:
         symbol = Symbol(f"shape({name})[{axis}]" if name else UNNAMED, self.depth)

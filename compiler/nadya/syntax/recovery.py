@@ -31,10 +31,10 @@ def names_defined_by(tokens: list[Token]) -> list[tree.Name]:
     """A guess at what a broken statement was meant to define."""
     named: list[Token] = []
     if tokens[0].kind == "let":
+        in_binders = True
         for before, token in pairwise(tokens):
-            if token.kind == "=":
-                break
-            if before.kind in ("let", "mut", "rec", ",", "("):
+            in_binders = (in_binders and token.kind != "=") or (before.kind, token.kind) == (";", "let")
+            if in_binders and before.kind in ("let", "mut", "rec", ",", "("):
                 named.append(token)
     elif tokens[0].text in FOREIGN_FUNCTION_KEYWORDS or tokens[0].text in ("var", "const"):
         named = tokens[1:2]

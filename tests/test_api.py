@@ -1,0 +1,221 @@
+"""`nadya.load`."""
+
+import ctypes
+import gc
+import signal
+import sys
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import as_strided
+
+import nadya
+from cases import ROOT
+
+SOURCE = """
+fun scale(t : &mut tensor<f32, 2>, by : f32) { t <- t * by }
+fun add(y : &mut tensor<f32, (n,)>, x : tensor<f32, (n,)>) { y <- y + x }
+fun doubled(mut t : tensor<bf16>) -> tensor<bf16> {
+    t <- t * 2
+    t
+}
+fun lastRow(t : &tensor<f32, (m, n)>) -> &tensor<f32, 1> { &t[m - 1, ::-1] }
+fun mixed(pair : u64 * string, flag : bool, half : &f16, count : &mut i8) -> string * (u64 * bool) * f16 * &i8 {
+    count <- count - 1
+    (pair[1] + "é", (pair[0], !flag), half * 2, count)
+}
+let weights = tensor((2,), {1, 2})
+fun table() -> &tensor<i32, 1> { &weights }
+fun corner(t : tensor<f32>) -> f32 { t[0, 0] }
+fun at(t : tensor<f32, 1>, i : idx) -> f32 {
+    let large = tensor((1000000,), t[0])
+    print(toStr(i) + "!")
+    t[i] + large[i]
+}
+fun down(n : i64) -> i64 { down(n + 1) + 1 }
+fun count(t : tensor<bool, 1>) -> i32 { sum<i32>(!t) }
+"""
+
+
+@pytest.fixture(scope="module")
+def module():
+    return nadya.loads(SOURCE)
+
+
+def grid():
+    return np.arange(24, dtype=np.float32).reshape(4, 6)
+
+
+@pytest.mark.parametrize("select", [lambda a: a, lambda a: a[:, ::2], lambda a: a.T[::-1, 1:], lambda a: a[:0]])
+def test_a_borrow_changes_the_array_in_place(module, select):
+    array, expected = grid(), grid()
+    assert module.scale(select(array), by=2) is None
+    select(expected)[...] *= 2
+    assert np.array_equal(array, expected)
+
+
+def test_unaligned_and_broadcast_arrays(module):
+    records = np.zeros(100, [("tag", "u1"), ("value", "f4")])
+    module.add(records["value"], np.broadcast_to(np.float32(3), (100,)))
+    assert np.all(records["value"] == 3) and not records["tag"].any()
+    assert module.count(np.array([0, 1, 2], np.uint8).view(bool)) == 1
+
+
+def test_an_owned_parameter_is_a_copy_of_any_rank(module):
+    for shape in (3,), (2, 1, 2):
+        array = np.ones(shape, ml_dtypes.bfloat16)
+        result = module.doubled(array)
+        assert result.dtype == array.dtype and result.shape == shape and np.all(result == 2) and np.all(array == 1)
+
+
+def test_scalars_strings_and_tuples(module):
+    count = np.array(-127, np.int8)
+    assert module.mixed((2**64 - 1, "a\0"), True, 0.1, count) == (
+        "a\0é",
+        (2**64 - 1, False),
+        float(np.float16(0.1) * 2),
+        -128,
+    )
+    assert count == -128
+
+
+def test_a_returned_subview_keeps_its_origin_alive(module):
+    array = grid().copy()
+    origin, view = weakref.ref(array), module.lastRow(array)
+    assert np.shares_memory(view, array)
+    del array
+    assert origin() is not None and view.tolist() == [23, 22, 21, 20, 19, 18]
+    del view
+    assert origin() is None
+
+
+def test_a_constant_outlives_its_module_and_is_read_only():
+    table = nadya.loads(SOURCE).table()
+    gc.collect()
+    assert table.tolist() == [1, 2] and not table.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda m, a: m.scale(a.astype(float), 1), TypeError, "must be a 2-dimensional float32 array, not a 2-dim"),
+        (lambda m, a: m.scale(a[0], 1), TypeError, "2-dimensional"),
+        (lambda m, a: m.scale(a.tolist(), 1), TypeError, "not list"),
+        (lambda m, a: m.scale(a.astype(">f4"), 1), TypeError, "float32"),
+        (lambda m, a: m.scale(a, "1"), TypeError, "must be a float"),
+        (lambda m, a: m.scale(a), TypeError, r"takes the arguments \(t, by\)"),
+        (lambda m, a: m.corner(a[0]), TypeError, "does not work for rank 1"),
+        (lambda m, a: m.at(a[0], 2**63), ValueError, "does not fit"),
+        (lambda m, a: m.add(a[0], a[1, :3]), ValueError, r"`x` of `add` has shape \(3,\)"),
+        (lambda m, a: m.add(a[0, 1:], a[0, :5]), ValueError, "overlaps the argument `x`"),
+        (lambda m, a: m.scale(np.broadcast_to(a, a.shape), 1), ValueError, "read-only"),
+        (lambda m, a: m.scale(as_strided(a, (3, 3), (8, 4)), 1), ValueError, "overlaps itself"),
+        (lambda m, a: m.missing, AttributeError, "has no function `missing`"),
+    ],
+)
+def test_the_boundary_refuses(module, call, error, words):
+    array = grid()
+    with pytest.raises(error, match=words):
+        call(module, array)
+    assert np.array_equal(array, grid())
+
+
+def test_interleaved_arguments_do_not_overlap(module):
+    array = np.arange(6, dtype=np.float32)
+    module.add(array[0::2], array[1::2])
+    assert array.tolist() == [1, 1, 5, 3, 9, 5]
+
+
+class MallocStatistics(ctypes.Structure):
+    _fields_ = [(f"field{number}", ctypes.c_size_t) for number in range(10)]
+
+
+def bytes_in_use():
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = MallocStatistics
+    statistics = mallinfo()
+    return statistics.field4 + statistics.field7  # Mapped, and in the heap.
+
+
+def test_a_run_time_error_leaves_the_process_healthy(module, capsys):
+    row, halves = grid()[0], np.ones(100_000, ml_dtypes.bfloat16)
+    assert module.at(row, 2) == 2
+    module.doubled(halves)
+    before = bytes_in_use()
+    for _ in range(50):
+        module.doubled(halves)
+        with pytest.raises(nadya.RunError, match=r"^<string>:19:7: error: index 9 is out of bounds for extent 6$"):
+            module.at(row, 9)
+    assert bytes_in_use() - before < 1_000_000
+    assert capsys.readouterr().out == "2!\n" + "9!\n" * 50
+
+
+def test_endless_recursion_on_any_thread(module):
+    with ThreadPoolExecutor(1) as pool:
+        for call in lambda: module.down(0), pool.submit(module.down, 0).result:
+            with pytest.raises(nadya.RunError, match="stack overflow"):
+                call()
+
+
+def test_threads_share_a_module():
+    module, arrays = nadya.loads(SOURCE + "\n// Not cached."), [grid() for _ in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(module.scale, arrays, range(8)))
+    assert all(np.array_equal(array, grid() * by) for by, array in enumerate(arrays))
+
+
+SLOW = """fun churn(done : &mut tensor<i64, 1>, n : i64) {
+    done <- 1
+    let mut x = 1i64
+    for (i from 0 to n) x <- x * x + 7 ^ x >> 3
+    done <- 2
+    print(x)
+}"""
+
+
+def test_a_call_releases_the_gil_and_passes_on_a_signals_exception():
+    churn, state, seen = nadya.loads(SLOW).churn, np.zeros(1, np.int64), []
+    churn(state, 0)
+    state[0] = 0
+
+    def interrupt():
+        while state[0] == 0:
+            pass
+        seen.append(int(state[0]))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    def handler(*_):
+        raise TimeoutError
+
+    usual = signal.signal(signal.SIGUSR1, handler)
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(TimeoutError):
+        churn(state, 300_000_000)
+    signal.signal(signal.SIGUSR1, usual)
+    assert seen == [1]
+
+
+def test_errors_and_warnings_in_the_text():
+    with pytest.raises(nadya.CompileError, match=r"error\[unknown-name\]") as caught:
+        nadya.loads("\ufeff\r\nprint(missing)")
+    assert [(d.file, d.line, d.column, d.code) for d in caught.value.diagnostics] == [
+        ("<string>", 2, 7, "unknown-name")
+    ]
+    with pytest.warns(UserWarning, match="missing-mut"):
+        nadya.loads("let n = 1\nprint(&mut n)")
+
+
+def test_a_deep_text_leaves_the_recursion_limit_as_it_was():
+    limit = sys.getrecursionlimit()
+    assert nadya.loads(f"fun f(x : i32) -> i32 {{ {' + '.join(['x'] * 2000)} }}").f(2) == 4000
+    assert sys.getrecursionlimit() == limit
+
+
+def test_the_blur_example_matches_numpy():
+    image, out = np.random.default_rng(0).random((42, 77), np.float32), np.empty((40, 75), np.float32)
+    nadya.load(ROOT / "examples/blur.ndy").blur(out, image)
+    assert np.array_equal(out, sum(image[r : r + 40, c : c + 75] for r in range(3) for c in range(3)) / 9)

@@ -1,0 +1,170 @@
+"""The `nadya` command, as a process."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nadya.native import cache
+
+NADYA = str(Path(sys.executable).with_name("nadya"))
+CONFLICT = 'let mut t = tensor((4,), 0)\nlet r = &t[1:]\nprint("é😀"); \nt[2] <- 1\nprint(r)\n'
+ENGINES = [[], ["-O0"], ["--interpret"]]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NADYA_CACHE_DIR", str(tmp_path / ".cache"))
+
+
+def start(*arguments):
+    return subprocess.Popen([NADYA, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
+
+
+def nadya(*arguments, main=None):
+    if main is not None:
+        Path("main.ndy").write_bytes(main if isinstance(main, bytes) else main.encode())
+    process = start(*arguments)
+    output, errors = process.communicate(timeout=60)
+    return process.returncode, output, errors
+
+
+def test_check_as_json():
+    status, output, errors = nadya("check", "main.ndy", "--format", "json", main=CONFLICT)
+    (report,) = json.loads(output)
+    assert (status, errors) == (1, "")
+    wanted = {"file": "main.ndy", "line": 4, "column": 1, "end_line": 4, "end_column": 10, "code": "borrow-conflict"}
+    assert report.items() >= (wanted | {"severity": "error"}).items()
+    assert [(note["file"], note["line"], note["column"]) for note in report["related"]] == [
+        ("main.ndy", 2, 9),
+        ("main.ndy", 5, 7),
+    ]
+
+
+def test_check_a_folder_once_for_each_file():
+    Path("deep").mkdir()
+    Path("deep/bad.ndy").write_text("print(missing)")
+    status, output, errors = nadya("check", ".", "-O1", "deep/bad.ndy", main="print(1)")
+    assert (status, output, errors.count("deep/bad.ndy:1:7")) == (1, "", 1)
+
+
+def test_files_as_people_save_them():
+    clean = "for (i from 0 to 2)\n    print(i)\n    print(missing)\n"
+    saved = b"\xef\xbb\xbf" + b"for (i from 0 to 2)\r\n\tprint(i)\r\n    print(missing)"
+    assert nadya("check", main=saved) == nadya("check", main=clean)
+    assert nadya("run", main=saved.replace(b"missing", b"i")) == (0, "0\n0\n1\n1\n", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["check", "absent.ndy"], "absent.ndy: No such file"),
+        (["run", "absent.ndy"], "absent.ndy: No such file"),
+        (["run"], "main.ndy: line 2 is not UTF-8"),
+        (["run", "-O7"], "invalid choice"),
+        (["run", "--device", "cuda"], "not supported yet"),
+        (["fmt"], "not supported yet"),
+    ],
+)
+def test_a_wrong_call(arguments, cause):
+    status, _, errors = nadya(*arguments, main=b"\n// caf\xe9")
+    assert status == 2 and cause in errors and "Traceback" not in errors
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_exit_statuses(engine):
+    assert nadya("run", *engine, "--", "ignored", main="fun main() -> i32 { 3 }") == (3, "", "")
+    failing = 'print("before")\nfun f(n : i32) -> i32 { 1 / n }\nf(0)'
+    assert nadya("run", *engine, main=failing) == (70, "before\n", "main.ndy:2:25: error: division by zero\n")
+    assert nadya("run", *engine, main=CONFLICT)[:2] == (1, "")
+
+
+def test_a_flood_of_output_is_complete():
+    assert nadya("run", main="for (i from 0 to 30000) print(i)")[1].split() == list(map(str, range(30000)))
+
+
+def test_a_closed_pipe_ends_the_run_quietly():
+    Path("main.ndy").write_text("while (true) print(1)")
+    with start("run") as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (-signal.SIGPIPE, "")
+
+
+def test_an_interrupt_stops_a_native_loop_and_keeps_its_output():
+    Path("main.ndy").write_text('print("started")\nwhile (true) {}')
+    with start("run") as process:
+        assert process.stdout.readline() == "started\n"
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (-signal.SIGINT, "")
+
+
+def test_watch_follows_changes():
+    Path("main.ndy").write_text("print(missing)")
+    with start("check", "--watch", "--format", "json") as process:
+        try:
+            assert len(json.loads(process.stdout.readline())) == 1
+            Path(".new").write_text("print(1)")
+            os.replace(".new", "main.ndy")
+            assert json.loads(process.stdout.readline()) == []
+        finally:
+            process.kill()
+
+
+def imported_by(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "nadya", *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == 0
+    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_commands_import_only_what_they_need():
+    Path("main.ndy").write_text("let n = 1\nfun main() { print(tensor((2,), n)) }")
+    assert not imported_by("check") & {"numpy", "llvmlite", "lark", "islpy"}
+    assert "nadya.codegen" in imported_by("run")
+    assert not imported_by("run") & {"numpy", "nadya.codegen", "nadya.syntax"}
+    assert "nadya.codegen" in imported_by("run", "--no-cache")
+
+
+def test_a_cached_run_still_warns():
+    first = nadya("run", main="let n = 1\nprint(&mut n)")
+    assert "missing-mut" in first[2] and nadya("run") == first
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:99] + b"x" + data[100:]]
+)
+def test_a_damaged_entry_is_rebuilt(damage):
+    nadya("run", main="print(7)")
+    (entry,) = Path(".cache").iterdir()
+    whole = entry.read_bytes()
+    entry.write_bytes(damage(whole))
+    assert nadya("run") == (0, "7\n", "")
+    assert entry.read_bytes() == whole
+
+
+def test_runs_at_the_same_time_share_a_cache():
+    Path("main.ndy").write_text("print(7)")
+    processes = [start("run") for _ in range(6)]
+    assert [process.communicate(timeout=60) for process in processes] == [("7\n", "")] * 6
+    assert len(list(Path(".cache").iterdir())) == 1
+
+
+def test_a_cache_that_cannot_be_written_is_skipped():
+    Path(".cache").write_text("a file")
+    assert nadya("run", main="print(7)") == (0, "7\n", "")
+
+
+def test_pruning_removes_the_oldest_entries_only():
+    for age, key in enumerate(["new", "old"]):
+        cache.store(key, bytes(1000))
+        os.utime(next(Path(".cache").glob(key + "*")), (100 - age, 100 - age))
+    Path(".cache/notes.txt").write_bytes(bytes(5000))
+    cache.prune(".cache", 1500)
+    assert (cache.load("new"), cache.load("old"), Path(".cache/notes.txt").exists()) == (bytes(1000), None, True)
