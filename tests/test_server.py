@@ -58,7 +58,7 @@ class Editor:
 
     def hover(self, line, character, **options):
         params = types.HoverParams(types.TextDocumentIdentifier(URI), types.Position(line, character))
-        return self.client.protocol.send_request_async(types.TEXT_DOCUMENT_HOVER, params, **options)
+        return asyncio.wrap_future(self.client.protocol.send_request(types.TEXT_DOCUMENT_HOVER, params, **options))
 
 
 def corners(range_):

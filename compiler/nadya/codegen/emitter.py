@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from llvmlite import ir as llvm
 
+from nadya.codegen.folding import FoldingBuilder
 from nadya.codegen.layout import I1, I8, I32, I64, POINTER, Value, word
 
 
@@ -51,7 +52,7 @@ class Unit:
         return self._data[content]
 
 
-class Emitter(llvm.IRBuilder):  # type: ignore[misc]
+class Emitter(FoldingBuilder):
     def __init__(self, unit: Unit, function: Value) -> None:
         self.unit = unit
         self.prologue = llvm.IRBuilder(function.append_basic_block())

@@ -5,9 +5,10 @@ from typing import Any
 
 from nadya.codegen import places, runtime, scalars
 from nadya.codegen.emitter import Unit
-from nadya.codegen.formatting import append_text, check_text_is_whole
+from nadya.codegen.formatting import append_text
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I1, I8, I32, Value, llvm_type, word
+from nadya.codegen.layout import I1, I8, I32, NULL, Value, llvm_type, word
+from nadya.codegen.text_runtime import JOIN, TAKE_TEXT
 from nadya.codegen.views import check_shape, element_count
 from nadya.ir import failures
 from nadya.ir import nodes as ir
@@ -35,9 +36,9 @@ def constant(unit: Unit, value: ir.Constant, type_: Type) -> Value:
 
 
 def _move(frame: Frame, expr: ir.Move) -> Value:
-    address = places.address_of(frame, expr.place)
-    value = frame.get(llvm_type(expr.type), address)
-    places.give_up(frame, address, expr.type, free=False)
+    value = places.load(frame, expr.place)
+    if expr.type.owns_memory:
+        places.give_up(frame, places.address_of(frame, expr.place), expr.type, free=False)
     return value
 
 
@@ -64,21 +65,15 @@ def _apply_to_strings(frame: Frame, expr: ir.Apply) -> Value:
     strings = [places.load(frame, s.place) if isinstance(s, ir.Read) else evaluate(frame, s) for s in expr.operands]
     left, right = map(frame.unpack, strings)
     if expr.op is Op.ADD:
-        return places.new_string(frame, [left, right], expr.span)
+        return places.checked_string(frame, frame.run(JOIN, frame.context, *left, *right), expr.span)
     order = frame.external("memcmp", I32, left[0], right[0], frame.intrinsic("umin", left[1], right[1]))
     by_length, by_bytes = frame.icmp_signed(expr.op, left[1], right[1]), frame.icmp_signed(expr.op, order, I32(0))
     return frame.zext(frame.select(frame.equal(order, 0), by_length, by_bytes), I8)
 
 
 def _format(frame: Frame, expr: ir.Format) -> Value:
-    context = frame.context
-    start = runtime.get_field(frame, context, runtime.TEXT_LENGTH)
     append_text(frame, expr.value, expr.exact)
-    check_text_is_whole(frame, expr)
-    length = frame.sub(runtime.get_field(frame, context, runtime.TEXT_LENGTH), start)
-    frame.put(runtime.field(frame, context, runtime.TEXT_LENGTH), start)
-    text = frame.offset(runtime.get_field(frame, context, runtime.TEXT), start)
-    return places.new_string(frame, [[text, length]], expr.span)
+    return places.checked_string(frame, frame.run(TAKE_TEXT, frame.context), expr.span)
 
 
 def _allocate(frame: Frame, expr: ir.Allocate) -> Value:
@@ -90,7 +85,8 @@ def _allocate(frame: Frame, expr: ir.Allocate) -> Value:
         given = word(len(expr.initial) // item_size)
         frame.check(frame.equal(count, given), expr.span, failures.wrong_count(len(extents)), given, *extents)
     size = frame.mul(count, word(item_size))
-    data = frame.allocate(size, expr.span)
+    data = frame.run(runtime.ALLOCATE, frame.context, size)
+    frame.check(frame.unequal(data, NULL), expr.span, failures.OUT_OF_MEMORY)
     if expr.initial:
         frame.copy_bytes(data, frame.unit.data(expr.initial), size)
     return frame.pack(llvm_type(expr.type), [data, *extents])

@@ -4,30 +4,24 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from nadya.codegen import floats, runtime, text_runtime
+from nadya.codegen import floats, text_runtime
 from nadya.codegen.frame import Frame
 from nadya.codegen.layout import I1, I64, POINTER, Value, llvm_type, word
-from nadya.codegen.places import address_of, load_at, view_at, view_of
+from nadya.codegen.places import address_of, load_at, view_in, view_of
 from nadya.codegen.scalars import resize
 from nadya.codegen.views import View
-from nadya.ir import failures
 from nadya.ir import nodes as ir
-from nadya.ir.types import BOOL, IDX, Float, Integer, Reference, Tensor, Tuple, Type, target_of
+from nadya.ir.types import BOOL, IDX, Float, Integer, Reference, Scalar, Tensor, Tuple, Type, target_of
 
 
 def append_text(frame: Frame, value: ir.Expr, exact: bool = False) -> None:
     formatter = _Formatter(frame, exact)
     if isinstance(value, ir.Read) and isinstance(value.type, Tensor):
         formatter.tensor(view_of(frame, value.place), value.type)
-    elif isinstance(value, ir.Read):
+    elif isinstance(value, ir.Read) and not isinstance(value.type, Scalar):
         formatter.at(address_of(frame, value.place), value.type)
     else:
         formatter.value(frame.evaluate(value), value.type)
-
-
-def check_text_is_whole(frame: Frame, statement: ir.Statement | ir.Expr) -> None:
-    is_truncated = runtime.get_field(frame, frame.context, runtime.TEXT_IS_TRUNCATED)
-    frame.check(frame.equal(is_truncated, 0), statement.span, failures.OUT_OF_MEMORY)
 
 
 class _Formatter:
@@ -37,7 +31,7 @@ class _Formatter:
     def at(self, address: Value, type_: Type) -> None:
         frame = self.frame
         if isinstance(tensor := target_of(type_), Tensor):
-            self.tensor(view_at(frame, address, type_), tensor)
+            self.tensor(view_in(frame, load_at(frame, address, type_), type_), tensor)
         elif isinstance(type_, Reference):
             self.at(frame.get(POINTER, address), type_.target)
         elif isinstance(type_, Tuple):

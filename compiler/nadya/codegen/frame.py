@@ -7,9 +7,9 @@ from llvmlite import ir as llvm
 
 from nadya.codegen import runtime, text_runtime
 from nadya.codegen.emitter import Emitter, Unit
-from nadya.codegen.layout import I1, I64, NULL, POINTER, Value, llvm_type, word
+from nadya.codegen.folding import known
+from nadya.codegen.layout import I1, I64, Value, llvm_type, word
 from nadya.diagnostics.model import Location, Span
-from nadya.ir import failures
 from nadya.ir import nodes as ir
 
 
@@ -27,6 +27,8 @@ class Frame(Emitter):
         self.context = function.args[0]
         self.locate, self._evaluate = locate, evaluate
         self.slots: dict[ir.Local, Value] = {}
+        self.registers: dict[ir.Local, Value] = {}
+        """The values of the locals that need no slot."""
         self.last_strides: dict[ir.Local, Value] = {}
         """What the version of the loop that is being built knows of a subview's last stride."""
         self.access_group: Value = None
@@ -40,6 +42,12 @@ class Frame(Emitter):
     def evaluate_condition(self, expr: ir.Expr) -> Value:
         return self.unequal(self.evaluate(expr), 0)
 
+    def define(self, local: ir.Local, value: Value) -> None:
+        if local in self.registers:
+            self.registers[local] = value
+        else:
+            self.store(value, self.slot_of(local))
+
     def slot_of(self, local: ir.Local) -> Value:
         if local not in self.slots:
             type_ = llvm_type(local.type)
@@ -49,30 +57,28 @@ class Frame(Emitter):
         return self.slots[local]
 
     def check(self, holds: Value, span: Span, message: str, *values: Value, unsigned: bool = False) -> None:
-        with self.if_then(self.not_(holds), likely=False):
-            if self._on_failure:
-                self.branch(self._on_failure)
-            else:
-                self.record_failure(span, message, values, unsigned)
-                self.ret(runtime.FAILED)
+        if known(holds):
+            return
+        passed, failed = self.append_basic_block(), self._on_failure or self.append_basic_block()
+        self.cbranch(holds, passed, failed)  # LLVM knows that failure is unlikely, since it calls a cold function.
+        if not self._on_failure:
+            self.position_at_end(failed)
+            self.record_failure(span, message, values, unsigned)
+            self.ret(runtime.FAILED)
+        self.position_at_end(passed)
 
     def record_failure(self, span: Span, message: str, values: Sequence[Value] = (), unsigned: bool = False) -> None:
-        first = runtime.field(self, self.context, runtime.FAILURE_VALUES)
-        for position, value in enumerate(values[: message.count("{}")]):
-            self.put(self.offset(first, position, I64), value)
+        first, second, *others = [*values, word(0), word(0)][: max(2, len(values))]
+        for position, value in enumerate(others, 2):
+            self.put(self.offset(runtime.field(self, self.context, runtime.FAILURE_VALUES), position, I64), value)
         text = message.replace("{}", text_runtime.UNSIGNED_MARK if unsigned else text_runtime.SIGNED_MARK).encode()
         where = self.locate(span)
         line, column = word(where.line), word(where.column)
-        self.run(text_runtime.FAIL, self.context, line, column, self.unit.data(text), word(len(text)))
+        self.run(text_runtime.FAIL, self.context, line, column, self.unit.data(text), word(len(text)), first, second)
 
     def pass_on_failure(self, status: Value) -> None:
         with self.if_then(self.unequal(status, runtime.OK), likely=False):
             self.ret(runtime.FAILED)
-
-    def allocate(self, size: Value, span: Span) -> Value:
-        data = self.run(runtime.ALLOCATE, self.context, size)
-        self.check(self.unequal(data, NULL), span, failures.OUT_OF_MEMORY)
-        return data
 
     @contextmanager
     def trying(self) -> Iterator[Value]:
@@ -89,7 +95,3 @@ class Frame(Emitter):
         if self.access_group:
             instruction.set_metadata("llvm.access.group", self.access_group)
         return instruction
-
-    def memory_of(self, address: Value) -> Value:
-        """The allocation of the string or owned tensor at an address."""
-        return self.get(POINTER, address)

@@ -2,11 +2,13 @@
 
 from nadya.codegen import runtime
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I8, NULL, Value, llvm_type
+from nadya.codegen.layout import I8, NULL, POINTER, Value, llvm_type, word
+from nadya.codegen.text_runtime import JOIN
 from nadya.codegen.views import View, contiguous, take_step
 from nadya.diagnostics.model import Span
+from nadya.ir import failures
 from nadya.ir import nodes as ir
-from nadya.ir.types import BOOL, STRING, Reference, Tensor, Tuple, Type, target_of
+from nadya.ir.types import BOOL, STRING, Tensor, Tuple, Type, is_subview, target_of
 
 
 def address_of(frame: Frame, place: ir.Place) -> Value:
@@ -15,8 +17,12 @@ def address_of(frame: Frame, place: ir.Place) -> Value:
 
 
 def view_of(frame: Frame, place: ir.Place) -> View:
-    address, type_ = _follow(frame, place)
-    view = view_at(frame, address, type_)
+    if place.local in frame.registers:
+        value, type_ = frame.registers[place.local], place.local.type
+    else:
+        address, type_ = _follow(frame, place)
+        value = load_at(frame, address, type_)
+    view = view_in(frame, value, type_)
     if place.local in frame.last_strides:
         view.strides[-1] = frame.last_strides[place.local]
     tensor = target_of(type_)
@@ -26,9 +32,9 @@ def view_of(frame: Frame, place: ir.Place) -> View:
     return view
 
 
-def view_at(frame: Frame, address: Value, type_: Type) -> View:
-    """Of the owned tensor or the subview that is stored at an address."""
-    data, *words = frame.unpack(frame.get(llvm_type(type_), address))
+def view_in(frame: Frame, value: Value, type_: Type) -> View:
+    """Of an owned tensor or a subview."""
+    data, *words = frame.unpack(value)
     if isinstance(type_, Tensor):
         return contiguous(frame, data, words, type_.element.bits // 8)
     return View(data, words[: len(words) // 2], words[len(words) // 2 :])
@@ -36,6 +42,8 @@ def view_at(frame: Frame, address: Value, type_: Type) -> View:
 
 def load(frame: Frame, place: ir.Place) -> Value:
     """Without copying what it owns."""
+    if place.local in frame.registers and not place.steps:
+        return frame.registers[place.local]
     return load_at(frame, address_of(frame, place), place.type, is_element=place.is_view)
 
 
@@ -49,20 +57,16 @@ def load_at(frame: Frame, address: Value, type_: Type, is_element: bool = False)
 def copy(frame: Frame, value: Value, type_: Type, span: Span) -> Value:
     """Of a value without tensors, whose copies have been lowered to loops."""
     if type_ is STRING:
-        return new_string(frame, [frame.unpack(value)], span)
+        data, length = frame.unpack(value)
+        return checked_string(frame, frame.run(JOIN, frame.context, data, length, data, word(0)), span)
     if isinstance(type_, Tuple) and type_.owns_memory:
         return frame.pack(value.type, [copy(frame, *item, span) for item in zip(frame.unpack(value), type_.items)])
     return value
 
 
-def new_string(frame: Frame, pieces: list[list[Value]], span: Span) -> Value:
-    """Each piece is a pointer and a length."""
-    length = pieces[0][1] if len(pieces) == 1 else frame.add(pieces[0][1], pieces[1][1])
-    data = end = frame.allocate(length, span)
-    for source, count in pieces:
-        frame.copy_bytes(end, source, count)
-        end = frame.offset(end, count)
-    return frame.pack(llvm_type(STRING), [data, length])
+def checked_string(frame: Frame, string: Value, span: Span) -> Value:
+    frame.check(frame.unequal(frame.extract_value(string, 0), NULL), span, failures.OUT_OF_MEMORY)
+    return string
 
 
 def give_up(frame: Frame, address: Value, type_: Type, free: bool) -> None:
@@ -73,7 +77,7 @@ def give_up(frame: Frame, address: Value, type_: Type, free: bool) -> None:
                 give_up(frame, frame.member(address, llvm_type(type_), position), item, free)
     elif type_.owns_memory:
         if free:
-            frame.run(runtime.RELEASE, frame.memory_of(address))
+            frame.run(runtime.RELEASE, frame.get(POINTER, address))
         frame.put(address, NULL)
 
 
@@ -83,7 +87,7 @@ def _follow(frame: Frame, place: ir.Place) -> tuple[Value, Type]:
     for step in place.base_steps:
         if isinstance(step, ir.Field):
             address = frame.member(address, llvm_type(type_), step.index)
-        elif isinstance(type_, Reference) and isinstance(type_.target, Tensor):
+        elif is_subview(type_):
             break
         else:
             address = frame.get(llvm_type(type_), address)

@@ -1,6 +1,7 @@
 """Operations on numbers and bools."""
 
 from nadya.codegen import floats
+from nadya.codegen.folding import known
 from nadya.codegen.frame import Frame
 from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I64, Value, llvm_type
 from nadya.ir import failures
@@ -79,8 +80,7 @@ def _integer(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
             return _convert(frame, node, x)
         case Op.ADD | Op.SUB | Op.MUL if node.type is IDX:
             if is_checked:
-                overflows = frame.extract_value(getattr(frame, f"s{_WRAPPING[op]}_with_overflow")(x, y), 1)
-                require_no_overflow(frame.not_(overflows))
+                require_no_overflow(frame.not_(frame.overflows(_WRAPPING[op], x, y)))
             return getattr(frame, _WRAPPING[op])(x, y, flags=["nsw"])
         case Op.DIV | Op.REM:
             if not node.proved:
@@ -109,6 +109,8 @@ def _integer(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
 
 def _divide_signed(frame: Frame, op: Op, x: Value, y: Value) -> Value:
     """Dividing the lowest value by -1 wraps in Nadya, but is undefined in LLVM."""
+    if known(y) == 1:
+        return x if op is Op.DIV else x.type(0)
     by_minus_one = frame.equal(y, -1)
     divisor = frame.select(by_minus_one, y.type(1), y)
     return frame.srem(x, divisor) if op is Op.REM else frame.select(by_minus_one, frame.neg(x), frame.sdiv(x, divisor))

@@ -1,19 +1,21 @@
 """Emits one function's statements."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from functools import reduce
 from typing import Any
 
 from nadya.codegen import places, runtime, text_runtime
 from nadya.codegen.expressions import constant
-from nadya.codegen.formatting import append_text, check_text_is_whole
+from nadya.codegen.formatting import append_text
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I64, POINTER, VOID, Value, llvm_type
+from nadya.codegen.layout import I64, POINTER, VOID, Value, llvm_type, word
 from nadya.codegen.loop_versions import emit_versions
 from nadya.codegen.sums import emit_blocked_sum
 from nadya.codegen.views import range_length
-from nadya.ir import failures
+from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
+from nadya.ir.types import Scalar, is_subview
 
 
 class FunctionEmitter:
@@ -25,8 +27,9 @@ class FunctionEmitter:
     def emit(self, function: ir.Function, constants: Mapping[ir.Local, ir.Constant]) -> None:
         frame = self.frame
         _, frame.slots[function.result], *arguments = frame.function.args
+        frame.registers = dict.fromkeys(_needing_no_slot(function))
         for local, argument in zip(function.parameters, arguments):
-            frame.store(argument, frame.slot_of(local))
+            frame.define(local, argument)
         for local in function.constants:
             frame.slots[local] = frame.unit.constant(constant(frame.unit, constants[local], local.type))
         self.block(function.body)
@@ -40,7 +43,7 @@ class FunctionEmitter:
             _RULES[type(statement)](self, statement)
 
     def let(self, statement: ir.Let) -> None:
-        self.frame.store(self.frame.evaluate(statement.value), self.frame.slot_of(statement.local))
+        self.frame.define(statement.local, self.frame.evaluate(statement.value))
 
     def assign(self, statement: ir.Assign) -> None:
         frame, place = self.frame, statement.place
@@ -85,9 +88,8 @@ class FunctionEmitter:
     def print(self, statement: ir.Print) -> None:
         frame = self.frame
         append_text(frame, statement.value)
-        if not isinstance(statement.value, ir.Const):
-            check_text_is_whole(frame, statement)
-        frame.pass_on_failure(frame.run(text_runtime.END_LINE, frame.context))
+        where = frame.locate(statement.span)
+        frame.pass_on_failure(frame.run(text_runtime.END_LINE, frame.context, word(where.line), word(where.column)))
 
     def fail(self, statement: ir.Fail) -> None:
         """The user's message is appended as it is, and never read for places where values go."""
@@ -120,7 +122,7 @@ class FunctionEmitter:
         def emit_loop(properties: Sequence[Value]) -> None:
             latch, after = frame.append_basic_block(), frame.append_basic_block()
             with frame.count(length, properties) as counter:
-                frame.store(frame.add(start, frame.mul(counter, step)), frame.slot_of(statement.variable))
+                frame.define(statement.variable, frame.add(start, frame.mul(counter, step)))
                 self._body(statement.body, latch, after)
                 frame.position_at_end(latch)
             frame.branch(after)
@@ -137,6 +139,25 @@ class FunctionEmitter:
 
     def jump(self, statement: ir.Break | ir.Continue) -> None:
         self.frame.branch(self._loops[-1][isinstance(statement, ir.Break)])
+
+
+def _needing_no_slot(function: ir.Function) -> list[ir.Local]:
+    """The scalars and subviews that get one value, and whose address is never taken."""
+    definitions = Counter(function.parameters)
+    in_memory = {function.result}
+    for statement in walk.statements(function.body):
+        if local := walk.defined_local(statement):
+            definitions[local] += 1
+        if isinstance(statement, ir.Call):
+            in_memory.add(statement.result)
+        for node in walk.descendants(statement):
+            if isinstance(node, ir.Assign | ir.Borrow) and not node.place.steps:
+                in_memory.add(node.place.local)
+    return [
+        local
+        for local, count in definitions.items()
+        if count == 1 and local not in in_memory and (isinstance(local.type, Scalar) or is_subview(local.type))
+    ]
 
 
 def parameter_types(function: ir.Function) -> list[Value]:

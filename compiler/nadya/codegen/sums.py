@@ -33,7 +33,7 @@ def emit_blocked_sum(frame: Frame, node: ir.BlockedSum) -> None:
             count = frame.intrinsic("umin", frame.sub(row_length, first), frame.sub(word(SUM_BLOCK), used))
             free = frame.offset(block, used, number, inbounds=True)
             with frame.count(count, properties) as position:
-                frame.store(frame.add(first, position, flags=["nsw"]), frame.slot_of(node.indices[-1]))
+                frame.registers[node.indices[-1]] = frame.add(first, position, flags=["nsw"])
                 frame.mark_access(frame.store(frame.evaluate(node.element), frame.offset(free, position, number, True)))
             frame.put(done, frame.add(first, count))
             frame.put(filled, frame.add(used, count))
@@ -44,10 +44,10 @@ def emit_blocked_sum(frame: Frame, node: ir.BlockedSum) -> None:
 
     with ExitStack() as loops:
         for index, extent in zip(node.indices, outer):
-            frame.store(loops.enter_context(frame.count(extent)), frame.slot_of(index))
+            frame.registers[index] = loops.enter_context(frame.count(extent))
         emit_versions(frame, node.hints._replace(independent=True), gather_row)
     total = frame.run(_finish(type_), subtotals, frame.get(I64, blocks), block, frame.get(I64, filled))
-    frame.store(total, frame.slot_of(node.result))
+    frame.define(node.result, total)
 
 
 def _shared_array(frame: Frame, number: Value, count: int) -> Value:

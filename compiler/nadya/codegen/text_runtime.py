@@ -10,11 +10,13 @@ from nadya.codegen import floats, runtime
 from nadya.codegen.emitter import Emitter, Routine
 from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I32, I64, NULL, POINTER, VOID, Value, llvm_type, word
 from nadya.codegen.runtime import field, get_field
-from nadya.ir.types import F32, F64, Float
+from nadya.ir.failures import OUT_OF_MEMORY
+from nadya.ir.types import F32, F64, STRING, Float
 
 SIGNED_MARK, UNSIGNED_MARK = "\x01", "\x02"
 """In a failure's message, where the next value goes."""
 
+_STRING = llvm_type(STRING)
 _BUFFERED_BYTES = 1 << 13
 _LONGEST_NUMBER = 400  # The largest f64 has 309 digits before the point.
 
@@ -53,9 +55,13 @@ def _append(emit: Emitter, context: Value, source: Value, count: Value) -> None:
     emit.ret_void()
 
 
-def _end_line(emit: Emitter, context: Value) -> None:
+def _end_line(emit: Emitter, context: Value, line: Value, column: Value) -> None:
     """Make what has been built into a line of output."""
     append_literal(emit, context, "\n")
+    with emit.if_then(_is_truncated(emit, context)):
+        message = OUT_OF_MEMORY.encode()
+        emit.run(FAIL, context, line, column, emit.unit.data(message), word(len(message)), word(0), word(0))
+        emit.ret(runtime.FAILED)
     length = get_field(emit, context, runtime.TEXT_LENGTH)
     emit.put(field(emit, context, runtime.OUTPUT_LENGTH), length)
     eager_lines = get_field(emit, context, runtime.EAGER_LINES)
@@ -66,6 +72,31 @@ def _end_line(emit: Emitter, context: Value) -> None:
     for index in (runtime.TEXT_LENGTH, runtime.OUTPUT_LENGTH):
         emit.put(field(emit, context, index), word(0))
     emit.ret(status)
+
+
+def _is_truncated(emit: Emitter, context: Value) -> Value:
+    return emit.unequal(get_field(emit, context, runtime.TEXT_IS_TRUNCATED), 0)
+
+
+def _join(emit: Emitter, context: Value, left: Value, left_length: Value, right: Value, right_length: Value) -> None:
+    """A new string, whose bytes are null if there is no memory."""
+    length = emit.add(left_length, right_length)
+    data = emit.run(runtime.ALLOCATE, context, length)
+    with emit.if_then(emit.unequal(data, NULL)):
+        emit.copy_bytes(data, left, left_length)
+        emit.copy_bytes(emit.offset(data, left_length), right, right_length)
+    emit.ret(emit.pack(_STRING, [data, length]))
+
+
+def _take_text(emit: Emitter, context: Value) -> None:
+    """What has been built, as a string like that of `_join`."""
+    with emit.if_then(_is_truncated(emit, context)):
+        emit.ret(_STRING(None))
+    start = get_field(emit, context, runtime.OUTPUT_LENGTH)
+    text = emit.offset(get_field(emit, context, runtime.TEXT), start)
+    length = emit.sub(get_field(emit, context, runtime.TEXT_LENGTH), start)
+    emit.put(field(emit, context, runtime.TEXT_LENGTH), start)
+    emit.ret(emit.run(JOIN, context, text, length, text, word(0)))
 
 
 def _print_to(emit: Emitter, buffer: Value, format_: str | Value, *values: Value) -> Value:
@@ -137,8 +168,12 @@ def append_shortest(type_: Float) -> Routine:
     return Routine(f"nadya.append_shortest.{type_}", VOID, [POINTER, llvm_type(type_)], body)
 
 
-def _fail(emit: Emitter, context: Value, line: Value, column: Value, message: Value, length: Value) -> None:
-    """Record a failure whose values are in the context. Any unfinished text is dropped."""
+def _fail(
+    emit: Emitter, context: Value, line: Value, column: Value, message: Value, length: Value, *first: Value
+) -> None:
+    """Record a failure, whose values after the first two are in the context. Any unfinished text is dropped."""
+    for position, value in enumerate(first):
+        emit.put(emit.offset(field(emit, context, runtime.FAILURE_VALUES), position, I64), value)
     emit.put(field(emit, context, runtime.LINE), line)
     emit.put(field(emit, context, runtime.COLUMN), column)
     emit.put(field(emit, context, runtime.TEXT_LENGTH), get_field(emit, context, runtime.OUTPUT_LENGTH))
@@ -161,5 +196,7 @@ _PLAIN = ("noinline", "optnone")
 APPEND = Routine("nadya.append", VOID, [POINTER, POINTER, I64], _append, _PLAIN)
 APPEND_INTEGER = Routine("nadya.append_integer", VOID, [POINTER, I64, I1], _append_integer, _PLAIN)
 APPEND_FLOAT = Routine("nadya.append_float", VOID, [POINTER, DOUBLE], _append_float, _PLAIN)
-END_LINE = Routine("nadya.end_line", I32, [POINTER], _end_line, _PLAIN)
-FAIL = Routine("nadya.fail", VOID, [POINTER, I64, I64, POINTER, I64], _fail, (*_PLAIN, "cold"))
+END_LINE = Routine("nadya.end_line", I32, [POINTER, I64, I64], _end_line, _PLAIN)
+JOIN = Routine("nadya.join", _STRING, [POINTER, POINTER, I64, POINTER, I64], _join)
+TAKE_TEXT = Routine("nadya.take_text", _STRING, [POINTER], _take_text, _PLAIN)
+FAIL = Routine("nadya.fail", VOID, [POINTER, I64, I64, POINTER, I64, I64, I64], _fail, (*_PLAIN, "cold"))

@@ -149,6 +149,10 @@ def target_of(type_: Type) -> Type:
     return type_.target if type(type_) is Reference else type_
 
 
+def is_subview(type_: Type) -> bool:
+    return type(type_) is Reference and type(type_.target) is Tensor
+
+
 def with_rank(element: Type, rank: int) -> Type:
     """A tensor of `element`, or `element` itself at rank 0."""
     return tensor_of(element, rank) if rank and isinstance(element, Scalar) else element
