@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from programs import LINES_PER_FUNCTION, MISTAKES
 
-_EDITS, _HOVERS = 40, 200
+_EDITS, _HOVERS = 25, 200
+_SECONDS_TO_SETTLE = 0.5
 
 
 class Timings(NamedTuple):
@@ -62,7 +63,7 @@ def time_server(command: list[str], path: Path, code: str) -> Timings:
     text, uri, mistake = path.read_text(), path.as_uri(), MISTAKES[path.suffix[1:]]
     lines, choose = text.split("\n"), random.Random(2)
     client = Client(command)
-    time.sleep(0.5)
+    time.sleep(_SECONDS_TO_SETTLE)
     started = time.perf_counter()
     client.notify("textDocument/didOpen", {"textDocument": {"uri": uri, "languageId": "", "version": 0, "text": text}})
     assert client.diagnostics(0) == []
@@ -78,6 +79,7 @@ def time_server(command: list[str], path: Path, code: str) -> Timings:
     edits, hovers = [], []
     for number in range(_EDITS):
         line = choose.randrange(len(lines) // LINES_PER_FUNCTION) * LINES_PER_FUNCTION + mistake.line_in_function
+        time.sleep(_SECONDS_TO_SETTLE)  # So that no work is left over from the edit before.
         started = time.perf_counter()
         found = change(2 * number + 1, line, 0, mistake.text.format(number))
         edits.append(time.perf_counter() - started)

@@ -20,6 +20,13 @@ def blend(a: Any, b: Any, c: Any, d: Any, e: Any) -> Any:
     return a * b + c * d - e
 
 
+def blend_in_a_loop(a: Any, b: Any, c: Any, d: Any, e: Any) -> Any:
+    result = np.empty_like(a)
+    for i in range(len(a)):
+        result[i] = a[i] * b[i] + c[i] * d[i] - e[i]
+    return result
+
+
 def time_kernel() -> dict[str, float]:
     """Median milliseconds, by implementation. They take turns, so that all meet the same noise."""
     contenders: dict[str, Callable[..., Any]] = {"Nadya": nadya.loads(_SOURCE).blend, "NumPy": blend}
@@ -27,6 +34,7 @@ def time_kernel() -> dict[str, float]:
         import numba
 
         contenders["Numba"] = numba.njit(blend)
+        contenders["Numba, as a loop"] = numba.njit(blend_in_a_loop)
     except ImportError:
         pass
     arrays = [np.random.default_rng(seed).random(_ELEMENTS, np.float32) for seed in range(5)]

@@ -80,7 +80,7 @@ def hello_world(folder: Path) -> Iterator[Row]:
 
 def kernel() -> Iterator[Row]:
     times = time_kernel()
-    for peer, target in ("Numba", 1), ("NumPy", 1 / 1.8):
+    for peer, target in ("Numba", 1), ("Numba, as a loop", None), ("NumPy", 1 / 1.8):
         yield Row("`a*b + c*d - e`, 4M f32, from Python", times["Nadya"], peer, times.get(peer), target)
 
 

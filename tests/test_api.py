@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import re
 import signal
 import sys
 import threading
@@ -219,3 +220,10 @@ def test_the_blur_example_matches_numpy():
     image, out = np.random.default_rng(0).random((42, 77), np.float32), np.empty((40, 75), np.float32)
     nadya.load(ROOT / "examples/blur.ndy").blur(out, image)
     assert np.array_equal(out, sum(image[r : r + 40, c : c + 75] for r in range(3) for c in range(3)) / 9)
+
+
+def test_the_example_in_the_docs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+    names = {}
+    exec(example, names)
+    assert names["array"].sum() == 12

@@ -7,11 +7,14 @@ import pytest
 from engines import PATH, assembly_of, lowered, open_text
 from nadya.analysis.programs import program_from
 from nadya.diagnostics.model import Item, Span
+from nadya.interpreter.machine import run_program
+from nadya.interpreter.values import OwnershipFault
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.ir.printer import print_function
 from nadya.ir.types import F32, IDX
 from nadya.ir.verifier import InvalidIR, verify
+from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.boundary import boundary_of
 from nadya.semantics.signatures import Instance, signature_of
 from nadya.semantics.sources import file_items
@@ -140,3 +143,22 @@ def test_the_verifier_refuses_bad_ir():
     ):
         with pytest.raises(InvalidIR):
             verify(ir.Function("f", span, [], result, [statement], []))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let t = tensor((1,), 0)\nlet r = &t[0]\nlet u = move(t)\nprint(u)\nprint(r)",
+        'let s = "a"\nlet t = move(s)\nprint(s)',
+    ],
+)
+def test_the_interpreter_catches_what_the_checker_refuses(text):
+    database = open_text(text).database
+    with pytest.raises(OwnershipFault, match="moved or freed"):
+        run_program(program_from(database, body_of(database, Script(PATH))), len)
+
+
+def test_the_interpreter_catches_a_leak():
+    without_drops = body_of(open_text("let t = tensor((1,), 0)").database, Script(PATH)).function
+    with pytest.raises(OwnershipFault, match="never freed"):
+        run_program(ir.Program(without_drops, {}, {}), len)
