@@ -20,12 +20,12 @@ class Case:
 def read_cases(path):
     """Each `nadya` block is one program, named after the heading above it."""
     cases, heading, count = [], "", 0
-    for match in re.finditer(r"^#+ ([^\n]*)|^```(\w*)\n(.*?)^```", path.read_text("utf-8"), flags=re.M | re.S):
+    for match in re.finditer(r"^#+ ([^\n]*)|^(```+)(\w*)\n(.*?)^\2", path.read_text("utf-8"), flags=re.M | re.S):
         if match[1]:
             heading, count = match[1], 0
-        elif match[2] == "nadya":
+        elif match[3] == "nadya":
             count += 1
-            cases.append(Case(f"{path.stem}: {heading}" + f" ({count})" * (count > 1), match[3]))
+            cases.append(Case(f"{path.stem}: {heading}" + f" ({count})" * (count > 1), match[4]))
     return cases
 
 
