@@ -91,6 +91,19 @@ def test_incremental_results_equal_cold_ones(text, changes):
     assert len(database) == 0
 
 
+@pytest.mark.parametrize("polls", range(30))
+def test_cancelling_while_a_function_stops_recursing_leaks_nothing(polls):
+    session = opened("fun f(a : &i32) -> &i32 { f(a) }\nlet x = 1\nprint(f(&x))")
+    session.reports(PATH)
+    session.set_text(PATH, "fun f(a : &i32) -> &i32 { a }\nlet x = 1\nprint(f(&x))")
+    countdown = iter(range(polls))
+    session.workspace.database.should_cancel = lambda: next(countdown, None) is None
+    with suppress(Cancelled):
+        session.reports(PATH)
+    session.close(PATH)
+    assert len(session.workspace.database) == 0
+
+
 PROGRAM = """\
 let scale = 2
 fun first(t : &mut tensor<i32, 1>) -> &i32 {

@@ -174,7 +174,10 @@ class Database:
             value = memo.query.compute(self, memo.key)
         except Cancelled:
             memo.verified_at = _NEVER
-            reads.update(dict.fromkeys(memo.reads))  # Keep the finished work for the next attempt.
+            # Keep the finished work for the next attempt. Only a root, which nothing reads, may keep unfinished
+            # work too: that still has its old reads, which could lead back here, and a ring is never collected.
+            memo.reads = (*memo.reads, *reads)
+            reads = {read: None for read in memo.reads if memo.is_kept or not read.dirty}
             raise
         except Exception as error:
             value = _Failure(error)
