@@ -1,5 +1,6 @@
 """What a name is: its type and shape, where a subview lies, and how long it lives."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from nadya.analysis.checks import file_findings, first_instance, result_borrows_from, shapes_of, summaries_for
@@ -9,8 +10,8 @@ from nadya.ide.documentation import builtin_descriptions, comment_above, describ
 from nadya.ide.markdown import code_block
 from nadya.ide.subviews import describe_subview, write_type
 from nadya.ir import nodes as ir
-from nadya.ir import walk
 from nadya.ir.types import UNKNOWN, Reference, Tensor, target_of
+from nadya.ownership.accesses import Access
 from nadya.ownership.flow import Flow
 from nadya.ownership.lifetimes import Lifetime, lifetime_of
 from nadya.ownership.loans import Loans
@@ -33,7 +34,9 @@ class HoverFacts:
     mentions: dict[Item, list[Mention]]
     shapes: Shapes
     loans: Loans
-    top_level: set[ir.Local | None]
+    varying_uses: dict[ir.Local, list[Access]]
+    """The accesses of each local whose shape or origin may differ from one to the next."""
+    top_level: frozenset[ir.Local]
     has_holes: bool
     lifetimes: dict[ir.Local, Lifetime]
     """Filled as they are asked for."""
@@ -46,8 +49,12 @@ def hover_facts(database: Database, key: Instance | Script) -> HoverFacts:
     for mention in body.mentions:
         mentions.setdefault(mention.span.item, []).append(mention)
     loans = Loans(Flow(body.function, database.poll), summaries_for(database, body))
-    top_level = set(map(walk.defined_local, body.function.body)) if isinstance(key, Script) else set()
-    return HoverFacts(mentions, shapes_of(database, body), loans, top_level, not body.is_complete, {})
+    shapes = shapes_of(database, body)
+    varying_uses: dict[ir.Local, list[Access]] = {}
+    for access in chain.from_iterable(loans.flow.accesses):
+        if access.place.local.mutable and access.place in shapes.uses:
+            varying_uses.setdefault(access.place.local, []).append(access)
+    return HoverFacts(mentions, shapes, loans, varying_uses, body.top_level, not body.is_complete, {})
 
 
 def hover(workspace: Workspace, item: Item, offset: int) -> Hover | None:
@@ -94,8 +101,7 @@ def _describe_function(database: Database, item: Item) -> list[str]:
 
 def _describe_local(workspace: Workspace, facts: HoverFacts, local: ir.Local, mention: Span) -> list[str]:
     first = facts.shapes.bindings.get(local)
-    accesses = (access for at in facts.loans.flow.accesses for access in at if access.place.local is local)
-    uses = [access for access in accesses if access.place in facts.shapes.uses] if local.mutable else []
+    uses = facts.varying_uses.get(local, [])
     here = [use for use in uses if use.span.item is mention.item and use.span.start <= mention.start < use.span.end]
     known = facts.shapes.uses[max(here, key=lambda use: use.span.start).place] if here else first
     type_ = target_of(local.type) if local.role is ir.Role.LENT else local.type

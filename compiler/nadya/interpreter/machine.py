@@ -79,7 +79,7 @@ class _Machine:
         significant = [[extent for extent in s if extent != 1 or not statement.loose] for s in (value.shape, shape)]
         if value.ndim and significant[0] != significant[1]:
             raise Failure(statement.span, failures.cannot_store(value.ndim, len(shape)), *value.shape, *shape)
-        if not (target.storage.is_alive or statement.place.is_view or statement.place.is_indirect):
+        if statement.place.is_owned and not target.storage.is_alive:
             target = at.container[at.key] = self.heap.adopt(np.empty(shape, target.array.dtype))
         self.heap.usable(target).array[...] = value.reshape(shape) if value.ndim else value
 

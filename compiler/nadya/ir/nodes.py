@@ -79,6 +79,11 @@ class Place:
         return bool(self.steps) and isinstance(self.steps[-1], ViewStep)
 
     @property
+    def is_owned(self) -> bool:
+        """Is it a local or a tuple element of one, and so neither a view nor reached through a borrow?"""
+        return not (self.is_view or self.is_indirect)
+
+    @property
     def is_behind_shared_borrow(self) -> bool:
         current = self.local.type
         for step in self.steps:

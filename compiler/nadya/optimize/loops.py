@@ -31,7 +31,7 @@ def changed_in(loop: Innermost) -> set[ir.Local]:
     for statement in walk.statements(loop.body):
         if local := walk.defined_local(statement):
             changed.add(local)
-        elif isinstance(statement, ir.Assign) and not (statement.place.is_view or statement.place.is_indirect):
+        elif isinstance(statement, ir.Assign) and statement.place.is_owned:
             changed.add(statement.place.local)
     return changed
 

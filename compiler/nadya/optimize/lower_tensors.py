@@ -87,7 +87,6 @@ def _lower_listed(nest: NestBuilder, listed: ir.Listed) -> ir.Place:
 
 def _lower_store(nest: NestBuilder, store: ir.Store) -> None:
     place, value, span = store.place, store.value, store.span
-    is_owned = not (place.is_view or place.is_indirect)
     if store.refills and not rank_of(value.type):
         value = ir.Fill(place.type, span, nest.extents(place), value)
     if (store.overlaps or store.refills) and not isinstance(value, ir.Move):
@@ -101,7 +100,7 @@ def _lower_store(nest: NestBuilder, store: ir.Store) -> None:
         are_equal = [build.binary(Op.EQ, *pair) for pair in zip(fused.extents, extents)]
         nest.check(are_equal, failures.cannot_store(len(extents), len(extents)), fused.extents + extents, span)
     is_finished = isinstance(value, ir.Move) and isinstance(value.type, Tensor)
-    if is_finished and is_owned:
+    if is_finished and store.place.is_owned:
         nest.assign(target, value)  # No borrow of the old elements is live, so the new ones can take their place.
         return
     nest.write_all(target, extents, fused.over(None))

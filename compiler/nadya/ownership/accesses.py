@@ -33,7 +33,7 @@ class Access:
     @property
     def replaces_cells(self) -> bool:
         """Does it give its cells new values, whatever they held?"""
-        return self.kind is Kind.WRITE and not (self.place.is_view or self.place.is_indirect)
+        return self.kind is Kind.WRITE and self.place.is_owned
 
 
 class Cell(NamedTuple):

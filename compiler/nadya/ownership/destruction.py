@@ -29,7 +29,9 @@ class _Placer:
     def __init__(self, loans: Loans, shapes: Shapes) -> None:
         self.loans, self.shapes, self.flow, self.graph = loans, shapes, loans.flow, loans.flow.graph
         self.moves = Moves(self.flow)
-        self.needed = [loans.needed(held, live) for held, live in zip(loans.before, self.flow.liveness[1])]
+        self.needed = [
+            live | loans.borrowed_from(held, live) for held, live in zip(loans.before, self.flow.liveness[1])
+        ]
 
     def drops(self, source: Point, sink: Point, span: Span) -> list[ir.Statement]:
         """The latest defined goes first."""

@@ -3,7 +3,7 @@
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.graph import Point
-from nadya.ownership.loans import Loans, held_by
+from nadya.ownership.loans import Loans
 
 
 def elide_copies(loans: Loans) -> ir.Function:
@@ -12,15 +12,14 @@ def elide_copies(loans: Loans) -> ir.Function:
 
     def is_last_use(read: ir.Read, point: Point) -> bool:
         place, number = read.place, point.number
-        if place.is_view or place.is_indirect or place.local.role is ir.Role.CONSTANT:
+        if not place.is_owned or place.local.role is ir.Role.CONSTANT:
             return False
         still_needed = live_after[number] & ~flow.defined[number]
         for access in flow.accesses[number]:
             if access.expr is not read and not (access.replaces_cells and type(point.statement) is ir.Assign):
                 still_needed |= access.cells
-        for held in loans.before[number], loans.after[number]:
-            for _, loan in held_by(held, flow.liveness[1][number] if held is loans.before[number] else -1):
-                still_needed |= 0 if loans.is_callers(loan) else flow.cells.of_place(loan.place)
+        still_needed |= loans.borrowed_from(loans.before[number], flow.liveness[1][number])
+        still_needed |= loans.borrowed_from(loans.after[number], flow.liveness[0][number])
         return not still_needed & flow.cells.of_place(place)
 
     def rewrite_kept(value: walk.Node, point: Point) -> walk.Node:
@@ -30,7 +29,7 @@ def elide_copies(loans: Loans) -> ir.Function:
 
     def rewrite(statement: ir.Statement) -> ir.Statement:
         if isinstance(statement, ir.Let | ir.Assign | ir.Call) or (
-            isinstance(statement, ir.Store) and not (statement.place.is_view or statement.place.is_indirect)
+            isinstance(statement, ir.Store) and statement.place.is_owned
         ):
             return walk.map_parts(statement, lambda part: rewrite_kept(part, flow.graph.point_of[statement]))
         return walk.map_blocks(statement, rewrite_block)

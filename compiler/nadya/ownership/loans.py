@@ -73,13 +73,13 @@ class Loans:
         parameters = enumerate(self.flow.function.parameters)
         return frozenset(position for position, local in parameters if self._callers.get(local) in returned)
 
-    def needed(self, held: Held, live: int) -> int:
-        """The live cells, and those that they borrow from."""
-        needed = live
+    def borrowed_from(self, held: Held, live: int) -> int:
+        """The cells that the live ones borrow from."""
+        borrowed = 0
         for _, loan in held_by(held, live):
             if not self.is_callers(loan):
-                needed |= self.flow.cells.of_place(loan.place)
-        return needed
+                borrowed |= self.flow.cells.of_place(loan.place)
+        return borrowed
 
     def _transfer(self, point: Point, held: Held) -> Held:
         flow, statement = self.flow, point.statement

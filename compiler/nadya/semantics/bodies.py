@@ -41,6 +41,8 @@ class Body:
     constants: dict[GlobalName, ir.Local]
     moved_globals: list[tuple[str, Span]]
     """The script's moves of its top-level bindings."""
+    top_level: frozenset[ir.Local] = frozenset()
+    """The script's top-level bindings."""
     literal: int | float | str | None = None
     """A constant's value, if it needs no computing."""
 
@@ -143,10 +145,11 @@ def _script(context: Context, script: Script) -> Body:
         context.item = item
         for statement in script_statements(context.database, context.item):
             check_statement(context, statement)
-    top_level = {walk.defined_local(statement) for statement in context.block}
+    top_level = frozenset(local for local in map(walk.defined_local, context.block) if local and local.name)
     emit_return(context, _call_main(context) or ir.Const(I32, context.result.span, 0))
     body = finish(context, "top level", [])
-    body.moved_globals = [(local.name, span) for local, span in context.moves if local in top_level and local.name]
+    body.top_level = top_level
+    body.moved_globals = [(local.name, span) for local, span in context.moves if local in top_level]
     return body
 
 

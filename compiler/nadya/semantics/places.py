@@ -78,7 +78,7 @@ def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_
         exclusive = False
     if exclusive and not require_writable(context, place, span, "exclusively borrow"):
         return context.invalid(span)
-    if exclusive and not (place.is_indirect or place.is_view or type(place.type) is Tensor):
+    if exclusive and place.is_owned and type(place.type) is not Tensor:
         local.changed_through_borrow = True
     return build.borrow(place, span, exclusive)
 

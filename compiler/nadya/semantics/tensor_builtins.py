@@ -113,7 +113,7 @@ def _rearrange(context: Context, call: BuiltinCall) -> ir.Expr:
     kind = source.type
     if isinstance(kind, Reference):
         source = own(context, source)
-    elif call.name == "reshape" and type(source) is ir.Read and (source.place.is_view or source.place.is_indirect):
+    elif call.name == "reshape" and type(source) is ir.Read and not source.place.is_owned:
         source = context.bind(source)  # A copy is always contiguous.
     place = place_of(context, dereference(context, source))
     since = mark(context)

@@ -58,7 +58,7 @@ def own(context: Context, value: ir.Expr) -> ir.Expr:
     if type(value) is not ir.Read or not (type_.owns_memory or type_.holds_exclusive):
         return value
     place, span = value.place, value.span
-    if place.local.role is ir.Role.TEMPORARY and not (place.is_indirect or place.is_view):
+    if place.local.role is ir.Role.TEMPORARY and place.is_owned:
         return ir.Move(type_, span, place)
     if not type_.holds_exclusive:
         return value

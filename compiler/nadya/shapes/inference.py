@@ -117,7 +117,7 @@ class _Walker(State):
         if isinstance(statement, ir.For) and bounds[2].known == 0:
             self.report(Code.INVALID_ARGUMENT, statement.step.span, failures.ZERO_STEP)
         places = [inner.place for inner in walk.statements(statement.body) if type(inner) is ir.Assign]
-        assigned = {p.local: None for p in places if not (p.is_view or p.is_indirect) and p.local in self.values}
+        assigned = {p.local: None for p in places if p.is_owned and p.local in self.values}
         checkpoint, facts = self.checkpoint(), self.facts
         self.depth += 1
         self._forget(assigned)
