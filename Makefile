@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-install bench
+.PHONY: demo docs test lint test-install bench
 
 demo: $(VENV)/installed
 	$(BIN)/nadya check examples/blur.ndy
@@ -21,6 +21,9 @@ lint: $(VENV)/installed
 
 test-install: $(VENV)/installed
 	$(BIN)/pytest tests/installation.py
+
+docs: $(VENV)/installed
+	$(BIN)/python -m nadya.diagnostics.explanations > docs/diagnostics.md
 
 bench: $(VENV)/installed
 	$(BIN)/pip install --quiet --editable '.[bench]'

@@ -3,10 +3,13 @@
 import ctypes
 from typing import NamedTuple
 
+from allocations import Allocations
+from cases import PATH
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
 from nadya.codegen.module import emit_module, emit_object, optimize_module
 from nadya.diagnostics.render import render_all
+from nadya.errors import RunError
 from nadya.interpreter.machine import run_program
 from nadya.interpreter.values import Failure
 from nadya.ir.verifier import verify
@@ -15,13 +18,13 @@ from nadya.native.jit import load_entry, target_machine
 from nadya.optimize.pipeline import optimize
 from nadya.semantics.bodies import Script, body_of
 
-PATH = "main.ndy"
+THREADS = 3
 
 
 class Outcome(NamedTuple):
     output: str
     status: int | None = 0
-    failure: tuple[int, int, str] | None = None
+    failure: tuple[str, int, int, str] | None = None
 
 
 def open_text(text):
@@ -31,16 +34,17 @@ def open_text(text):
 
 
 def reports_of(text):
-    return open_text(text).reports(PATH)
+    return open_text(text).reports_with_imports(PATH)
 
 
 def rendered(text):
-    return render_all(reports_of(text), text)
+    workspace = open_text(text)
+    return render_all(workspace.reports_with_imports(PATH), workspace.text)
 
 
 def checked_program(workspace):
-    errors = [report for report in workspace.reports(PATH) if report.severity == "error"]
-    assert not errors, render_all(errors, workspace.text(PATH))
+    errors = [report for report in workspace.reports_with_imports(PATH) if report.severity == "error"]
+    assert not errors, render_all(errors, workspace.text)
     program = program_from(workspace.database, body_of(workspace.database, Script(PATH)))
     for function in (program.entry, *program.functions.values()):
         verify(function)
@@ -57,17 +61,21 @@ def interpret(workspace, program):
         status = run_program(program, output.append)
     except Failure as failure:
         where = workspace.locate(failure.span)
-        return Outcome("".join(output), None, (where.line, where.column, failure.message))
+        return Outcome("".join(output), None, (where.file, where.line, where.column, failure.message))
     return Outcome("".join(output), status)
 
 
-def run_natively(workspace, program, level):
-    entry = load_entry(emit_object(emit_module(lowered(program, level), workspace.locate), level))
+def run_natively(workspace, program, level, allocations=None):
+    allocations = allocations or Allocations()
+    code = emit_object(emit_module(lowered(program, level), workspace.locate), level)
+    entry = load_entry(code, THREADS, allocations.symbols)
     words, output = ctypes.create_string_buffer(8), []
     try:
         assert entry.call(words, output.append, 2) == host.OK, "memory was left for the entry point to free"
-    except host.NativeFailure as failure:
-        return Outcome(b"".join(output).decode(), None, (failure.line, failure.column, failure.message))
+    except RunError as failure:
+        return Outcome(b"".join(output).decode(), None, (failure.file, failure.line, failure.column, failure.message))
+    finally:
+        allocations.finish()
     return Outcome(b"".join(output).decode(), int.from_bytes(words.raw[:4], "little", signed=True))
 
 

@@ -1,10 +1,9 @@
-import re
-
 import pytest
 
 from cases import ROOT
 from engines import rendered, reports_of, run_everywhere
 from nadya.diagnostics.codes import Code
+from nadya.diagnostics.explanations import explanations, write_page
 from nadya.shapes import inference
 
 
@@ -34,8 +33,15 @@ def test_marks_line_up_after_tabs_and_wide_letters():
     assert rendered('\tprint("가" + x)').split("\n")[2:4] == ['1 |     print("가" + x)', "  |" + " " * 18 + "^"]
 
 
-def test_the_docs_have_a_section_for_each_code():
-    assert re.findall(r"^## (.*)", (ROOT / "docs/diagnostics.md").read_text(), re.M) == [code.value for code in Code]
+def test_the_docs_are_written_from_the_registry():
+    assert (ROOT / "docs/diagnostics.md").read_text() == write_page(), "run `make docs`"
+
+
+@pytest.mark.parametrize("code", [code.value for code in Code if code is not Code.INTERNAL_ERROR])
+def test_each_code_has_a_wrong_and_a_right_program(code):
+    explanation = explanations()[code]
+    assert [report.code for report in reports_of(explanation.wrong)] == [code]
+    assert explanation.right and reports_of(explanation.right) == []
 
 
 def test_an_internal_error_spoils_one_item(monkeypatch):

@@ -16,8 +16,8 @@ from nadya.ir.types import F32, IDX
 from nadya.ir.verifier import InvalidIR, verify
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.boundary import boundary_of
-from nadya.semantics.signatures import Instance, signature_of
-from nadya.semantics.sources import file_items
+from nadya.semantics.signatures import signature_of
+from nadya.semantics.sources import Instance, file_items
 
 PACKED_MULTIPLY = re.compile(r"\bv?mulps\b|\bfmul\s+v\d+\.4s")
 PACKED_INTEGER_ADD = re.compile(r"\bv?paddd\b|\badd\s+v\d+\.4s")
@@ -28,7 +28,7 @@ def called_from_outside(text):
     workspace = open_text(text)
     assert workspace.reports(PATH) == []
     instance = Instance(file_items(workspace.database, PATH)[0])
-    entry = boundary_of(workspace.database, instance, signature_of(workspace.database, instance.item))
+    entry = boundary_of(workspace.database, instance, signature_of(workspace.database, instance))
     return workspace, program_from(workspace.database, entry), instance
 
 

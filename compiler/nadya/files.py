@@ -1,6 +1,14 @@
 """Reading source files."""
 
+import contextlib
 import errno
+import os
+
+CORE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "core", "")
+
+
+def is_core(path: str) -> bool:
+    return path.startswith(CORE_FOLDER)
 
 
 def read_source(path: str) -> str:
@@ -12,3 +20,53 @@ def read_source(path: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = f"line {line} is not UTF-8 (byte 0x{error.object[error.start]:02x}); save the file as UTF-8"
         raise OSError(errno.EILSEQ, cause, path) from None
+
+
+class Disk:
+    """Reads each file once, and remembers what it found, or did not find, so that a change can be noticed."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, tuple[object, str | OSError | None]] = {}
+
+    def read(self, path: str) -> str | None:
+        """None if there is no such file. Raises OSError if it cannot be read."""
+        path = os.path.abspath(path)
+        if path not in self._found:
+            before = stamp(path)
+            try:
+                self._found[path] = before, read_source(path)
+            except OSError as error:
+                self._found[path] = before, error if before else None
+        found = self._found[path][1]
+        if isinstance(found, OSError):
+            raise OSError(found.errno, found.strerror, path)
+        return found
+
+    def forget_changed(self) -> bool:
+        changed = [path for path, (before, _) in self._found.items() if stamp(path) != before]
+        for path in changed:
+            del self._found[path]
+        return bool(changed)
+
+    def snapshot(self) -> dict[str, str | None]:
+        return {path: found for path, (_, found) in self._found.items() if not isinstance(found, OSError)}
+
+
+def is_unchanged(snapshot: dict[str, str | None]) -> bool:
+    disk = Disk()
+    with contextlib.suppress(OSError):
+        return all(disk.read(path) == text for path, text in snapshot.items())
+    return False
+
+
+def stamp(path: str) -> object:
+    """Changes whenever the file does. None if there is none."""
+    with contextlib.suppress(OSError, ValueError):
+        status = os.stat(path)
+        return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+    return None
+
+
+def named_like(path: str, example: str) -> str:
+    """The one name of a file: absolute, or relative to the current folder, as the example is."""
+    return os.path.abspath(path) if os.path.isabs(example) else os.path.relpath(path or ".")

@@ -1,5 +1,7 @@
 """The compiler's plain data as LSP's types."""
 
+from collections.abc import Callable
+
 from lsprotocol import types
 
 from nadya.diagnostics.model import Location, Report
@@ -13,13 +15,15 @@ def to_range(document: Document, location: Location) -> types.Range:
     return types.Range(start, document.position(location.end_line - 1, location.end_column - 1))
 
 
-def to_diagnostic(document: Document, report: Report) -> types.Diagnostic:
-    related = [
-        types.DiagnosticRelatedInformation(types.Location(document.uri, to_range(document, location)), message)
-        for location, message in report.related
-    ]
+def to_diagnostic(report: Report, document_at: Callable[[str], Document]) -> types.Diagnostic:
+    related = []
+    for location, message in report.related:
+        document = document_at(location.file)
+        related.append(
+            types.DiagnosticRelatedInformation(types.Location(document.uri, to_range(document, location)), message)
+        )
     return types.Diagnostic(
-        range=to_range(document, report.location),
+        range=to_range(document_at(report.file), report.location),
         message=f"{report.message}\nhint: {report.hint}" if report.hint else report.message,
         severity=_SEVERITIES[report.severity],
         code=report.code,

@@ -3,10 +3,12 @@
 Only `\\n`, `\\r\\n` and `\\r` end a line in LSP. pygls also ends one at a form feed or U+2028, so we keep our own.
 """
 
+import os
 import re
 from typing import NamedTuple
 
 from lsprotocol import types
+from pygls.uris import to_fs_path
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -16,7 +18,8 @@ class Document(NamedTuple):
     """One version of a text. It never changes, so threads may share it."""
 
     uri: str
-    version: int
+    version: int | None
+    """None for a file that is not open."""
     lines: list[str]
     encoding: str
 
@@ -46,6 +49,12 @@ class Document(NamedTuple):
         """The inverse of `locate`."""
         codec, unit = _CODECS[self.encoding]
         return types.Position(line, len(self.lines[line][:column].encode(codec, "replace")) // unit)
+
+
+def path_of(uri: str) -> str:
+    """The compiler's name for a document. One that is no file keeps its URI."""
+    path = to_fs_path(uri) if uri.startswith("file:") else None
+    return os.path.normpath(path) if path else uri
 
 
 def split_lines(text: str) -> list[str]:

@@ -9,9 +9,8 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
 import nadya
-from nadya.diagnostics.model import Report
-from nadya_ls.conversions import to_diagnostic, to_range
-from nadya_ls.documents import Document, split_lines
+from nadya_ls.conversions import to_range
+from nadya_ls.documents import Document, path_of, split_lines
 from nadya_ls.worker import Worker
 
 
@@ -36,13 +35,12 @@ class Server(LanguageServer):
     def report_server_error(self, error: Exception, source: Any) -> None:
         """pygls has logged it and answered the request. It would also pop up a message, even for a stale hover."""
 
-    def _publish_later(self, document: Document, reports: list[Report]) -> None:
+    def _publish_later(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
         """Called by the worker. Only the protocol's thread writes to the client."""
-        diagnostics = [to_diagnostic(document, report) for report in reports]
         self._loop.call_soon_threadsafe(self._publish, document, diagnostics)
 
     def _publish(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
-        if self.documents.get(document.uri) is document:
+        if self.documents.get(document.uri) is (None if document.version is None else document):
             self.text_document_publish_diagnostics(
                 types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
             )
@@ -93,7 +91,9 @@ async def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     if document is None:
         return None
     line, column = document.locate(params.position)
-    found = await asyncio.wrap_future(ls.worker.ask(lambda session: session.hover(document.uri, line + 1, column + 1)))
+    found = await asyncio.wrap_future(
+        ls.worker.ask(lambda session: session.hover(path_of(document.uri), line + 1, column + 1))
+    )
     if found is None:
         return None
     text_features = ls.client_capabilities.text_document

@@ -1,24 +1,30 @@
 """The one thread that analyses. The protocol's thread never waits for it.
 
 Edits and requests are taken in the order in which they came. With none waiting, the worker checks the documents
-that changed, the latest first, and breaks off as soon as anything arrives. There is no debounce.
+that changed, the latest first, and then all other files, whose diagnostics it sends only if they differ. It breaks
+off as soon as anything arrives. There is no debounce.
 """
 
 import logging
+import os
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+from lsprotocol import types
 from pygls.exceptions import JsonRpcContentModified
+from pygls.uris import from_fs_path
 
 from nadya.deep_stack import start_deep_thread
 from nadya.diagnostics.model import Report
 from nadya.ide.session import Session, warm_up
 from nadya.query.engine import Cancelled
-from nadya_ls.documents import Document
+from nadya_ls.conversions import to_diagnostic
+from nadya_ls.documents import Document, path_of, split_lines
 
 T = TypeVar("T")
 
@@ -35,12 +41,15 @@ class _Request(NamedTuple):
 
 
 class Worker:
-    def __init__(self, publish: Callable[[Document, list[Report]], None]) -> None:
+    def __init__(self, publish: Callable[[Document, list[types.Diagnostic]], None]) -> None:
         self._publish = publish
         self._inbox: deque[_Edit | _Request] = deque()
         self._arrived = threading.Condition()
         self._waiting_edits = 0
-        self._unchecked: dict[str, Document] = {}
+        self._documents: dict[str, Document] = {}
+        self._encoding = "utf-16"
+        self._unchecked: dict[str, None] = {}
+        self._published: dict[str, list[Report]] = {}
         self._request: _Request | None = None
         self._session = Session(self._should_cancel)
 
@@ -83,17 +92,23 @@ class Worker:
                 elif job:
                     self._answer(job)
                 else:
-                    self._check(*self._unchecked.popitem())
+                    self._check(self._unchecked.popitem()[0])
             except Exception:
                 logging.exception("internal error")
 
     def _apply(self, edit: _Edit) -> None:
-        self._unchecked.pop(edit.uri, None)
+        path = path_of(edit.uri)
+        self._published.pop(path, None)
+        self._session.refresh()
         if edit.document:
-            self._session.set_text(edit.uri, edit.document.text)
-            self._unchecked[edit.uri] = edit.document
-        else:
-            self._session.close(edit.uri)
+            self._documents[path], self._encoding = edit.document, edit.document.encoding
+            self._session.set_text(path, edit.document.text)
+        elif self._documents.pop(path, None):
+            self._session.close(path)
+        # Any file may import this one. It comes first, and then the other edited ones.
+        waiting = [other for other in self._unchecked if other in self._documents and other not in self._published]
+        in_turn = dict.fromkeys([path, *reversed(waiting), *self._session.paths, *self._published])
+        self._unchecked = dict.fromkeys(reversed(in_turn))
 
     def _answer(self, request: _Request) -> None:
         self._request = request
@@ -107,8 +122,24 @@ class Worker:
                 request.future.set_exception(error)
         self._request = None
 
-    def _check(self, uri: str, document: Document) -> None:
+    def _check(self, path: str) -> None:
+        is_known = path in self._documents or path in self._session.paths
         try:
-            self._publish(document, self._session.reports(uri))
+            reports = self._session.reports(path) if is_known else []
         except Cancelled:
-            self._unchecked[uri] = document
+            self._unchecked[path] = None
+            return
+        if reports != self._published.get(path, None if path in self._documents else []):
+            document_at = cache(self._document_at)
+            document = document_at(path) if is_known else Document(from_fs_path(path) or path, None, [], self._encoding)
+            self._publish(document, [to_diagnostic(report, document_at) for report in reports])
+        self._published[path] = reports
+        if not is_known:
+            del self._published[path]
+
+    def _document_at(self, path: str) -> Document:
+        if document := self._documents.get(path):
+            return document
+        return Document(
+            from_fs_path(os.path.abspath(path)) or path, None, split_lines(self._session.text(path)), self._encoding
+        )

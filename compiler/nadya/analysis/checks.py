@@ -1,108 +1,141 @@
 """The shape and ownership checks of one body, and all the diagnostics of one file."""
 
-from collections.abc import Hashable, Iterator
-from functools import partial
+from collections.abc import Hashable
 from typing import NamedTuple
 
-from nadya.analysis.constants import constant_value, known_constants, reachable
+from nadya.analysis.constants import constant_value, shapes_of
+from nadya.analysis.reach import InstanceCounter, TooManyInstances, reachable_print
+from nadya.analysis.summaries import summaries_for
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Note, Span, internal_error
+from nadya.ir.types import write_arguments
 from nadya.ownership.check import check_ownership
-from nadya.ownership.flow import Flow
-from nadya.ownership.loans import Loans
 from nadya.query.engine import Database, Query
-from nadya.semantics.bodies import Body, BodyKey, Script, body_of, function_name_span, script_anchor
-from nadya.semantics.definitions import definition_of
-from nadya.semantics.signatures import Instance, signature_of
-from nadya.semantics.sources import GlobalName, file_items, parsed
-from nadya.shapes.inference import infer_shapes
-from nadya.shapes.knowledge import Shapes
-
-
-class Checked(NamedTuple):
-    diagnostics: tuple[Diagnostic, ...]
-    result_borrows_from: frozenset[int]
+from nadya.semantics.bodies import Body, BodyKey, Script, body_of, name_span, script_anchor
+from nadya.semantics.definitions import definition_of, modules_in_order
+from nadya.semantics.signatures import signature_of
+from nadya.semantics.sources import GlobalName, Instance, declaration_of, file_imports, file_items, parsed
+from nadya.semantics.templates import header_of
+from nadya.semantics.type_scope import WHATEVER_THE_ARGUMENTS
 
 
 class Findings(NamedTuple):
     """What one item or body adds to its file's diagnostics. Most edits leave it equal."""
 
     diagnostics: tuple[Diagnostic, ...] = ()
-    instances: tuple[tuple[Instance, Span], ...] = ()
-    """The instances of rank-generic functions that it calls, and where."""
-    constants: tuple[GlobalName, ...] = ()
-    moved_globals: tuple[tuple[str, Span], ...] = ()
+    uses: tuple[tuple[Instance | GlobalName, Span], ...] = ()
+    """The generic instances that it calls and the constants that it reads, which are checked only where used."""
+    moved_globals: tuple[tuple[GlobalName, Span], ...] = ()
 
 
-@Query
-def file_findings(database: Database, path: str) -> Findings:
-    script = findings_of(database, Script(path))
-    roots = [script, *[item_findings(database, item) for item in file_items(database, path)]]
-    diagnostics, reached = gather(database, [findings for findings in roots if findings is not _NOTHING])
-    for name, span in script.moved_globals:
-        if GlobalName(path, name) in reached:
-            message = f"cannot move `{name}`, which is a constant because a function reads it"
-            diagnostics.append(Diagnostic(Code.MOVE_OUT_OF_BORROW, span, message, hint="leave out `move` to copy it"))
-    return Findings(tuple(diagnostics), constants=tuple(key for key in reached if isinstance(key, GlobalName)))
-
-
-def gather(database: Database, pending: list[Findings]) -> tuple[list[Diagnostic], dict[Hashable, None]]:
-    """The diagnostics of some findings and of the instances and constants that they lead to, and all of those."""
-    diagnostics: list[Diagnostic] = []
-    reached: dict[Hashable, None] = {}
-    for findings in pending:  # The list grows.
-        diagnostics += findings.diagnostics
-        for instance, call in findings.instances:
-            if instance not in reached:
-                reached[instance] = None
-                pending.append(_called_at(findings_of(database, instance), instance, call))
-        for name in findings.constants:
-            if name not in reached:
-                reached[name] = None
-                pending.append(constant_findings(database, name))
-    return diagnostics, reached
+class FileFindings(NamedTuple):
+    diagnostics: tuple[Diagnostic, ...]
+    """They all lie in the file, though their notes may not."""
+    reached: frozenset[Instance | GlobalName]
 
 
 _NOTHING = Findings()
 
 
 @Query
+def file_findings(database: Database, path: str) -> FileFindings:
+    script = findings_of(database, Script(path))
+    roots = [script, *[item_findings(database, item) for item in file_items(database, path)]]
+    diagnostics, reached = gather(database, path, [findings for findings in roots if findings is not _NOTHING])
+    for name, span in script.moved_globals:
+        if name in reached and span.item.path == path:
+            message = f"cannot move `{name.name}`, which is a constant because a function reads it"
+            diagnostics.append(Diagnostic(Code.MOVE_OUT_OF_BORROW, span, message, hint="leave out `move` to copy it"))
+    failed = [found for found in file_imports(database, path) if found.problem]
+    diagnostics += [Diagnostic(Code.IMPORT_ERROR, found.span, found.problem, hint=found.hint) for found in failed]
+    return FileFindings(tuple(diagnostics), frozenset(reached))
+
+
+def gather(database: Database, path: str, roots: list[Findings]) -> tuple[list[Diagnostic], set[Instance | GlobalName]]:
+    """The diagnostics of some findings and of the instances and constants that they lead to, and all of those."""
+    diagnostics: list[Diagnostic] = []
+    reached: set[Instance | GlobalName] = set()
+    counter = InstanceCounter()
+    pending: list[tuple[Findings, Span | None]] = [(findings, None) for findings in roots]
+    for findings, site in pending:  # The list grows. `site` is the nearest use in this file.
+        diagnostics += filter(None, [_within(database, path, found, site) for found in findings.diagnostics])
+        for key, span in findings.uses:
+            if key in reached:
+                continue
+            reached.add(key)
+            try:
+                counter.count(key)
+                found = (
+                    _called_at(database, key, span) if isinstance(key, Instance) else constant_findings(database, key)
+                )
+            except TooManyInstances as error:
+                found = Findings((error.explain(database),))
+            pending.append((found, span if span.item.path == path else site))
+    return diagnostics, reached
+
+
+def _within(database: Database, path: str, diagnostic: Diagnostic, site: Span | None) -> Diagnostic | None:
+    """A mistake that this file causes in another is shown where it is caused. One that is the other's own is not."""
+    other = diagnostic.span.item.path
+    if other == path:
+        return diagnostic
+    if any(own[:2] == diagnostic[:2] for own in file_findings(database, other).diagnostics):
+        return None
+    imports = [found for found in file_imports(database, path) if found.target]
+    site = site or next(found.span for found in imports if other in modules_in_order(database, found.target or ""))
+    notes = [note for note in diagnostic.related if note.span != site]
+    return diagnostic._replace(span=site, label="", related=(Note(diagnostic.span, "it fails here"), *notes))
+
+
+@Query
 def item_findings(database: Database, item: Item) -> Findings:
     try:
-        diagnostics = parsed(database, item).diagnostics
-        signature = signature_of(database, item)
+        diagnostics = list(parsed(database, item).diagnostics)
+        instances = declared_instances(database, item)
     except Exception as error:
         return Findings((internal_error(error, item),))
-    findings = _NOTHING
-    if signature:
-        findings = findings_of(database, first_instance(item, signature.open_ranks))
-        if signature.open_ranks:  # Only what no choice of ranks could put right.
-            kept = (Code.UNKNOWN_NAME, Code.UNSUPPORTED, Code.SYNTAX, Code.DUPLICATE_NAME, Code.INTERNAL_ERROR)
-            findings = Findings(tuple(d for d in findings.diagnostics if d.code in kept))
-        first = definition_of(database, GlobalName(item.path, signature.name)).item
+    uses: list[tuple[Instance | GlobalName, Span]] = []
+    for instance in instances:
+        findings = findings_of(database, instance)
+        diagnostics += [d for d in findings.diagnostics if not instance.is_generic or d.code in WHATEVER_THE_ARGUMENTS]
+        uses += () if instance.is_generic else findings.uses
+    if header := instances and header_of(database, Instance(item)):
+        first = definition_of(database, GlobalName(item.path, header.name)).item
         if first and first is not item:
-            related = (Note(function_name_span(database, first), "the first is here"),)
-            message = f"there is already a function named `{signature.name}`"
-            diagnostics += (Diagnostic(Code.DUPLICATE_NAME, function_name_span(database, item), message, "", related),)
-    findings = findings._replace(diagnostics=diagnostics + findings.diagnostics)
-    return findings if any(findings) else _NOTHING
+            related = (Note(name_span(database, Instance(first)), "the first is here"),)
+            message = f"there is already a function or struct named `{header.name}`"
+            diagnostics.append(
+                Diagnostic(Code.DUPLICATE_NAME, name_span(database, Instance(item)), message, "", related)
+            )
+    return Findings(tuple(diagnostics), tuple(uses)) if diagnostics or uses else _NOTHING
 
 
-def first_instance(item: Item, open_ranks: int) -> Instance:
-    """The instance that stands for a function when no call chooses one."""
-    return Instance(item, (1,) * open_ranks)
+def declared_instances(database: Database, item: Item) -> list[Instance]:
+    """One for an item's declaration, and one for each of its methods."""
+    declaration = declaration_of(database, item)
+    members = ["", *dict.fromkeys(method.node.name.text for method in declaration.methods)] if declaration else []
+    return [first_instance(database, Instance(item, member)) for member in members]
+
+
+def first_instance(database: Database, declared: Instance) -> Instance:
+    """The instance that stands for a declaration when no use chooses one: any arguments, and rank 1."""
+    header = header_of(database, declared)
+    instance = declared._replace(arguments=header.placeholders) if header and header.template else declared
+    open_ranks = signature_of(database, instance).open_ranks
+    return instance._replace(ranks=(1,) * open_ranks) if open_ranks else instance
 
 
 @Query
 def findings_of(database: Database, key: Instance | Script) -> Findings:
     try:
         body = body_of(database, key)
-        diagnostics = (*body.diagnostics, *checked(database, key).diagnostics)
+        diagnostics = (*body.diagnostics, *checked(database, key))
+    except TooManyInstances as error:
+        return Findings((error.explain(database),))
     except Exception as error:
         item = key.item if isinstance(key, Instance) else script_anchor(database, key.path)
         return Findings((internal_error(error, item),))
-    instances = tuple((instance, span) for instance, span in body.calls.items() if instance.ranks)
-    return Findings(diagnostics, instances, tuple(body.constants), tuple(body.moved_globals))
+    return Findings(diagnostics, _uses_of(body), tuple(body.moved_globals))
 
 
 @Query
@@ -111,50 +144,32 @@ def constant_findings(database: Database, name: GlobalName) -> Findings:
     body = body_of(database, name)
     diagnostics = [diagnostic for diagnostic in body.diagnostics if diagnostic.code is Code.NOT_COMPILE_TIME]
     problem = constant_value(database, name).problem
-    return Findings((*diagnostics, *([problem] if problem else [])), (), tuple(body.constants))
+    return Findings((*diagnostics, *([problem] if problem else [])), _uses_of(body))
+
+
+def _uses_of(body: Body) -> tuple[tuple[Instance | GlobalName, Span], ...]:
+    instances = [(instance, span) for instance, span in body.calls.items() if instance.is_generic]
+    return (*instances, *[(name, local.span) for name, local in body.constants.items()])
 
 
 @Query
-def checked(database: Database, key: BodyKey) -> Checked:
+def checked(database: Database, key: BodyKey) -> tuple[Diagnostic, ...]:
     return check_body(database, body_of(database, key))
 
 
-def check_body(database: Database, body: Body) -> Checked:
-    shapes = shapes_of(database, body)
-    diagnostics, borrowed = check_ownership(body.function, shapes, summaries_for(database, body), database.poll)
-    return Checked((*shapes.diagnostics, *diagnostics), borrowed)
+def check_body(database: Database, body: Body) -> tuple[Diagnostic, ...]:
+    def find_print(callee: Hashable) -> Span | None:
+        assert isinstance(callee, Instance)
+        return reachable_print(database, callee)
+
+    shapes, summaries = shapes_of(database, body), summaries_for(database, body.calls)
+    return (*shapes.diagnostics, *check_ownership(body.function, shapes, summaries, find_print, database.poll))
 
 
-def shapes_of(database: Database, body: Body) -> Shapes:
-    """Not a query: it is large, cheap to make again, and only needed for the few bodies that are hovered or run."""
-    return infer_shapes(body.function, known_constants(database, body), database.poll)
-
-
-def summaries_for(database: Database, body: Body) -> dict[Hashable, frozenset[int]]:
-    return {callee: result_borrows_from(database, callee) for callee in _borrowing_callees(database, body)}
-
-
-@Query
-def result_borrows_from(database: Database, instance: Instance) -> frozenset[int]:
-    """The summary that callers depend on. Recursive functions are solved together, starting from no borrows."""
-    callees = partial(_borrowing_callees, database)
-    bodies = reachable(database, callees(body_of(database, instance)), callees)
-    if instance not in bodies:
-        return checked(database, instance).result_borrows_from
-    flows: dict[Hashable, Flow] = {key: Flow(body.function, database.poll) for key, body in bodies.items()}
-    summaries: dict[Hashable, frozenset[int]] = dict.fromkeys(flows, frozenset())
-    while (grown := {key: Loans(flow, summaries).result_borrows_from() for key, flow in flows.items()}) != summaries:
-        summaries = grown
-    return summaries[instance]
-
-
-def _borrowing_callees(database: Database, body: Body) -> Iterator[Instance]:
-    for callee in body.calls:
-        signature = signature_of(database, callee.item)
-        if signature and signature.result.holds_borrow:
-            yield callee
-
-
-def _called_at(findings: Findings, instance: Instance, call: Span) -> Findings:
-    note = Note(call, f"for this call, with rank {' and '.join(map(str, instance.ranks))}")
+def _called_at(database: Database, instance: Instance, call: Span) -> Findings:
+    findings = findings_of(database, instance)
+    ranks = [f"rank {' and '.join(map(str, instance.ranks))}"] * bool(instance.ranks)
+    note = Note(
+        call, "for this call, with " + " and ".join(filter(None, [write_arguments(instance.arguments), *ranks]))
+    )
     return findings._replace(diagnostics=tuple(d._replace(related=(*d.related, note)) for d in findings.diagnostics))

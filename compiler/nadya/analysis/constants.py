@@ -1,15 +1,20 @@
-"""The values of the top-level `let`s that functions read."""
+"""The values of the top-level `let`s that functions read, and the analyses that need those values."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable
 
+from nadya.analysis.reach import called_from, needs_of, reachable
+from nadya.analysis.summaries import summaries_for
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Note, Span
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.limits import COMPILE_TIME_STEPS
+from nadya.ownership.destruction import make_runnable
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body, BodyKey, body_of
 from nadya.semantics.sources import GlobalName
+from nadya.shapes.inference import infer_shapes
+from nadya.shapes.knowledge import Shapes
 
 
 class Evaluated:
@@ -25,6 +30,8 @@ class Evaluated:
 def _key(value: "ir.Constant | None") -> object:
     if isinstance(value, ir.TensorData):
         return value.shape, value.data
+    if isinstance(value, ir.BufferData):
+        return _key(value.elements)
     # `repr` tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal to itself.
     return [_key(item) for item in value] if isinstance(value, tuple) else repr(value)
 
@@ -34,33 +41,24 @@ def constant_value(database: Database, name: GlobalName) -> Evaluated:
     own = body_of(database, name)
     if own.literal is not None:
         return Evaluated(own.literal)
-    here = own.function.span
+    here, type_ = own.function.span, own.function.result.type
+    if type_.holds_borrow or type_.holds_drop:
+        return Evaluated(None)  # Each use reports that.
     # Looking for a cycle first, among queries that have none, makes the error the same wherever checking starts.
-    if name in reachable(database, _needs(own), _needs):
+    if name in reachable(_needs(database, name), lambda key: _needs(database, key)):
         message = f"`{name.name}` is needed to compute itself"
         return Evaluated(None, Diagnostic(Code.COMPILE_TIME_ERROR, here, message))
-    bodies = reachable(database, [name], lambda body: body.calls)
+    bodies: dict[Hashable, Body] = {key: body_of(database, key) for key in called_from(database, own.calls)}
+    bodies[name] = own
     constants = {
         local: constant_value(database, key).value for body in bodies.values() for key, local in body.constants.items()
     }
     known = {local: value for local, value in constants.items() if value is not None}
     if len(known) < len(constants) or not all(body.is_complete for body in bodies.values()):
         return Evaluated(None)
-    functions: dict[Hashable, ir.Function] = {key: body.function for key, body in bodies.items()}
-    return _evaluate(database, ir.Program(own.function, functions, known), name.name, here)
-
-
-def reachable(
-    database: Database, roots: Iterable[BodyKey], edges: Callable[[Body], Iterable[BodyKey]]
-) -> dict[BodyKey, Body]:
-    found: dict[BodyKey, Body] = {}
-    pending = list(roots)
-    while pending:
-        key = pending.pop()
-        if key not in found:
-            found[key] = body_of(database, key)
-            pending += edges(found[key])
-    return found
+    has_drops = any(body.function.is_destructor for body in bodies.values())
+    functions = {key: runnable(database, body) if has_drops else body.function for key, body in bodies.items()}
+    return _evaluate(database, ir.Program(functions[name], functions, known), name.name, here)
 
 
 def known_constants(database: Database, body: Body) -> "dict[ir.Local, ir.Constant]":
@@ -68,8 +66,18 @@ def known_constants(database: Database, body: Body) -> "dict[ir.Local, ir.Consta
     return {local: value for local, value in values.items() if value is not None}
 
 
-def _needs(body: Body) -> list[BodyKey]:
-    return [*body.calls, *body.constants]
+def shapes_of(database: Database, body: Body) -> Shapes:
+    """Not a query: it is large, cheap to make again, and only needed for the few bodies that are hovered or run."""
+    return infer_shapes(body.function, known_constants(database, body), database.poll)
+
+
+def runnable(database: Database, body: Body) -> ir.Function:
+    return make_runnable(body.function, shapes_of(database, body), summaries_for(database, body.calls), database.poll)
+
+
+def _needs(database: Database, key: BodyKey) -> list[BodyKey]:
+    needs = needs_of(database, key)
+    return [*needs.calls, *needs.constants]
 
 
 def _evaluate(database: Database, program: ir.Program, name: str, here: Span) -> Evaluated:

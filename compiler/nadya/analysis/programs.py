@@ -2,22 +2,17 @@
 
 from collections.abc import Hashable
 
-from nadya.analysis.checks import shapes_of, summaries_for
-from nadya.analysis.constants import known_constants, reachable
+from nadya.analysis.constants import known_constants, runnable
+from nadya.analysis.reach import called_from
 from nadya.ir import nodes as ir
-from nadya.ownership.destruction import make_runnable
 from nadya.query.engine import Database
-from nadya.semantics.bodies import Body
+from nadya.semantics.bodies import Body, body_of
 
 
 def program_from(database: Database, entry: Body) -> ir.Program:
-    """The file must have no errors."""
-
-    def runnable(body: Body) -> ir.Function:
-        return make_runnable(body.function, shapes_of(database, body), summaries_for(database, body), database.poll)
-
-    callees = reachable(database, entry.calls, lambda body: body.calls)
-    functions: dict[Hashable, ir.Function] = {key: runnable(body) for key, body in callees.items()}
+    """Its file, and all that it imports, must have no errors."""
+    callees = {key: body_of(database, key) for key in called_from(database, entry.calls)}
+    functions: dict[Hashable, ir.Function] = {key: runnable(database, body) for key, body in callees.items()}
     bodies = (entry, *callees.values())
     constants = {local: value for body in bodies for local, value in known_constants(database, body).items()}
-    return ir.Program(runnable(entry), functions, constants)
+    return ir.Program(runnable(database, entry), functions, constants)

@@ -1,15 +1,20 @@
 """The files that are being checked: turns each new text into changes of a few inputs, and spans into lines."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from nadya.analysis.checks import file_findings, findings_of, gather
+from nadya.analysis.imports import Linker, WrittenImport
 from nadya.diagnostics.model import Diagnostic, Item, Location, Related, Report, Span
+from nadya.files import Disk, is_core
 from nadya.query.engine import Database
-from nadya.semantics.signatures import Instance
+from nadya.semantics.definitions import modules_in_order
 from nadya.semantics.sources import (
     GlobalName,
+    Instance,
     defining_items,
+    file_imports,
     file_items,
     item_text,
     parsed,
@@ -21,31 +26,44 @@ from nadya.syntax.items import resplit
 
 
 class Workspace:
+    """The files that are set from outside are open. What they import is read from disk, unless it is open too."""
+
     def __init__(self) -> None:
-        self.database = Database()
+        self.database, self.disk = Database(), Disk()
         self._files: dict[str, _File] = {}
+        self._open: dict[str, None] = {}
 
     def set_text(self, path: str, text: str) -> None:
-        """This parses the items that changed, and is never cancelled."""
-        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        # In an editor's buffer a BOM is a character of the first line, so it becomes a space and keeps its column.
-        text = " " + text[1:] if text.startswith("\ufeff") else text
-        should_cancel, self.database.should_cancel = self.database.should_cancel, lambda: False
-        try:
-            self._files.setdefault(path, _File(self.database, path)).update(text)
-            self.database.keep(file_findings, path)
-        finally:
-            self.database.should_cancel = should_cancel
+        """This parses the items that changed and any new import, and is never cancelled."""
+        with self._without_cancelling():
+            is_new, self._open[path] = path not in self._open, None
+            if self._update(path, text) or (is_new and len(self._files) > 1):
+                self._link()
+
+    def set_texts(self, texts: Mapping[str, str]) -> None:
+        """These become the open files."""
+        with self._without_cancelling():
+            self._open = dict.fromkeys(texts)
+            self.disk.forget_changed()
+            for path, text in texts.items():
+                self._update(path, text)
+            self._link()
 
     def remove(self, path: str) -> None:
-        self.set_text(path, "")
-        self.database.forget(file_findings, path)
-        self.database.unset(file_items, path)
-        self.database.unset(script_items, path)
-        del self._files[path]
+        with self._without_cancelling():
+            del self._open[path]
+            self._link()
+
+    def refresh(self) -> bool:
+        """Notice changes on disk, and say whether there were any."""
+        if changed := self.disk.forget_changed():
+            with self._without_cancelling():
+                self._link()
+        return changed
 
     @property
     def paths(self) -> list[str]:
+        """Of the open files and all that they import."""
         return list(self._files)
 
     def text(self, path: str) -> str:
@@ -54,16 +72,57 @@ class Workspace:
     def reports(self, path: str) -> list[Report]:
         return self._in_order(file_findings(self.database, path).diagnostics)
 
+    def reports_with_imports(self, *paths: str) -> list[Report]:
+        modules = dict.fromkeys(module for path in paths for module in modules_in_order(self.database, path))
+        return [report for module in modules if not is_core(module) for report in self.reports(module)]
+
     def reports_of_instance(self, instance: Instance) -> list[Report]:
         """For an instance that the file itself may never call."""
-        return self._in_order(gather(self.database, [findings_of(self.database, instance)])[0])
+        return self._in_order(gather(self.database, instance.item.path, [findings_of(self.database, instance)])[0])
+
+    @contextmanager
+    def _without_cancelling(self) -> Iterator[None]:
+        should_cancel, self.database.should_cancel = self.database.should_cancel, lambda: False
+        try:
+            yield
+        finally:
+            self.database.should_cancel = should_cancel
+
+    def _update(self, path: str, text: str) -> bool:
+        """Whether its `module` statements changed."""
+        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        # In an editor's buffer a BOM is a character of the first line, so it becomes a space and keeps its column.
+        text = " " + text[1:] if text.startswith("\ufeff") else text
+        file = self._files.get(path) or self._files.setdefault(path, _File(self.database, path))
+        imports = file.imports
+        file.update(text)
+        self.database.keep(file_findings, path)
+        return file.imports != imports
+
+    def _link(self) -> None:
+        def load(path: str) -> list[WrittenImport] | None:
+            if path not in self._open:
+                if (text := self.disk.read(path)) is None:
+                    return None
+                self._update(path, text)
+            return self._files[path].imports
+
+        linked = Linker(self.disk, load).link(self._open)
+        for path, imports in linked.items():
+            self.database.set(file_imports, path, tuple(imports))
+        for path in [path for path in self._files if path not in linked]:
+            self._files.pop(path).update("")
+            self.database.forget(file_findings, path)
+            self.database.unset(file_items, path)
+            self.database.unset(script_items, path)
+            self.database.unset(file_imports, path)
 
     def _in_order(self, diagnostics: Iterable[Diagnostic]) -> list[Report]:
         """A mistake that shows twice on a line, or in several instances, is given once."""
         unique: dict[object, Report] = {}
         for report in sorted(map(self._report, diagnostics), key=lambda report: report.location):
             is_ownership = report.code in ("borrow-conflict", "use-after-move")
-            where = (report.location.line, report.related[0].location) if is_ownership else report.location
+            where = (report.line, report.related[0].location) if is_ownership and report.related else report.location
             unique.setdefault((report.code, where), report)
         return list(unique.values())
 
@@ -98,6 +157,13 @@ class _File:
         self._names: dict[Item, list[str]] = {}
         self._definers: dict[str, set[Item]] = {}
         self._in_script: set[Item] = set()
+        self._imports: dict[Item, list[WrittenImport]] = {}
+
+    @property
+    def imports(self) -> list[WrittenImport]:
+        return [
+            written for item in sorted(self._imports, key=lambda item: item.line) for written in self._imports[item]
+        ]
 
     def update(self, text: str) -> None:
         if text == self.text:
@@ -139,6 +205,7 @@ class _File:
 
     def _forget(self, item: Item) -> list[str]:
         self._in_script.discard(item)
+        self._imports.pop(item, None)
         for name in self._names[item]:
             self._definers[name].discard(item)
         return self._names.pop(item)
@@ -150,6 +217,14 @@ class _File:
         self._names[item] = [name.text for statement in statements for name in tree.defined_names(statement)]
         for name in self._names[item]:
             self._definers.setdefault(name, set()).add(item)
+        for module in [statement for statement in statements if type(statement) is tree.Module]:
+            segments, span = (
+                tuple(name.text for name in module.path),
+                Span(item, module.path[0].start, module.path[-1].end),
+            )
+            self._imports.setdefault(item, []).append(
+                WrittenImport(segments, module.alias.text if module.alias else None, span)
+            )
         if script_statements(self.database, item):
             self._in_script.add(item)
         return self._names[item]

@@ -11,7 +11,21 @@ import numpy as np
 
 from nadya.interpreter.floats import narrow
 from nadya.interpreter.values import Array, dtype_of
-from nadya.ir.types import ANY_RANK, BOOL, F64, STRING, Float, Integer, Reference, Tensor, Tuple, Type, target_of
+from nadya.ir.types import (
+    ANY_RANK,
+    BOOL,
+    F64,
+    STRING,
+    Aggregate,
+    Buffer,
+    Float,
+    Integer,
+    Reference,
+    Scalar,
+    Tensor,
+    Type,
+    target_of,
+)
 from nadya.limits import MAX_RANK
 
 # Far more than any slicing needs. Past it, NumPy gives up, and the arrays count as overlapping.
@@ -59,18 +73,27 @@ def converter(type_: Type, name: str) -> Converter:
     target, exclusive = target_of(type_), isinstance(type_, Reference) and type_.exclusive
     if isinstance(target, Tensor):
         return _array_converter(target.element, target.rank, name, exclusive)
+    if is_opaque(target):
+        return _unpassable(type_, name, "it has no value for a vector, or for a struct with a `drop`")
+    if exclusive and not isinstance(target, Scalar):
+        return _unpassable(type_, name, "its strings and tuples cannot change")
     if exclusive:
-        return (
-            _unpassable(type_, name)
-            if target is STRING or isinstance(target, Tuple)
-            else _array_converter(target, None, name, True)
-        )
-    if isinstance(target, Tuple):
+        return _array_converter(target, None, name, True)
+    if isinstance(target, Aggregate):
         return _tuple_converter(target, name)
     if target is STRING:
         return _string_converter(name)
     encode = _scalar_encoder(target, name)
     return lambda value, call: call.words.append(encode(value))
+
+
+def is_opaque(type_: Type) -> bool:
+    type_ = target_of(type_)
+    return (
+        type_.holds_drop
+        or isinstance(type_, Buffer)
+        or (isinstance(type_, Aggregate) and any(map(is_opaque, type_.items)))
+    )
 
 
 def _wrong_type(name: str, wanted: str, value: object) -> TypeError:
@@ -102,7 +125,7 @@ def _array_converter(element: Type, rank: int | None, name: str, exclusive: bool
     return convert
 
 
-def _tuple_converter(type_: Tuple, name: str) -> Converter:
+def _tuple_converter(type_: Aggregate, name: str) -> Converter:
     items = [converter(item, f"element {position} of {name}") for position, item in enumerate(type_.items)]
 
     def convert(value: Any, call: Arguments) -> None:
@@ -125,9 +148,9 @@ def _string_converter(name: str) -> Converter:
     return convert
 
 
-def _unpassable(type_: Type, name: str) -> Converter:
+def _unpassable(type_: Type, name: str, reason: str) -> Converter:
     def refuse(value: Any, call: Arguments) -> None:
-        raise TypeError(f"{name} is `{type_}`, which Python cannot pass, since its strings and tuples cannot change")
+        raise TypeError(f"{name} is `{type_}`, which Python cannot pass, since {reason}")
 
     return refuse
 

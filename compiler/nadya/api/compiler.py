@@ -6,17 +6,20 @@ from typing import TypeVar
 
 from nadya.analysis.checks import check_body
 from nadya.analysis.workspace import Workspace
-from nadya.api.function import Compiled
+from nadya.api.arguments import is_opaque
+from nadya.api.function import Compiled, Function
 from nadya.deep_stack import call_on_deep_stack
 from nadya.diagnostics.model import Report, has_errors
 from nadya.diagnostics.render import render_all
 from nadya.errors import CompileError
+from nadya.ir.types import Argument, write_arguments
 from nadya.native import cache
 from nadya.native.jit import load_entry
 from nadya.semantics.boundary import boundary_of
-from nadya.semantics.definitions import definition_of
-from nadya.semantics.signatures import Instance, Signature, signature_of
-from nadya.semantics.sources import GlobalName, file_items
+from nadya.semantics.definitions import Kind, definition_of
+from nadya.semantics.signatures import Signature, signature_of
+from nadya.semantics.sources import GlobalName, Instance, file_imports, file_items
+from nadya.semantics.templates import Header, header_of
 
 T = TypeVar("T")
 
@@ -25,19 +28,37 @@ _SIGNS_OF_RECURSION = ("RecursionError", "stack overflow")
 
 
 class Compiler:
-    def __init__(self, path: str, text: str) -> None:
-        self._path, self._text, self._workspace = path, text, Workspace()
+    def __init__(self, path: str, text: str, threads: int | None) -> None:
+        self._path, self._text, self._threads, self._workspace = path, text, threads, Workspace()
         self._lock = threading.Lock()
 
-    def check(self) -> tuple[str, list[Signature]]:
+    def check(self) -> tuple[str, list[Header]]:
         """The warnings as text, and the functions."""
         return self._with_enough_stack(self._check)
 
-    def compile(self, name: str, ranks: tuple[int, ...]) -> Compiled:
+    def function(self, name: str, arguments: tuple[Argument, ...] = ()) -> Function:
+        """It is compiled at its first call."""
+
+        def signature() -> Signature:
+            instance = self._instance(name, arguments, ())
+            found = signature_of(self._workspace.database, instance)
+            if arguments and not found.open_ranks:
+                self._render_or_refuse(self._workspace.reports_of_instance(instance))
+            return found
+
+        def compile_for(ranks: tuple[int, ...]) -> Compiled:
+            return self._for_instance(name, arguments, ranks, lambda: self._compile(name, arguments, ranks))
+
+        return Function(self._for_instance(name, arguments, (), signature) if arguments else signature(), compile_for)
+
+    def _for_instance(
+        self, name: str, arguments: tuple[Argument, ...], ranks: tuple[int, ...], work: Callable[[], T]
+    ) -> T:
         try:
-            return self._with_enough_stack(lambda: self._compile(name, ranks))
+            return self._with_enough_stack(work)
         except CompileError as error:
-            raise TypeError(f"`{name}` does not work for rank {' and '.join(map(str, ranks))}:\n{error}") from None
+            chosen = write_arguments(arguments) or f"rank {' and '.join(map(str, ranks))}"
+            raise TypeError(f"`{name}` does not work for {chosen}:\n{error}") from None
 
     def _with_enough_stack(self, work: Callable[[], T]) -> T:
         """The recursion limit belongs to the whole process, so it is raised only for a text that needs it."""
@@ -57,31 +78,41 @@ class Compiler:
             self._workspace = Workspace()
             return call_on_deep_stack(attempt)
 
-    def _check(self) -> tuple[str, list[Signature]]:
+    def _check(self) -> tuple[str, list[Header]]:
         database = self._workspace.database
-        warnings = self._render_or_refuse(self._workspace.reports(self._path))
-        signatures = [signature_of(database, item) for item in file_items(database, self._path)]
-        return warnings, [signature for signature in signatures if signature]
+        warnings = self._render_or_refuse(self._workspace.reports_with_imports(self._path))
+        headers = filter(None, [header_of(database, Instance(item)) for item in file_items(database, self._path)])
+        return warnings, [
+            h for h in headers if definition_of(database, GlobalName(self._path, h.name)).kind is Kind.FUNCTION
+        ]
 
-    def _compile(self, name: str, ranks: tuple[int, ...]) -> Compiled:
+    def _instance(self, name: str, arguments: tuple[Argument, ...], ranks: tuple[int, ...]) -> Instance:
+        item = definition_of(self._workspace.database, GlobalName(self._path, name)).item
+        assert item, "only a function of this file is compiled"
+        return Instance(item, "", arguments, ranks)
+
+    def _compile(self, name: str, arguments: tuple[Argument, ...], ranks: tuple[int, ...]) -> Compiled:
         workspace, database = self._workspace, self._workspace.database
-        item = definition_of(database, GlobalName(self._path, name)).item
-        signature = signature_of(database, item) if item else None
-        assert item and signature
-        if ranks:
-            self._render_or_refuse(workspace.reports_of_instance(Instance(item, ranks)))
-        body = boundary_of(database, Instance(item, ranks), signature.with_ranks(ranks))
-        if body.diagnostics or check_body(database, body).diagnostics:
+        instance = self._instance(name, arguments, ranks)
+        if instance.is_generic:
+            self._render_or_refuse(workspace.reports_of_instance(instance))
+        signature = signature_of(database, instance._replace(ranks=())).with_ranks(ranks)
+        if is_opaque(signature.result):
+            raise TypeError(f"`{name}` cannot be called from Python, which has no value for `{signature.result}`")
+        body = boundary_of(database, instance, signature)
+        if body.diagnostics or check_body(database, body):
             raise TypeError(f"`{name}` cannot be called from Python: its result borrows from a copy of a tuple")
-        key = cache.cache_key("call", _LEVEL, self._text, name, ranks)
+        sources = [(path, workspace.text(path)) for path in workspace.paths]
+        links = [[found.target for found in file_imports(database, path)] for path in workspace.paths]
+        key = cache.cache_key("call", _LEVEL, sources, links, name, write_arguments(arguments), ranks)
         if (code := cache.load(key)) is None:
             from nadya.compilation import compile_body
 
             cache.store(key, code := compile_body(workspace, body, _LEVEL))
-        return Compiled(load_entry(code), body.function.result.type)
+        return Compiled(load_entry(code, self._threads), body.function.result.type)
 
     def _render_or_refuse(self, reports: list[Report]) -> str:
-        rendered = render_all(reports, self._workspace.text(self._path)).rstrip()
+        rendered = render_all(reports, self._workspace.text).rstrip()
         if has_errors(reports):
             raise CompileError(rendered, reports)
         return rendered

@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from nadya.api.arguments import Arguments, converter
@@ -10,7 +10,7 @@ from nadya.api.results import read_result, word_count
 from nadya.errors import RunError
 from nadya.ir.failures import OUT_OF_MEMORY, STACK_OVERFLOW
 from nadya.ir.types import UNIT, Type
-from nadya.native.host import Entry, NativeFailure
+from nadya.native.host import Entry
 from nadya.semantics.boundary import HOST_LINE
 from nadya.semantics.signatures import Signature
 
@@ -29,8 +29,8 @@ class _Instance:
 
 
 class Function:
-    def __init__(self, path: str, signature: Signature, compile_for: Callable[[tuple[int, ...]], Compiled]) -> None:
-        self.__name__, self._path, self._signature, self._compile_for = signature.name, path, signature, compile_for
+    def __init__(self, signature: Signature, compile_for: Callable[[tuple[int, ...]], Compiled]) -> None:
+        self.__name__, self._signature, self._compile_for = signature.name, signature, compile_for
         self._converters = [
             converter(p.type, f"the argument `{p.name}` of `{signature.name}`") for p in signature.parameters
         ]
@@ -38,7 +38,7 @@ class Function:
 
     def __call__(self, /, *values: Any, **named: Any) -> Any:
         if named or len(values) != len(self._converters):
-            values = self._in_order(values, named)
+            values = in_order(self.__name__, [p.name for p in self._signature.parameters], values, named)
         call = Arguments()
         for convert, value in zip(self._converters, values):
             convert(value, call)
@@ -52,10 +52,10 @@ class Function:
         instance.pack(words, 0, *call.words)
         try:
             instance.entry.call(words, _write)
-        except NativeFailure as failure:
+        except RunError as failure:
             if failure.line == HOST_LINE and failure.message not in (STACK_OVERFLOW, OUT_OF_MEMORY):
                 raise ValueError(failure.message) from None
-            raise RunError(self._path, failure.line, failure.column, failure.message) from None
+            raise
         if instance.result is UNIT:
             return None
         return read_result(instance.result, iter(instance.unpack(words)), call.arrays, instance.entry)
@@ -64,12 +64,12 @@ class Function:
         parameters = ", ".join(f"{p.name} : {p.type}" for p in self._signature.parameters)
         return f"<nadya fun {self.__name__}({parameters}) -> {self._signature.result}>"
 
-    def _in_order(self, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
-        names = [parameter.name for parameter in self._signature.parameters]
-        if len(values) + len(named) != len(names) or set(named) != set(names[len(values) :]):
-            given = f"{len(values)} by position" + "".join(f" and `{name}`" for name in named)
-            raise TypeError(f"`{self.__name__}` takes the arguments ({', '.join(names)}), but got {given}")
-        return (*values, *[named[name] for name in names[len(values) :]])
+
+def in_order(function: str, names: Sequence[str], values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+    if len(values) + len(named) != len(names) or set(named) != set(names[len(values) :]):
+        given = f"{len(values)} by position" + "".join(f" and `{name}`" for name in named)
+        raise TypeError(f"`{function}` takes the arguments ({', '.join(names)}), but got {given}")
+    return (*values, *[named[name] for name in names[len(values) :]])
 
 
 def _write(content: bytes) -> None:

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from nadya.api.compiler import Compiler
-from nadya.api.function import Function
-from nadya.files import read_source
+from nadya.api.template import Template
+from nadya.files import named_like, read_source
+from nadya.native.threads import default_threads
 
 
 def load(
@@ -15,13 +16,14 @@ def load(
 ) -> "Module":
     """Check a file. Each of its functions is compiled when first called; its top-level statements do not run.
 
-    Raises CompileError for errors in the text. Code uses one thread and strict floats whatever the options say.
+    Raises CompileError for errors in the text. Parallel loops use at most `threads` threads.
     """
-    return Module(os.fspath(path), read_source(os.fspath(path)), _Options(threads, strict_fp, device))
+    path = os.fspath(path)
+    return Module(named_like(path, path), read_source(path), _Options(threads, strict_fp, device))
 
 
 def loads(text: str, *, threads: int | None = None, strict_fp: bool = False, device: str = "cpu") -> "Module":
-    """As `load`, for a text."""
+    """As `load`, for a text. Its imports start at the current folder."""
     return Module("<string>", text.removeprefix("\ufeff"), _Options(threads, strict_fp, device))
 
 
@@ -41,13 +43,14 @@ class Module:
             )
         if options.threads is not None and options.threads < 1:
             raise ValueError(f"threads must be at least 1, not {options.threads}")
-        compiler = Compiler(path, text)
-        rendered_warnings, signatures = compiler.check()
+        compiler = Compiler(path, text, options.threads or default_threads())
+        rendered_warnings, headers = compiler.check()
         if rendered_warnings:
             warnings.warn(rendered_warnings, stacklevel=3)
         self.__path = path
-        for signature in signatures:
-            vars(self)[signature.name] = Function(path, signature, partial(compiler.compile, signature.name))
+        for header in headers:
+            function = partial(compiler.function, header.name)
+            vars(self)[header.name] = Template(header, function) if header.template else function()
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"{vars(self).get('_Module__path')} has no function `{name}`", name=name, obj=self)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from nadya.interpreter.values import Array, dtype_of, scalar
-from nadya.ir.types import STRING, Float, Reference, Tensor, Tuple, Type, leaves, rank_of, target_of
+from nadya.ir.types import STRING, Aggregate, Float, Reference, Tensor, Type, leaves, rank_of, target_of
 from nadya.native.host import free
 
 
@@ -23,7 +23,7 @@ def word_count(type_: Type) -> int:
 
 def read_result(type_: Type, words: Iterator[int], arguments: Sequence[Array], code: object) -> Any:
     """A subview lies in one of the arguments, or among the constants of the code."""
-    if isinstance(type_, Tuple):
+    if isinstance(type_, Aggregate):
         return tuple([read_result(item, words, arguments, code) for item in type_.items]) if type_.items else None
     if type_ is STRING:
         address, length, block = next(words), next(words), next(words)

@@ -1,6 +1,5 @@
 """`nadya check`."""
 
-import contextlib
 import os
 import sys
 import time
@@ -8,9 +7,10 @@ from collections.abc import Iterator
 
 from nadya.analysis.workspace import Workspace
 from nadya.cli.terminal import ERRORS_IN_TEXT, WRONG_CALL, complain, wants_colour
-from nadya.diagnostics.model import Report, has_errors
+from nadya.diagnostics.model import has_errors
 from nadya.diagnostics.render import render_all
-from nadya.files import read_source
+from nadya.files import Disk, named_like, read_source, stamp
+from nadya.project import find_project
 
 _SECONDS_BETWEEN_POLLS = 0.05
 
@@ -22,13 +22,16 @@ def check(paths: list[str], as_json: bool, watch: bool) -> int:
     seen: dict[str, object] | None = None
     while True:
         started = time.perf_counter()
-        stamps = {path: _stamp(path) for path in _source_files(paths)}
-        pause = max(
-            _SECONDS_BETWEEN_POLLS, 10 * (time.perf_counter() - started)
-        )  # A large folder is polled less often.
-        if stamps != seen:
-            for path in set(workspace.paths).difference(stamps):
-                workspace.remove(path)
+        try:
+            stamps = {path: stamp(path) for path in _source_files(paths)}
+        except OSError as error:  # The project's file is being edited.
+            stamps = {error.filename: stamp(error.filename)}
+            if stamps != seen:
+                complain(f"{error.filename}: {error.strerror}; watching for changes", WRONG_CALL)
+                seen = stamps
+        # A large folder is polled less often.
+        pause = max(_SECONDS_BETWEEN_POLLS, 10 * (time.perf_counter() - started))
+        if stamps != seen or workspace.refresh():
             status = _check_files(workspace, list(stamps), as_json)
             milliseconds = (time.perf_counter() - started) * 1000
             complain(f"{'errors' if status else 'no errors'} ({milliseconds:.0f} ms); watching for changes", status)
@@ -38,26 +41,28 @@ def check(paths: list[str], as_json: bool, watch: bool) -> int:
 
 def _check_files(workspace: Workspace, files: list[str], as_json: bool) -> int:
     status = 0 if files else complain("there is no .ndy file to check", WRONG_CALL)
-    everything: list[Report] = []
+    texts = {}
     for path in files:
         try:
-            workspace.set_text(path, read_source(path))
+            texts[named_like(path, files[0])] = read_source(path)
         except OSError as error:
             status = complain(f"{path}: {error.strerror}", WRONG_CALL)
-            continue
-        reports = workspace.reports(path)
-        everything += reports
-        if not as_json:
-            sys.stderr.write(render_all(reports, workspace.text(path), wants_colour()))
+    workspace.set_texts(texts)
+    reports = workspace.reports_with_imports(*texts)
     if as_json:
         import json
 
-        print(json.dumps([report.as_json() for report in everything]), flush=True)
-    return status or ERRORS_IN_TEXT * has_errors(everything)
+        print(json.dumps([report.as_json() for report in reports]), flush=True)
+    else:
+        sys.stderr.write(render_all(reports, workspace.text, wants_colour()))
+    return status or ERRORS_IN_TEXT * has_errors(reports)
 
 
 def _source_files(paths: list[str]) -> list[str]:
-    """Each once, under the first name that it is given."""
+    """Each once, under the first name that it is given. No path means the current project, or else this folder."""
+    if not paths:
+        project = find_project(".", Disk())
+        paths = project.files or [project.root] if project else ["."]
     found: dict[str, str] = {}
     for path in paths:
         for file in _files_under(path) if os.path.isdir(path) else [path]:
@@ -70,10 +75,3 @@ def _files_under(root: str) -> Iterator[str]:
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         sources = sorted(name for name in names if name.endswith(".ndy") and not name.startswith("."))
         yield from (os.path.join(folder, name).removeprefix("./") for name in sources)
-
-
-def _stamp(path: str) -> object:
-    with contextlib.suppress(OSError):
-        status = os.stat(path)
-        return status.st_mtime_ns, status.st_size, status.st_ino
-    return None

@@ -10,7 +10,7 @@ import nadya
 from nadya.cli.terminal import INTERNAL_ERROR, WRONG_CALL, complain
 from nadya.deep_stack import call_on_deep_stack
 
-_LATER_COMMANDS = ("compile", "test", "fmt", "explain", "inspect", "fpcheck")
+_LATER_COMMANDS = ("compile", "test", "fmt", "fpcheck")
 
 
 def main() -> None:
@@ -36,15 +36,23 @@ def main() -> None:
 
 
 def _dispatch(arguments: argparse.Namespace) -> int:
+    if arguments.command == "explain":
+        from nadya.cli.explain import explain
+
+        return explain(arguments.code)
     if arguments.device != "cpu":
         return complain("`--device cuda` is not supported yet", WRONG_CALL)
     if arguments.command == "check":
         from nadya.cli.check import check
 
-        return check(arguments.paths or ["."], arguments.format == "json", arguments.watch)
+        return check(arguments.paths, arguments.format == "json", arguments.watch)
+    if arguments.command == "inspect":
+        from nadya.cli.inspect import inspect
+
+        return inspect(arguments.path, arguments.format == "json")
     from nadya.cli.run import run
 
-    return run(arguments.path, arguments.interpret, arguments.level, not arguments.no_cache)
+    return run(arguments.path, arguments.interpret, arguments.level, not arguments.no_cache, arguments.threads)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
@@ -61,7 +69,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
         type=_positive,
         default=os.environ.get("NADYA_THREADS") or None,
         metavar="N",
-        help="the most threads to use (one, for now)",
+        help="the most threads to use (default: the CPUs this process may use)",
     )
     shared.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="where to run (only `cpu`, for now)")
 
@@ -69,12 +77,20 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"nadya {nadya.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     check = commands.add_parser("check", parents=[shared], help="report errors and warnings")
-    check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: this folder)")
+    check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: this project or folder)")
     check.add_argument("--format", choices=("text", "json"), default="text", help="text on stderr, or JSON on stdout")
     check.add_argument("--watch", action="store_true", help="stay on, and check again after each change")
     run = commands.add_parser("run", parents=[shared], help="compile for this CPU and run")
-    run.add_argument("path", nargs="?", default=".", metavar="PATH", help="a file, or a folder with a main.ndy")
+    run.add_argument(
+        "path", nargs="?", default=".", metavar="PATH", help="a file, a project, or a folder with a main.ndy"
+    )
     run.add_argument("--interpret", action="store_true", help="use the reference interpreter")
+    if words[:1] != ["run"]:  # A cached run has no time to build these.
+        inspect = commands.add_parser("inspect", parents=[shared], help="show lifetimes, copies and subview maps")
+        inspect.add_argument("path", nargs="?", default=".", metavar="PATH", help="as for `run`")
+        inspect.add_argument("--format", choices=("text", "json"), default="text", help="annotated source, or JSON")
+        explain = commands.add_parser("explain", help="explain a diagnostic, with a wrong and a right program")
+        explain.add_argument("code", nargs="?", metavar="CODE", help="such as borrow-conflict (default: list them)")
     # What follows `--` belongs to the program.
     arguments, rest = parser.parse_known_args(
         words[: words.index("--")] if words[:1] == ["run"] and "--" in words else words

@@ -1,11 +1,12 @@
 """`nadya run`."""
 
+import marshal
 import os
 import sys
 
-from nadya.cli.terminal import ERRORS_IN_TEXT, RUN_TIME_ERROR, wants_colour
+from nadya.cli.terminal import ERRORS_IN_TEXT, RUN_TIME_ERROR, wants_colour, write_output
 from nadya.errors import RunError
-from nadya.files import read_source
+from nadya.files import Disk, is_unchanged, named_like, read_source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,27 +16,38 @@ if TYPE_CHECKING:
 _EAGER_LINES = 4096
 
 
-def run(path: str, interpret: bool, level: int, use_cache: bool) -> int:
-    path = os.path.normpath(os.path.join(path, "main.ndy")) if os.path.isdir(path) else path
-    text = read_source(path)
+def run(path: str, interpret: bool, level: int, use_cache: bool, threads: int | None) -> int:
+    path = entry_file(path)
+    text, path = read_source(path), named_like(path, path)
     try:
-        return _interpret(path, text) if interpret else _run_natively(path, text, level, use_cache)
+        return _interpret(path, text) if interpret else _run_natively(path, text, level, use_cache, threads)
     except RunError as error:
         print(error, file=sys.stderr)
         return RUN_TIME_ERROR
 
 
-def _check(path: str, text: str) -> "tuple[Workspace | None, bool]":
-    """Show the diagnostics. Gives a workspace unless there are errors, and whether there was anything to show."""
+def entry_file(path: str) -> str:
+    """A folder stands for the entry point of its project, or else for its `main.ndy`."""
+    if not os.path.isdir(path):
+        return path
+    from nadya.project import find_project
+
+    project, main = find_project(path, Disk()), os.path.join(path, "main.ndy")
+    is_meant = project and (os.path.samefile(project.root, path) or not os.path.exists(main))
+    return project.entry if project and is_meant else os.path.normpath(main)
+
+
+def check_and_show(path: str, text: str) -> "tuple[Workspace | None, bool]":
+    """Gives a workspace unless there are errors, and whether there was anything to show."""
     from nadya.analysis.workspace import Workspace
     from nadya.diagnostics.model import has_errors
 
     workspace = Workspace()
     workspace.set_text(path, text)
-    if reports := workspace.reports(path):
+    if reports := workspace.reports_with_imports(path):
         from nadya.diagnostics.render import render_all
 
-        sys.stderr.write(render_all(reports, workspace.text(path), wants_colour()))
+        sys.stderr.write(render_all(reports, workspace.text, wants_colour()))
     return None if has_errors(reports) else workspace, bool(reports)
 
 
@@ -45,45 +57,39 @@ def _interpret(path: str, text: str) -> int:
     from nadya.interpreter.values import Failure
     from nadya.semantics.bodies import Script, body_of
 
-    workspace, _ = _check(path, text)
+    workspace, _ = check_and_show(path, text)
     if workspace is None:
         return ERRORS_IN_TEXT
     program = program_from(workspace.database, body_of(workspace.database, Script(path)))
     try:
-        return run_program(program, lambda line: _write(line.encode()))
+        return run_program(program, lambda line: write_output(line.encode()))
     except Failure as failure:
         where = workspace.locate(failure.span)
-        raise RunError(path, where.line, where.column, failure.message) from None
+        raise RunError(where.file, where.line, where.column, failure.message) from None
 
 
-def _run_natively(path: str, text: str, level: int, use_cache: bool) -> int:
+def _run_natively(path: str, text: str, level: int, use_cache: bool, threads: int | None) -> int:
     import ctypes
 
     from nadya.native import cache
-    from nadya.native.host import EVERY_LINE, NativeFailure
+    from nadya.native.host import EVERY_LINE
     from nadya.native.jit import load_entry
 
-    # The first byte of an entry says whether the text has warnings, which are shown on every run.
-    key = cache.cache_key("run", level, text)
+    # An entry also holds every other file that was looked for, and whether there are warnings to show on each run.
+    key = cache.cache_key("run", level, path, os.path.abspath(path), text)
     cached = cache.load(key) if use_cache else None
-    if cached is None or cached[0]:
-        workspace, has_warnings = _check(path, text)
+    code, imported, has_warnings = marshal.loads(cached) if cached else (None, {}, False)
+    code = code if is_unchanged(imported) else None
+    if code is None or has_warnings:
+        workspace, has_warnings = check_and_show(path, text)
         if workspace is None:
             return ERRORS_IN_TEXT
-        if cached is None:
+        if code is None:
             from nadya.compilation import compile_script
 
-            cached = bytes([has_warnings]) + compile_script(workspace, path, level)
+            code = compile_script(workspace, path, level)
             if use_cache:
-                cache.store(key, cached)
+                cache.store(key, marshal.dumps((code, workspace.disk.snapshot(), has_warnings)))
     words = ctypes.create_string_buffer(8)
-    try:
-        load_entry(cached[1:]).call(words, _write, EVERY_LINE if sys.stdout.isatty() else _EAGER_LINES)
-    except NativeFailure as failure:
-        raise RunError(path, failure.line, failure.column, failure.message) from None
+    load_entry(code, threads).call(words, write_output, EVERY_LINE if sys.stdout.isatty() else _EAGER_LINES)
     return int.from_bytes(words.raw[:4], sys.byteorder)
-
-
-def _write(content: bytes) -> None:
-    sys.stdout.buffer.write(content)
-    sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""Exit statuses, and what goes to standard error."""
+"""Exit statuses, and what goes to the terminal."""
 
 import os
 import sys
@@ -9,6 +9,11 @@ ERRORS_IN_TEXT, WRONG_CALL, RUN_TIME_ERROR, INTERNAL_ERROR = 1, 2, 70, 101
 def complain(message: str, status: int) -> int:
     print(f"nadya: {message}", file=sys.stderr)
     return status
+
+
+def write_output(content: bytes) -> None:
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
 
 
 def wants_colour() -> bool:

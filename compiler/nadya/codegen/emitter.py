@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import NamedTuple
 
 from llvmlite import ir as llvm
@@ -94,6 +95,12 @@ class Emitter(FoldingBuilder):
 
     def run(self, routine: Routine, *arguments: Value) -> Value:
         return self.call(self.unit.routine(routine), arguments)
+
+    def call_at(self, address: Value, result: Value, *arguments: Value) -> Value:
+        """llvmlite calls only through a typed pointer."""
+        typed = copy(address)
+        typed.type = llvm.PointerType(llvm.FunctionType(result, [argument.type for argument in arguments]))
+        return self.call(typed, arguments)
 
     def external(self, name: str, result: Value, *arguments: Value, fixed: int | None = None) -> Value:
         """Call libc, or an intrinsic. A variadic function has `fixed` parameters."""

@@ -52,12 +52,19 @@ def _give_result(emit: Emitter, value: Value, type_: Type) -> list[Value]:
 
 
 def _send_text(emit: Emitter, context: Value) -> None:
-    text, printed, length, line, column = (
+    text, printed, length, file, line, column = (
         runtime.get_field(emit, context, index)
-        for index in (runtime.TEXT, runtime.OUTPUT_LENGTH, runtime.TEXT_LENGTH, runtime.LINE, runtime.COLUMN)
+        for index in (
+            runtime.TEXT,
+            runtime.OUTPUT_LENGTH,
+            runtime.TEXT_LENGTH,
+            runtime.FILE,
+            runtime.LINE,
+            runtime.COLUMN,
+        )
     )
     with emit.if_then(emit.unequal(printed, 0)):
         text_runtime.send_output(emit, context)
     with emit.if_then(emit.icmp_signed(">=", line, word(0))):
-        text_runtime.send(emit, context, emit.offset(text, printed), emit.sub(length, printed), line, column)
+        text_runtime.send(emit, context, emit.offset(text, printed), emit.sub(length, printed), file, line, column)
     emit.external("free", VOID, text)

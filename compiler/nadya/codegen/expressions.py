@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-from nadya.codegen import places, runtime, scalars
+from llvmlite import ir as llvm
+
+from nadya.codegen import ownership, places, runtime, scalars
 from nadya.codegen.emitter import Unit
 from nadya.codegen.formatting import append_text
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I1, I8, I32, NULL, Value, llvm_type, word
+from nadya.codegen.layout import BUFFER, I1, I8, I32, Value, llvm_type, word
 from nadya.codegen.text_runtime import JOIN, TAKE_TEXT
 from nadya.codegen.views import check_shape, element_count
 from nadya.ir import failures
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
-from nadya.ir.types import BOOL, STRING, Tensor, Tuple, Type
+from nadya.ir.types import BOOL, STRING, Aggregate, Buffer, Tensor, Type, destructor_of
 
 
 def evaluate(frame: Frame, expr: ir.Expr) -> Value:
@@ -27,18 +29,32 @@ def constant(unit: Unit, value: ir.Constant, type_: Type) -> Value:
         parts = [runtime.static_allocation(unit, content), word(len(content))]
     elif isinstance(value, ir.TensorData):
         parts = [runtime.static_allocation(unit, value.data), *map(word, value.shape)]
+    elif isinstance(value, ir.BufferData):
+        assert isinstance(type_, Buffer)
+        elements = [constant(unit, element, type_.element) for element in value.elements]
+        array = llvm.ArrayType(llvm_type(type_.element), len(elements))(elements or None)
+        parts = [runtime.static_allocation(unit, array), word(len(elements)), word(len(elements))]
     elif isinstance(value, tuple):
-        assert isinstance(type_, Tuple)
+        assert isinstance(type_, Aggregate)
         parts = [constant(unit, *item) for item in zip(value, type_.items)]
     else:
         return scalars.constant(value, type_)
     return llvm_type(type_)(parts or None)
 
 
+def _copy(frame: Frame, expr: ir.Read | ir.Duplicate) -> Value:
+    return ownership.copy(frame, places.load(frame, expr.place), expr.type, expr.span)
+
+
+def _aggregate(frame: Frame, expr: ir.MakeTuple) -> Value:
+    is_alive = [I8(1)] * bool(destructor_of(expr.type))
+    return frame.pack(llvm_type(expr.type), [evaluate(frame, item) for item in expr.items] + is_alive)
+
+
 def _move(frame: Frame, expr: ir.Move) -> Value:
     value = places.load(frame, expr.place)
     if expr.type.owns_memory:
-        places.give_up(frame, places.address_of(frame, expr.place), expr.type, free=False)
+        ownership.empty(frame, places.address_of(frame, expr.place), expr.type)
     return value
 
 
@@ -65,7 +81,7 @@ def _apply_to_strings(frame: Frame, expr: ir.Apply) -> Value:
     strings = [places.load(frame, s.place) if isinstance(s, ir.Read) else evaluate(frame, s) for s in expr.operands]
     left, right = map(frame.unpack, strings)
     if expr.op is Op.ADD:
-        return places.checked_string(frame, frame.run(JOIN, frame.context, *left, *right), expr.span)
+        return ownership.checked_string(frame, frame.run(JOIN, frame.context, *left, *right), expr.span)
     order = frame.external("memcmp", I32, left[0], right[0], frame.intrinsic("umin", left[1], right[1]))
     by_length, by_bytes = frame.icmp_signed(expr.op, left[1], right[1]), frame.icmp_signed(expr.op, order, I32(0))
     return frame.zext(frame.select(frame.equal(order, 0), by_length, by_bytes), I8)
@@ -73,7 +89,7 @@ def _apply_to_strings(frame: Frame, expr: ir.Apply) -> Value:
 
 def _format(frame: Frame, expr: ir.Format) -> Value:
     append_text(frame, expr.value, expr.exact)
-    return places.checked_string(frame, frame.run(TAKE_TEXT, frame.context), expr.span)
+    return ownership.checked_string(frame, frame.run(TAKE_TEXT, frame.context), expr.span)
 
 
 def _allocate(frame: Frame, expr: ir.Allocate) -> Value:
@@ -85,8 +101,7 @@ def _allocate(frame: Frame, expr: ir.Allocate) -> Value:
         given = word(len(expr.initial) // item_size)
         frame.check(frame.equal(count, given), expr.span, failures.wrong_count(len(extents)), given, *extents)
     size = frame.mul(count, word(item_size))
-    data = frame.run(runtime.ALLOCATE, frame.context, size)
-    frame.check(frame.unequal(data, NULL), expr.span, failures.OUT_OF_MEMORY)
+    data = ownership.allocate(frame, size, expr.span)
     if expr.initial:
         frame.copy_bytes(data, frame.unit.data(expr.initial), size)
     return frame.pack(llvm_type(expr.type), [data, *extents])
@@ -103,12 +118,15 @@ def _succeeds(frame: Frame, expr: ir.Succeeds) -> Value:
 
 _RULES: dict[type[ir.Expr], Callable[[Frame, Any], Value]] = {
     ir.Const: lambda frame, expr: constant(frame.unit, expr.value, expr.type),
-    ir.Read: lambda frame, expr: places.copy(frame, places.load(frame, expr.place), expr.type, expr.span),
+    ir.Read: _copy,
+    ir.Duplicate: _copy,
+    ir.Length: lambda frame, expr: frame.extract_value(places.load(frame, expr.place), 1),
+    ir.EmptyBuffer: lambda frame, expr: BUFFER(None),
     ir.Move: _move,
     ir.Borrow: _borrow,
     ir.Extent: lambda frame, expr: places.view_of(frame, expr.place).extents[expr.axis],
     ir.Apply: _apply,
-    ir.MakeTuple: lambda frame, expr: frame.pack(llvm_type(expr.type), [evaluate(frame, item) for item in expr.items]),
+    ir.MakeTuple: _aggregate,
     ir.Format: _format,
     ir.Allocate: _allocate,
     ir.Succeeds: _succeeds,

@@ -7,11 +7,25 @@ from functools import partial
 from nadya.codegen import floats, text_runtime
 from nadya.codegen.frame import Frame
 from nadya.codegen.layout import I1, I64, POINTER, Value, llvm_type, word
+from nadya.codegen.ownership import each_slot
 from nadya.codegen.places import address_of, load_at, view_in, view_of
 from nadya.codegen.scalars import resize
 from nadya.codegen.views import View
 from nadya.ir import nodes as ir
-from nadya.ir.types import BOOL, IDX, Float, Integer, Reference, Scalar, Tensor, Tuple, Type, target_of
+from nadya.ir.types import (
+    BOOL,
+    IDX,
+    Aggregate,
+    Buffer,
+    Float,
+    Integer,
+    Reference,
+    Scalar,
+    Struct,
+    Tensor,
+    Type,
+    target_of,
+)
 
 
 def append_text(frame: Frame, value: ir.Expr, exact: bool = False) -> None:
@@ -34,9 +48,21 @@ class _Formatter:
             self.tensor(view_in(frame, load_at(frame, address, type_), type_), tensor)
         elif isinstance(type_, Reference):
             self.at(frame.get(POINTER, address), type_.target)
-        elif isinstance(type_, Tuple):
+        elif isinstance(type_, Buffer):
+            self._literal("[")
+            with each_slot(frame, address, type_) as (slot, before):
+                frame.run(
+                    text_runtime.APPEND, frame.context, frame.unit.data(b","), frame.intrinsic("umin", before, word(1))
+                )
+                self.at(slot, type_.element)
+            self._literal("]")
+        elif isinstance(type_, Aggregate):
             members = [frame.member(address, llvm_type(type_), position) for position in range(len(type_.items))]
-            self._tuple([partial(self.at, *member) for member in zip(members, type_.items)])
+            items = [partial(self.at, *member) for member in zip(members, type_.items)]
+            if isinstance(type_, Struct):
+                self._struct(type_, items)
+            else:
+                self._tuple(items)
         else:
             self.value(load_at(frame, address, type_), type_)
 
@@ -77,6 +103,16 @@ class _Formatter:
             self._literal("," if position else "(")
             append_item()
         self._literal("()" if not items else ",)" if len(items) == 1 else ")")
+
+    def _struct(self, struct: Struct, items: Sequence[Callable[[], None]]) -> None:
+        if struct.is_vector:
+            items[0]()
+            return
+        self._literal(f"{struct.info.name}(")
+        for position, append_item in enumerate(items):
+            self._literal("," * bool(position) + f"{struct.info.fields[position]}:")
+            append_item()
+        self._literal(")")
 
     def _literal(self, text: str) -> None:
         text_runtime.append_literal(self.frame, self.frame.context, text)

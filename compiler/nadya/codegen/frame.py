@@ -1,31 +1,40 @@
 """The LLVM function that is being built for one Nadya function: its locals, and its way out on failure."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from llvmlite import ir as llvm
 
 from nadya.codegen import runtime, text_runtime
 from nadya.codegen.emitter import Emitter, Unit
 from nadya.codegen.folding import known
-from nadya.codegen.layout import I1, I64, Value, llvm_type, word
+from nadya.codegen.layout import I1, I64, NULL, POINTER, Value, llvm_type, word
 from nadya.diagnostics.model import Location, Span
+from nadya.files import is_core
+from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
+from nadya.ir.types import Scalar, is_subview
+
+
+class Linkage(NamedTuple):
+    """What all the functions of one module share."""
+
+    program: ir.Program
+    callees: Mapping[Hashable, Value]
+    may_recurse: Set[Hashable]
+    locate: Callable[[Span], Location]
+    evaluate: Callable[["Frame", ir.Expr], Value]
 
 
 class Frame(Emitter):
     """Its function takes the context, where to put the result, and the arguments. It returns OK or FAILED."""
 
-    def __init__(
-        self,
-        unit: Unit,
-        function: Value,
-        locate: Callable[[Span], Location],
-        evaluate: Callable[["Frame", ir.Expr], Value],
-    ) -> None:
+    def __init__(self, unit: Unit, function: Value, linkage: Linkage) -> None:
         super().__init__(unit, function)
-        self.context = function.args[0]
-        self.locate, self._evaluate = locate, evaluate
+        self.context, self.linkage = function.args[0], linkage
         self.slots: dict[ir.Local, Value] = {}
         self.registers: dict[ir.Local, Value] = {}
         """The values of the locals that need no slot."""
@@ -37,7 +46,7 @@ class Frame(Emitter):
         self._on_failure: Value = None
 
     def evaluate(self, expr: ir.Expr) -> Value:
-        return self._evaluate(self, expr)
+        return self.linkage.evaluate(self, expr)
 
     def evaluate_condition(self, expr: ir.Expr) -> Value:
         return self.unequal(self.evaluate(expr), 0)
@@ -72,12 +81,32 @@ class Frame(Emitter):
         for position, value in enumerate(others, 2):
             self.put(self.offset(runtime.field(self, self.context, runtime.FAILURE_VALUES), position, I64), value)
         text = message.replace("{}", text_runtime.UNSIGNED_MARK if unsigned else text_runtime.SIGNED_MARK).encode()
-        where = self.locate(span)
-        line, column = word(where.line), word(where.column)
-        self.run(text_runtime.FAIL, self.context, line, column, self.unit.data(text), word(len(text)), first, second)
+        self.run(
+            text_runtime.FAIL, self.context, *self.where(span), self.unit.data(text), word(len(text)), first, second
+        )
 
-    def pass_on_failure(self, status: Value) -> None:
+    def where(self, span: Span) -> list[Value]:
+        location = self.linkage.locate(span)
+        file = NULL if is_core(location.file) else self.unit.data(os.fsencode(location.file) + b"\0")
+        return [file, word(location.line), word(location.column)]
+
+    def call_function(self, callee: Hashable, result: Value, arguments: Sequence[Value], span: Span) -> None:
+        may_recurse = callee in self.linkage.may_recurse
+        if may_recurse:
+            stack = self.ptrtoint(self.external("llvm.stacksave.p0", POINTER), I64)
+            has_room = self.icmp_unsigned(">", stack, runtime.get_field(self, self.context, runtime.STACK_LIMIT))
+            self.check(has_room, span, failures.STACK_OVERFLOW)
+        # With `notail`, endless recursion overflows at every level of optimisation, and never becomes a loop.
+        status = self.call(
+            self.linkage.callees[callee], [self.context, result, *arguments], tail="notail" * may_recurse
+        )
+        enters_core = is_core(self.linkage.program.functions[callee].span.item.path) and not is_core(span.item.path)
+        self.pass_on_failure(status, span if enters_core else None)
+
+    def pass_on_failure(self, status: Value, blamed: Span | None = None) -> None:
         with self.if_then(self.unequal(status, runtime.OK), likely=False):
+            if blamed:
+                self.run(text_runtime.TAKE_BLAME, self.context, *self.where(blamed))
             self.ret(runtime.FAILED)
 
     @contextmanager
@@ -95,3 +124,22 @@ class Frame(Emitter):
         if self.access_group:
             instruction.set_metadata("llvm.access.group", self.access_group)
         return instruction
+
+
+def needing_no_slot(parameters: Iterable[ir.Local], body: ir.Block) -> list[ir.Local]:
+    """The scalars and subviews that get one value, and whose address is never taken."""
+    definitions = Counter(parameters)
+    in_memory = set()
+    for statement in walk.statements(body):
+        if local := walk.defined_local(statement):
+            definitions[local] += 1
+        if isinstance(statement, ir.Call):
+            in_memory.add(statement.result)
+        for node in walk.descendants(statement):
+            if isinstance(node, ir.Assign | ir.Borrow) and not node.place.steps:
+                in_memory.add(node.place.local)
+    return [
+        local
+        for local, count in definitions.items()
+        if count == 1 and local not in in_memory and (isinstance(local.type, Scalar) or is_subview(local.type))
+    ]

@@ -2,6 +2,7 @@
 
 A bool is a byte, and an f16 or bf16 is its bits. A string is {bytes, length}. An owned tensor is contiguous:
 {elements, extents}. A subview is {first element, extents, strides in bytes}, and any other borrow is a pointer.
+A buffer is {elements, length, capacity}. A struct with a `drop` ends in a byte that says whether it is still alive.
 Elements may be unaligned, as NumPy's may.
 """
 
@@ -10,7 +11,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir as llvm
 
-from nadya.ir.types import F32, F64, STRING, Reference, Scalar, Tensor, Tuple, Type
+from nadya.ir.types import F32, F64, STRING, Aggregate, Buffer, Reference, Scalar, Tensor, Type, destructor_of
 
 Value: TypeAlias = Any
 """An llvmlite value or type; the library has no annotations."""
@@ -18,14 +19,17 @@ Value: TypeAlias = Any
 I1, I8, I16, I32, I64 = (llvm.IntType(bits) for bits in (1, 8, 16, 32, 64))
 FLOAT, DOUBLE, VOID, POINTER = llvm.FloatType(), llvm.DoubleType(), llvm.VoidType(), llvm.PointerType()
 NULL = llvm.Constant(POINTER, None)
+BUFFER = llvm.LiteralStructType([POINTER, I64, I64])
 
 
 @cache
 def llvm_type(type_: Type) -> Value:
     if isinstance(type_, Scalar):
         return FLOAT if type_ is F32 else DOUBLE if type_ is F64 else llvm.IntType(type_.bits)
-    if isinstance(type_, Tuple):
-        return llvm.LiteralStructType([llvm_type(item) for item in type_.items])
+    if isinstance(type_, Aggregate):
+        return llvm.LiteralStructType([llvm_type(item) for item in type_.items] + [I8] * bool(destructor_of(type_)))
+    if isinstance(type_, Buffer):
+        return BUFFER
     if isinstance(type_, Reference):
         return _pointer_and_words(2 * type_.target.rank) if isinstance(type_.target, Tensor) else POINTER
     assert isinstance(type_, Tensor) or type_ is STRING

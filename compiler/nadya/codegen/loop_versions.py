@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I1, Value, word
+from nadya.codegen.layout import I1, I32, Value, word
 from nadya.codegen.places import view_of
 from nadya.ir import build
 from nadya.ir import nodes as ir
@@ -40,9 +40,14 @@ def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequen
 
 
 def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequence[Value]], None]) -> None:
+    metadata = frame.module.add_metadata
+    properties = [metadata(["llvm.loop.unroll.count", I32(hints.unroll)])] if hints.unroll else []
+    # Asking for a width lets LLVM reorder float sums, so it is asked only where no iteration feeds another.
+    if hints.vectorize == 1 or (hints.vectorize and hints.independent):
+        properties.append(metadata(["llvm.loop.vectorize.width", I32(1 << hints.vectorize.bit_length() - 1)]))
     if hints.independent:
         frame.access_group = frame.distinct_metadata()
-        emit_loop([frame.module.add_metadata(["llvm.loop.parallel_accesses", frame.access_group])])
+        emit_loop([*properties, metadata(["llvm.loop.parallel_accesses", frame.access_group])])
         frame.access_group = None
     else:
-        emit_loop([])
+        emit_loop(properties)

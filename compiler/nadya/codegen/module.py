@@ -7,9 +7,10 @@ from llvmlite import binding
 from nadya.codegen.emitter import Unit
 from nadya.codegen.entry import emit_entry
 from nadya.codegen.expressions import evaluate
-from nadya.codegen.frame import Frame
+from nadya.codegen.frame import Frame, Linkage
 from nadya.codegen.layout import I32, Value
 from nadya.codegen.statements import FunctionEmitter, parameter_types
+from nadya.codegen.thread_pool import emit_link
 from nadya.diagnostics.model import Location, Span
 from nadya.ir import nodes as ir
 from nadya.ir import walk
@@ -21,12 +22,11 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
     functions = [program.entry, *program.functions.values()]
     # Numbered, so that no user's name can be one of libc's.
     defined = [unit.define(f"{f.name}.{number}", I32, parameter_types(f)) for number, f in enumerate(functions)]
-    callees, may_recurse = dict(zip(program.functions, defined[1:])), _may_recurse(program)
+    linkage = Linkage(program, dict(zip(program.functions, defined[1:])), _may_recurse(program), locate, evaluate)
     for function, definition in zip(functions, defined):
-        FunctionEmitter(Frame(unit, definition, locate, evaluate), callees, may_recurse).emit(
-            function, program.constants
-        )
+        FunctionEmitter(Frame(unit, definition, linkage)).emit(function)
     emit_entry(unit, program.entry, defined[0])
+    emit_link(unit)
     return str(unit.module)
 
 
@@ -50,7 +50,7 @@ def emit_object(text: str, level: int) -> bytes:
 def _may_recurse(program: ir.Program) -> set[Hashable]:
     """The functions from which a cycle of calls can be reached."""
     callees = {
-        key: {statement.callee for statement in walk.statements(function.body) if isinstance(statement, ir.Call)}
+        key: {callee for statement in walk.statements(function.body) for callee in walk.callees_of(statement)}
         for key, function in program.functions.items()
     }
     callers: dict[Hashable, list[Hashable]] = {key: [] for key in callees}

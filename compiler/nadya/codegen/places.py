@@ -1,14 +1,11 @@
-"""Finds places in memory, and copies, moves and frees what they hold."""
+"""Finds places in memory."""
 
-from nadya.codegen import runtime
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I8, NULL, POINTER, Value, llvm_type, word
-from nadya.codegen.text_runtime import JOIN
+from nadya.codegen.layout import BUFFER, I8, Value, llvm_type
 from nadya.codegen.views import View, contiguous, take_step
-from nadya.diagnostics.model import Span
 from nadya.ir import failures
 from nadya.ir import nodes as ir
-from nadya.ir.types import BOOL, STRING, Tensor, Tuple, Type, is_subview, target_of
+from nadya.ir.types import BOOL, Tensor, Type, is_subview, target_of
 
 
 def address_of(frame: Frame, place: ir.Place) -> Value:
@@ -54,39 +51,16 @@ def load_at(frame: Frame, address: Value, type_: Type, is_element: bool = False)
     return frame.zext(frame.unequal(value, 0), I8) if type_ is BOOL else value  # NumPy's true is any byte but 0.
 
 
-def copy(frame: Frame, value: Value, type_: Type, span: Span) -> Value:
-    """Of a value without tensors, whose copies have been lowered to loops."""
-    if type_ is STRING:
-        data, length = frame.unpack(value)
-        return checked_string(frame, frame.run(JOIN, frame.context, data, length, data, word(0)), span)
-    if isinstance(type_, Tuple) and type_.owns_memory:
-        return frame.pack(value.type, [copy(frame, *item, span) for item in zip(frame.unpack(value), type_.items)])
-    return value
-
-
-def checked_string(frame: Frame, string: Value, span: Span) -> Value:
-    frame.check(frame.unequal(frame.extract_value(string, 0), NULL), span, failures.OUT_OF_MEMORY)
-    return string
-
-
-def give_up(frame: Frame, address: Value, type_: Type, free: bool) -> None:
-    """Leave a place owning nothing, so that a later Drop does nothing. A tensor keeps its extents."""
-    if isinstance(type_, Tuple):
-        for position, item in enumerate(type_.items):
-            if item.owns_memory:
-                give_up(frame, frame.member(address, llvm_type(type_), position), item, free)
-    elif type_.owns_memory:
-        if free:
-            frame.run(runtime.RELEASE, frame.get(POINTER, address))
-        frame.put(address, NULL)
-
-
 def _follow(frame: Frame, place: ir.Place) -> tuple[Value, Type]:
     """The address and type of a place's base. A subview is its own target."""
     address, type_ = frame.slot_of(place.local), place.local.type
     for step in place.base_steps:
         if isinstance(step, ir.Field):
             address = frame.member(address, llvm_type(type_), step.index)
+        elif isinstance(step, ir.Slot):
+            (data, length, _), at = frame.unpack(frame.get(BUFFER, address)), frame.evaluate(step.at)
+            frame.check(frame.icmp_unsigned("<", at, length), step.at.span, failures.OUT_OF_BOUNDS, at, length)
+            address = frame.offset(data, at, llvm_type(ir.type_after(step, type_)), inbounds=True)
         elif is_subview(type_):
             break
         else:

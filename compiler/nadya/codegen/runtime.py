@@ -6,15 +6,16 @@ The context lists every allocation, so a run-time error only has to return: the 
 from llvmlite import ir as llvm
 
 from nadya.codegen.emitter import Emitter, Routine, Unit
-from nadya.codegen.layout import I32, I64, NULL, POINTER, VOID, Value, word
+from nadya.codegen.layout import I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.limits import MAX_RANK
 
-CONTEXT = llvm.LiteralStructType([POINTER] * 4 + [I64] * 8 + [llvm.ArrayType(I64, 2 * MAX_RANK + 2)])
+CONTEXT = llvm.LiteralStructType([POINTER] * 5 + [I64] * 8 + [llvm.ArrayType(I64, 2 * MAX_RANK + 2)])
 (
     _PREVIOUS,
     _NEXT,
     SEND,  # The host's callback: see nadya/native/host.py.
     TEXT,  # Output that is not yet sent, then any text that is being built.
+    FILE,  # Of the failure. Null in the core library, until a call from outside it takes the blame.
     TEXT_LENGTH,
     TEXT_CAPACITY,
     TEXT_IS_TRUNCATED,
@@ -24,10 +25,9 @@ CONTEXT = llvm.LiteralStructType([POINTER] * 4 + [I64] * 8 + [llvm.ArrayType(I64
     LINE,  # Where the failure is. It stays -1 if the host asked to stop.
     COLUMN,
     FAILURE_VALUES,
-) = range(13)
+) = range(14)
 
 OK, FAILED = I32(0), I32(1)
-SEND_TYPE = llvm.FunctionType(I32, [POINTER])
 
 # An allocation's header lies just before its data: two links, and the address that malloc gave.
 HEADER_BYTES = 24
@@ -46,7 +46,7 @@ def get_field(emit: Emitter, context: Value, index: int) -> Value:
 
 def new_context(emit: Emitter, send: Value, eager_lines: Value, stack_limit: Value) -> Value:
     context = emit.slot(CONTEXT)
-    values = {_PREVIOUS: context, _NEXT: context, SEND: send, TEXT: NULL, EAGER_LINES: eager_lines}
+    values = {_PREVIOUS: context, _NEXT: context, SEND: send, TEXT: NULL, FILE: NULL, EAGER_LINES: eager_lines}
     values |= {STACK_LIMIT: stack_limit, LINE: word(-1)}
     for index in range(FAILURE_VALUES):
         emit.put(field(emit, context, index), values.get(index, word(0)))
@@ -96,18 +96,39 @@ def _release(emit: Emitter, data: Value) -> None:
     emit.ret_void()
 
 
+def has_allocations(emit: Emitter, context: Value) -> Value:
+    return emit.unequal(get_field(emit, context, _NEXT), context)
+
+
+def hand_over_allocations(emit: Emitter, context: Value, heir: Value) -> None:
+    """There must be at least one."""
+    first, last, theirs = (
+        get_field(emit, context, _NEXT),
+        get_field(emit, context, _PREVIOUS),
+        get_field(emit, heir, _NEXT),
+    )
+    for before, after in (heir, first), (last, theirs):
+        emit.put(_link(emit, before, _NEXT), after)
+        emit.put(_link(emit, after, _PREVIOUS), before)
+
+
 def release_all(emit: Emitter, context: Value) -> Value:
     """Whether anything was left."""
-    any_left = emit.unequal(get_field(emit, context, _NEXT), context)
+    any_left = has_allocations(emit, context)
     if ALLOCATE.name in emit.module.globals:
-        with emit.repeat(lambda: emit.unequal(get_field(emit, context, _NEXT), context)):
+        with emit.repeat(lambda: has_allocations(emit, context)):
             emit.run(RELEASE, emit.offset(get_field(emit, context, _NEXT), HEADER_BYTES))
     return any_left
 
 
-def static_allocation(unit: Unit, content: bytes) -> Value:
+def static_allocation(unit: Unit, content: bytes | Value) -> Value:
     """Constant data that can be owned like any other, since its empty header says that freeing it does nothing."""
-    header = unit.data(bytes(HEADER_BYTES) + content).get_reference()
+    if isinstance(content, bytes):
+        header = unit.data(bytes(HEADER_BYTES) + content).get_reference()
+    else:
+        header = unit.constant(
+            llvm.Constant.literal_struct([llvm.ArrayType(I8, HEADER_BYTES)(None), content])
+        ).get_reference()
     return llvm.FormattedConstant(POINTER, f"getelementptr (i8, ptr {header}, i64 {HEADER_BYTES})")
 
 

@@ -1,37 +1,40 @@
 """Emits one function's statements."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from nadya.codegen import places, runtime, text_runtime
+from nadya.codegen import ownership, places, runtime, text_runtime
 from nadya.codegen.expressions import constant
+from nadya.codegen.forks import emit_fork
 from nadya.codegen.formatting import append_text
-from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I64, POINTER, VOID, Value, llvm_type, word
+from nadya.codegen.frame import Frame, needing_no_slot
+from nadya.codegen.layout import POINTER, VOID, Value, llvm_type
 from nadya.codegen.loop_versions import emit_versions
 from nadya.codegen.sums import emit_blocked_sum
 from nadya.codegen.views import range_length
-from nadya.ir import failures, walk
+from nadya.ir import failures
 from nadya.ir import nodes as ir
-from nadya.ir.types import Scalar, is_subview
+from nadya.ir.types import Buffer
 
 
 class FunctionEmitter:
-    def __init__(self, frame: Frame, callees: Mapping[Hashable, Value], may_recurse: Set[Hashable]) -> None:
-        self.frame, self.callees, self.may_recurse = frame, callees, may_recurse
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
         self._loops: list[tuple[Value, Value]] = []
         """Where `continue` and `break` go."""
 
-    def emit(self, function: ir.Function, constants: Mapping[ir.Local, ir.Constant]) -> None:
+    def emit(self, function: ir.Function) -> None:
         frame = self.frame
         _, frame.slots[function.result], *arguments = frame.function.args
-        frame.registers = dict.fromkeys(_needing_no_slot(function))
+        frame.registers = dict.fromkeys(needing_no_slot(function.parameters, function.body))
+        frame.registers.pop(function.result, None)
         for local, argument in zip(function.parameters, arguments):
             frame.define(local, argument)
         for local in function.constants:
-            frame.slots[local] = frame.unit.constant(constant(frame.unit, constants[local], local.type))
+            frame.slots[local] = frame.unit.constant(
+                constant(frame.unit, frame.linkage.program.constants[local], local.type)
+            )
         self.block(function.body)
         if not frame.block.is_terminated:
             frame.unreachable()
@@ -48,25 +51,25 @@ class FunctionEmitter:
     def assign(self, statement: ir.Assign) -> None:
         frame, place = self.frame, statement.place
         value, address = frame.evaluate(statement.value), places.address_of(frame, place)
-        places.give_up(frame, address, place.type, free=True)
+        ownership.destroy(frame, address, place.type, statement.span)
         store = frame.put(address, value)
         if place.is_view:
             frame.mark_access(store)
 
     def drop(self, statement: ir.Drop) -> None:
-        places.give_up(self.frame, places.address_of(self.frame, statement.place), statement.place.type, free=True)
+        ownership.destroy(
+            self.frame, places.address_of(self.frame, statement.place), statement.place.type, statement.span
+        )
 
     def call(self, statement: ir.Call) -> None:
         frame = self.frame
         arguments = [frame.evaluate(argument) for argument in statement.arguments]
-        may_recurse = statement.callee in self.may_recurse
-        if may_recurse:
-            stack = frame.ptrtoint(frame.external("llvm.stacksave.p0", POINTER), I64)
-            has_room = frame.icmp_unsigned(">", stack, runtime.get_field(frame, frame.context, runtime.STACK_LIMIT))
-            frame.check(has_room, statement.span, failures.STACK_OVERFLOW)
-        arguments = [frame.context, frame.slot_of(statement.result), *arguments]
-        # With `notail`, endless recursion overflows at every level of optimisation, and never becomes a loop.
-        frame.pass_on_failure(frame.call(self.callees[statement.callee], arguments, tail="notail" * may_recurse))
+        frame.call_function(statement.callee, frame.slot_of(statement.result), arguments, statement.span)
+
+    def resize(self, statement: ir.Resize) -> None:
+        place = statement.place
+        assert isinstance(place.type, Buffer)
+        ownership.resize(self.frame, places.address_of(self.frame, place), place.type, statement.grows, statement.span)
 
     def expect_shape(self, statement: ir.ExpectShape) -> None:
         frame = self.frame
@@ -88,8 +91,7 @@ class FunctionEmitter:
     def print(self, statement: ir.Print) -> None:
         frame = self.frame
         append_text(frame, statement.value)
-        where = frame.locate(statement.span)
-        frame.pass_on_failure(frame.run(text_runtime.END_LINE, frame.context, word(where.line), word(where.column)))
+        frame.pass_on_failure(frame.run(text_runtime.END_LINE, frame.context, *frame.where(statement.span)))
 
     def fail(self, statement: ir.Fail) -> None:
         """The user's message is appended as it is, and never read for places where values go."""
@@ -112,12 +114,21 @@ class FunctionEmitter:
         self._body(statement.body, head, after)
         frame.position_at_end(after)
 
-    def count(self, statement: ir.For) -> None:
+    def _bounds(self, statement: ir.For | ir.Fork) -> list[Value]:
+        """The start, stop, step and count."""
         frame = self.frame
         start, stop, step = [frame.evaluate(bound) for bound in (statement.start, statement.stop, statement.step)]
         if not (isinstance(statement.step, ir.Const) and statement.step.value):
             frame.check(frame.unequal(step, 0), statement.step.span, failures.ZERO_STEP)
-        length = range_length(frame, start, stop, step)
+        return [start, stop, step, range_length(frame, start, stop, step)]
+
+    def fork(self, statement: ir.Fork) -> None:
+        emit_fork(
+            self.frame, statement, self._bounds(statement), lambda frame, block: FunctionEmitter(frame).block(block)
+        )
+
+    def count(self, statement: ir.For) -> None:
+        frame, (start, _, step, length) = self.frame, self._bounds(statement)
 
         def emit_loop(properties: Sequence[Value]) -> None:
             latch, after = frame.append_basic_block(), frame.append_basic_block()
@@ -141,25 +152,6 @@ class FunctionEmitter:
         self.frame.branch(self._loops[-1][isinstance(statement, ir.Break)])
 
 
-def _needing_no_slot(function: ir.Function) -> list[ir.Local]:
-    """The scalars and subviews that get one value, and whose address is never taken."""
-    definitions = Counter(function.parameters)
-    in_memory = {function.result}
-    for statement in walk.statements(function.body):
-        if local := walk.defined_local(statement):
-            definitions[local] += 1
-        if isinstance(statement, ir.Call):
-            in_memory.add(statement.result)
-        for node in walk.descendants(statement):
-            if isinstance(node, ir.Assign | ir.Borrow) and not node.place.steps:
-                in_memory.add(node.place.local)
-    return [
-        local
-        for local, count in definitions.items()
-        if count == 1 and local not in in_memory and (isinstance(local.type, Scalar) or is_subview(local.type))
-    ]
-
-
 def parameter_types(function: ir.Function) -> list[Value]:
     return [POINTER, POINTER, *(llvm_type(local.type) for local in function.parameters)]
 
@@ -175,6 +167,8 @@ _RULES: dict[type[ir.Statement], Callable[[FunctionEmitter, Any], object]] = {
     ir.Fail: FunctionEmitter.fail,
     ir.If: FunctionEmitter.branch,
     ir.Loop: FunctionEmitter.loop,
+    ir.Fork: FunctionEmitter.fork,
+    ir.Resize: FunctionEmitter.resize,
     ir.For: FunctionEmitter.count,
     ir.Break: FunctionEmitter.jump,
     ir.Continue: FunctionEmitter.jump,

@@ -26,17 +26,17 @@ def append_literal(emit: Emitter, context: Value, text: str) -> None:
     emit.run(APPEND, context, emit.unit.data(content), word(len(content)))
 
 
-def send(emit: Emitter, context: Value, text: Value, length: Value, line: Value, column: Value) -> Value:
-    callback = get_field(emit, context, runtime.SEND)
-    callback.type = llvm.PointerType(runtime.SEND_TYPE)  # llvmlite calls only through a typed pointer.
-    message = llvm.LiteralStructType([POINTER, I64, I64, I64])
-    return emit.call(callback, [emit.slot(message, emit.pack(message, [text, length, line, column]))])
+def send(emit: Emitter, context: Value, text: Value, length: Value, *where: Value) -> Value:
+    message = llvm.LiteralStructType([POINTER, I64, POINTER, I64, I64])
+    return emit.call_at(
+        get_field(emit, context, runtime.SEND), I32, emit.slot(message, emit.pack(message, [text, length, *where]))
+    )
 
 
 def send_output(emit: Emitter, context: Value) -> Value:
     """Nonzero if the host wants the program to stop."""
     text, length = get_field(emit, context, runtime.TEXT), get_field(emit, context, runtime.OUTPUT_LENGTH)
-    return send(emit, context, text, length, word(-1), word(0))
+    return send(emit, context, text, length, NULL, word(-1), word(0))
 
 
 def _append(emit: Emitter, context: Value, source: Value, count: Value) -> None:
@@ -55,12 +55,12 @@ def _append(emit: Emitter, context: Value, source: Value, count: Value) -> None:
     emit.ret_void()
 
 
-def _end_line(emit: Emitter, context: Value, line: Value, column: Value) -> None:
+def _end_line(emit: Emitter, context: Value, *where: Value) -> None:
     """Make what has been built into a line of output."""
     append_literal(emit, context, "\n")
     with emit.if_then(_is_truncated(emit, context)):
         message = OUT_OF_MEMORY.encode()
-        emit.run(FAIL, context, line, column, emit.unit.data(message), word(len(message)), word(0), word(0))
+        emit.run(FAIL, context, *where, emit.unit.data(message), word(len(message)), word(0), word(0))
         emit.ret(runtime.FAILED)
     length = get_field(emit, context, runtime.TEXT_LENGTH)
     emit.put(field(emit, context, runtime.OUTPUT_LENGTH), length)
@@ -168,14 +168,26 @@ def append_shortest(type_: Float) -> Routine:
     return Routine(f"nadya.append_shortest.{type_}", VOID, [POINTER, llvm_type(type_)], body)
 
 
+def _locate_failure(emit: Emitter, context: Value, *where: Value) -> None:
+    for index, value in zip((runtime.FILE, runtime.LINE, runtime.COLUMN), where):
+        emit.put(field(emit, context, index), value)
+
+
+def _take_blame(emit: Emitter, context: Value, *where: Value) -> None:
+    """A failure in the core library is reported at the call that led into it."""
+    has_failed = emit.icmp_signed(">=", get_field(emit, context, runtime.LINE), word(0))
+    with emit.if_then(emit.and_(has_failed, emit.equal(get_field(emit, context, runtime.FILE), NULL))):
+        _locate_failure(emit, context, *where)
+    emit.ret_void()
+
+
 def _fail(
-    emit: Emitter, context: Value, line: Value, column: Value, message: Value, length: Value, *first: Value
+    emit: Emitter, context: Value, file: Value, line: Value, column: Value, message: Value, length: Value, *first: Value
 ) -> None:
     """Record a failure, whose values after the first two are in the context. Any unfinished text is dropped."""
     for position, value in enumerate(first):
         emit.put(emit.offset(field(emit, context, runtime.FAILURE_VALUES), position, I64), value)
-    emit.put(field(emit, context, runtime.LINE), line)
-    emit.put(field(emit, context, runtime.COLUMN), column)
+    _locate_failure(emit, context, file, line, column)
     emit.put(field(emit, context, runtime.TEXT_LENGTH), get_field(emit, context, runtime.OUTPUT_LENGTH))
     next_value = emit.slot(POINTER, field(emit, context, runtime.FAILURE_VALUES))
     with emit.count(length) as position:
@@ -196,7 +208,8 @@ _PLAIN = ("noinline", "optnone")
 APPEND = Routine("nadya.append", VOID, [POINTER, POINTER, I64], _append, _PLAIN)
 APPEND_INTEGER = Routine("nadya.append_integer", VOID, [POINTER, I64, I1], _append_integer, _PLAIN)
 APPEND_FLOAT = Routine("nadya.append_float", VOID, [POINTER, DOUBLE], _append_float, _PLAIN)
-END_LINE = Routine("nadya.end_line", I32, [POINTER, I64, I64], _end_line, _PLAIN)
+END_LINE = Routine("nadya.end_line", I32, [POINTER, POINTER, I64, I64], _end_line, _PLAIN)
 JOIN = Routine("nadya.join", _STRING, [POINTER, POINTER, I64, POINTER, I64], _join)
 TAKE_TEXT = Routine("nadya.take_text", _STRING, [POINTER], _take_text, _PLAIN)
-FAIL = Routine("nadya.fail", VOID, [POINTER, I64, I64, POINTER, I64, I64, I64], _fail, (*_PLAIN, "cold"))
+TAKE_BLAME = Routine("nadya.take_blame", VOID, [POINTER, POINTER, I64, I64], _take_blame, (*_PLAIN, "cold"))
+FAIL = Routine("nadya.fail", VOID, [POINTER, POINTER, I64, I64, POINTER, I64, I64, I64], _fail, (*_PLAIN, "cold"))

@@ -1,4 +1,4 @@
-"""The registry of diagnostic codes. docs/diagnostics.md has a tested example of each."""
+"""The registry of diagnostic codes. explanations.toml says what each one means."""
 
 from enum import Enum
 
@@ -18,8 +18,10 @@ class Code(Enum):
     BORROW_CONFLICT = "borrow-conflict"
     DANGLING_BORROW = "dangling-borrow"
     BORROW_OF_TEMPORARY = "borrow-of-temporary"
+    DATA_RACE = "data-race"
     NOT_COMPILE_TIME = "not-compile-time"
     COMPILE_TIME_ERROR = "compile-time-error"
+    IMPORT_ERROR = "import-error"
     LIMIT = "limit"
     UNSUPPORTED = "unsupported"
     INTERNAL_ERROR = "internal-error"

@@ -1,27 +1,33 @@
 """What a name is: its type and shape, where a subview lies, and how long it lives."""
 
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from nadya.analysis.checks import file_findings, first_instance, result_borrows_from, shapes_of, summaries_for
+from nadya.analysis.checks import file_findings, first_instance
+from nadya.analysis.constants import shapes_of
+from nadya.analysis.reach import TooManyInstances
+from nadya.analysis.summaries import summaries_for
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
-from nadya.ide.documentation import builtin_descriptions, comment_above, describe_function
-from nadya.ide.markdown import code_block
+from nadya.files import is_core
+from nadya.ide.documentation import builtin_descriptions, comment_above, describe_declaration
+from nadya.ide.lifetimes import describe_lifetime, describe_summary
+from nadya.ide.markdown import code_block, prose
 from nadya.ide.subviews import describe_subview, write_type
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNKNOWN, Reference, Tensor, target_of
+from nadya.ir.types import UNKNOWN, Reference, Tensor, target_of, write_arguments
 from nadya.ownership.accesses import Access
-from nadya.ownership.flow import Flow
 from nadya.ownership.lifetimes import Lifetime, lifetime_of
-from nadya.ownership.loans import Loans
+from nadya.ownership.lives import Lives
 from nadya.query.engine import Database, Query
 from nadya.records import record
 from nadya.semantics.bodies import Script, body_of
-from nadya.semantics.context import Mention
-from nadya.semantics.signatures import Instance, signature_of
-from nadya.semantics.sources import GlobalName, declared_function, item_text, script_statements
+from nadya.semantics.name_scope import FieldName, Mention, ModuleName
+from nadya.semantics.signatures import signature_of
+from nadya.semantics.sources import GlobalName, Instance, declaration_of, item_text, script_statements
 from nadya.shapes.knowledge import KnownTensor, Shapes
+from nadya.syntax import tree
 
 
 class Hover(NamedTuple):
@@ -30,10 +36,10 @@ class Hover(NamedTuple):
 
 
 @record
-class HoverFacts:
+class BodyFacts:
     mentions: dict[Item, list[Mention]]
     shapes: Shapes
-    loans: Loans
+    lives: Lives
     varying_uses: dict[ir.Local, list[Access]]
     """The accesses of each local whose shape or origin may differ from one to the next."""
     top_level: frozenset[ir.Local]
@@ -43,44 +49,66 @@ class HoverFacts:
 
 
 @Query
-def hover_facts(database: Database, key: Instance | Script) -> HoverFacts:
+def body_facts(database: Database, key: Instance | Script) -> BodyFacts:
     body = body_of(database, key)
     mentions: dict[Item, list[Mention]] = {}
     for mention in body.mentions:
         mentions.setdefault(mention.span.item, []).append(mention)
-    loans = Loans(Flow(body.function, database.poll), summaries_for(database, body))
+    lives = Lives(body.function, summaries_for(database, body.calls), database.poll)
     shapes = shapes_of(database, body)
     varying_uses: dict[ir.Local, list[Access]] = {}
-    for access in chain.from_iterable(loans.flow.accesses):
+    for access in chain.from_iterable(lives.flow.accesses):
         if access.place.local.mutable and access.place in shapes.uses:
             varying_uses.setdefault(access.place.local, []).append(access)
-    return HoverFacts(mentions, shapes, loans, varying_uses, body.top_level, not body.is_complete, {})
+    return BodyFacts(mentions, shapes, lives, varying_uses, body.top_level, not body.is_complete, {})
 
 
 def hover(workspace: Workspace, item: Item, offset: int) -> Hover | None:
-    signature = signature_of(workspace.database, item)
-    found = _hover_in(workspace, first_instance(item, signature.open_ranks), item, offset) if signature else None
-    if not found and script_statements(workspace.database, item):
-        return _hover_in(workspace, Script(item.path), item, offset)
-    return found
+    database = workspace.database
+    with suppress(TooManyInstances):
+        if declaration := declaration_of(database, item):
+            methods = [
+                method.node.name.text for method in declaration.methods if method.start <= offset <= method.node.end
+            ]
+            if found := _hover_in(workspace, _example(database, Instance(item, next(iter(methods), ""))), item, offset):
+                return found
+        if script_statements(database, item):
+            return _hover_in(workspace, Script(item.path), item, offset)
+    return None
+
+
+def _example(database: Database, declared: Instance) -> Instance:
+    """A template is shown for an instance that its file uses, if there is one."""
+    first = first_instance(database, declared)
+    reached = file_findings(database, declared.item.path).reached if first.arguments else ()
+    used = [key for key in reached if isinstance(key, Instance) and key[:2] == declared[:2]]
+    return min(used, key=lambda key: (write_arguments(key.arguments), key.ranks), default=first)
 
 
 def _hover_in(workspace: Workspace, key: Instance | Script, item: Item, offset: int) -> Hover | None:
-    facts = hover_facts(workspace.database, key)
+    database = workspace.database
+    facts = body_facts(database, key)
     touching = [mention for mention in facts.mentions.get(item, ()) if mention.span.start <= offset <= mention.span.end]
     if not touching:
         return None
-    span, target = max(touching, key=lambda mention: mention.span.start)
+    span, target = max(touching, key=lambda mention: (mention.span.start, -mention.span.end))
     if isinstance(target, str):
         paragraphs = builtin_descriptions()[target]
-    elif isinstance(target, Item):
-        paragraphs = _describe_function(workspace.database, target)
+    elif isinstance(target, Instance):
+        paragraphs = _describe_declaration(database, target)
+    elif isinstance(target, FieldName):
+        paragraphs = _describe_field(database, target)
+    elif isinstance(target, ModuleName):
+        paragraphs = [
+            "A module of the core library." if is_core(target.path) else prose([f"The module in {target.path}."])
+        ]
     elif target.type is UNKNOWN:
         return None
     else:
         paragraphs = _describe_local(workspace, facts, target, span)
         if isinstance(key, Instance) and key.ranks:
-            paragraphs.append("The function takes any rank; this is for rank 1.")
+            paragraphs.append(f"The function takes any rank; this is for rank {' and '.join(map(str, key.ranks))}.")
+        paragraphs += _which_instance(key) if isinstance(key, Instance) else []
     # A line break is enough next to a code block, but two paragraphs of prose need an empty line.
     text = paragraphs[0]
     for paragraph in paragraphs[1:]:
@@ -88,18 +116,33 @@ def _hover_in(workspace: Workspace, key: Instance | Script, item: Item, offset: 
     return Hover(workspace.locate(span), text)
 
 
-def _describe_function(database: Database, item: Item) -> list[str]:
-    node, signature = declared_function(database, item), signature_of(database, item)
-    assert node and signature
-    paragraphs = describe_function(node, item_text(database, item))
-    if signature.result.holds_borrow:
-        positions = result_borrows_from(database, first_instance(item, signature.open_ranks))
-        if names := [f"`{signature.parameters[position].name}`" for position in sorted(positions)]:
-            paragraphs.append(f"The result borrows from {' and '.join(names)}.")
-    return paragraphs
+def _which_instance(instance: Instance) -> list[str]:
+    is_chosen = instance.arguments and UNKNOWN not in instance.arguments
+    return [prose([f"This is for the instance `{write_arguments(instance.arguments)}`."])] if is_chosen else []
 
 
-def _describe_local(workspace: Workspace, facts: HoverFacts, local: ir.Local, mention: Span) -> list[str]:
+def _describe_declaration(database: Database, instance: Instance) -> list[str]:
+    declaration = declaration_of(database, instance.item, instance.member)
+    assert declaration, "a mention is of a declaration"
+    paragraphs = describe_declaration(declaration, item_text(database, instance.item))
+    if isinstance(declaration.node, tree.Function):
+        ranks = instance.ranks or (1,) * signature_of(database, instance).open_ranks
+        paragraphs += describe_summary(database, instance._replace(ranks=ranks))
+    elif any(method.node.name.text == "drop" for method in declaration.methods):
+        paragraphs.append("It has a `drop`, so it can be moved and not copied.")
+    return paragraphs + _which_instance(instance)
+
+
+def _describe_field(database: Database, field: FieldName) -> list[str]:
+    struct, position = field
+    declaration, text = declaration_of(database, struct.info.item), item_text(database, struct.info.item)
+    assert declaration, "a struct has a declaration"
+    start = declaration.fields[position].start
+    comment = [] if text[text.rfind("\n", 0, start) + 1 : start].strip() else comment_above(text, start)
+    return [code_block(f"{struct}.{struct.info.fields[position]}: {struct.items[position]}", "nadya"), *comment]
+
+
+def _describe_local(workspace: Workspace, facts: BodyFacts, local: ir.Local, mention: Span) -> list[str]:
     first = facts.shapes.bindings.get(local)
     uses = facts.varying_uses.get(local, [])
     here = [use for use in uses if use.span.item is mention.item and use.span.start <= mention.start < use.span.end]
@@ -111,7 +154,7 @@ def _describe_local(workspace: Workspace, facts: HoverFacts, local: ir.Local, me
         paragraphs += _comment_of_binding(item_text(workspace.database, local.span.item), local.span)
     if _is_constant(workspace.database, facts, local):
         return [*paragraphs, "A constant, computed at compile time. It lives for the whole run."]
-    if local not in facts.loans.flow.definitions:
+    if local not in facts.lives.flow.definitions or local.span.item.path != mention.item.path:
         return paragraphs
     locked = ""
     if isinstance(type_, Reference) and isinstance(type_.target, Tensor):
@@ -124,36 +167,18 @@ def _describe_local(workspace: Workspace, facts: HoverFacts, local: ir.Local, me
     elif local.role is ir.Role.LENT:
         paragraphs.append("Read-only, and lent by the caller for the call.")
     if local not in facts.lifetimes:
-        facts.lifetimes[local] = lifetime_of(local, facts.loans)
+        facts.lifetimes[local] = lifetime_of(local, facts.lives)
     lifetime = facts.lifetimes[local]
     caveat = " Uses in statements with errors are not counted." * facts.has_holes
-    return [*paragraphs, _describe_lifetime(workspace, local, lifetime) + locked * bool(lifetime.end) + caveat]
+    return [*paragraphs, describe_lifetime(workspace, local, lifetime) + locked * bool(lifetime.end) + caveat]
 
 
-def _is_constant(database: Database, facts: HoverFacts, local: ir.Local) -> bool:
+def _is_constant(database: Database, facts: BodyFacts, local: ir.Local) -> bool:
     name = GlobalName(local.span.item.path, local.name)
     is_top_level = local in facts.top_level and not local.mutable
-    return local.role is ir.Role.CONSTANT or (is_top_level and name in file_findings(database, name.path).constants)
+    return local.role is ir.Role.CONSTANT or (is_top_level and name in file_findings(database, name.path).reached)
 
 
 def _comment_of_binding(text: str, name: Span) -> list[str]:
     is_let = text[text.rfind("\n", 0, name.start) + 1 : name.start].lstrip().startswith("let")
     return comment_above(text, name.start) if is_let else []
-
-
-def _describe_lifetime(workspace: Workspace, local: ir.Local, lifetime: Lifetime) -> str:
-    first = workspace.locate(local.span).line
-    is_freed = local.type.owns_memory
-    if lifetime.end is None:
-        return f"Lives on line {first} only, since nothing uses it." + " It is freed at once." * is_freed
-    last = workspace.locate(lifetime.end).end_line
-    user = "it" if lifetime.last_user in ("", local.name) else f"`{lifetime.last_user}`"
-    if lifetime.is_returned:
-        return f"Lives from line {first} to line {last}, and then on in the result."
-    if lifetime.loop:
-        last, reason = workspace.locate(lifetime.loop).end_line, f"where the loop ends that uses {user} on line {last}"
-    elif lifetime.is_moved:
-        return f"Lives from line {first} to line {last}, where it is moved."
-    else:
-        reason = f"where {user} is last used"
-    return f"Lives from line {first} to line {last}, {reason}." + " Then it is freed." * is_freed

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Report
+from nadya.files import is_core
 from nadya.ide.hover import Hover, hover
 
-_SAMPLE = "let mut t = tensor((2,), 0)\nlet a = &mut t[0:1]\nprint(t[1] + a[0])\n"
+_SAMPLE = "let mut t = tensor((2,), 0)\nlet a = &mut t[0:1]\nprint(t[t[1]] + a[0])\n"
 
 
 class Session:
@@ -20,6 +21,18 @@ class Session:
 
     def close(self, path: str) -> None:
         self.workspace.remove(path)
+
+    def refresh(self) -> None:
+        """Notice changes to imported files that are not open."""
+        self.workspace.refresh()
+
+    @property
+    def paths(self) -> list[str]:
+        """Of the user's files: the open ones, and those that they import."""
+        return [path for path in self.workspace.paths if not is_core(path)]
+
+    def text(self, path: str) -> str:
+        return self.workspace.text(path)
 
     def reports(self, path: str) -> list[Report]:
         return self.workspace.reports(path)

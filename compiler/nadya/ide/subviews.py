@@ -24,7 +24,8 @@ def write_type(type_: Type, known: Known, name: str) -> str:
         return str(type_)
     extents = [str(extent) for extent in known.shape]
     extents = [
-        "_" if UNNAMED in text or text.startswith((f"shape({name})", f"shape({name}[")) else text for text in extents
+        "_" if UNNAMED in text or text.startswith((f"shape({name})", f"shape({name}[", f"shape({name}.")) else text
+        for text in extents
     ]
     return str(type_) if set(extents) == {"_"} else f"tensor<{type_.element}, {write_shape(extents)}>"
 

@@ -1,4 +1,4 @@
-"""Evaluates expressions and finds places, in one call's frame."""
+"""Evaluates expressions in one call's frame."""
 
 from collections.abc import Callable
 from itertools import zip_longest
@@ -10,7 +10,7 @@ import numpy as np
 from nadya.diagnostics.model import Span
 from nadya.interpreter import reductions, views
 from nadya.interpreter.arithmetic import compute
-from nadya.interpreter.heap import Heap
+from nadya.interpreter.frames import Variables
 from nadya.interpreter.text import to_text
 from nadya.interpreter.values import Array, Failure, Pointer, TensorValue, dtype_of, scalar
 from nadya.ir import failures
@@ -19,10 +19,7 @@ from nadya.ir.operations import Op
 from nadya.ir.types import STRING, Scalar, Tensor, element_of, rank_of
 
 
-class Frame:
-    def __init__(self, heap: Heap, values: dict[ir.Local, Any]) -> None:
-        self.heap, self.values = heap, values
-
+class Frame(Variables):
     def evaluate(self, expr: ir.Expr) -> Any:
         """A value to keep."""
         return _RULES[type(expr)](self, expr)
@@ -30,7 +27,7 @@ class Frame:
     def look_at(self, expr: ir.Expr) -> Any:
         """A value that is only an operand: a place is not copied, and a tensor is a bare array."""
         if type(expr) is ir.Read and expr.type.owns_memory:
-            value = self.heap.usable(self.load(expr.place))
+            value = self.load(expr.place)
             return value.array if type(value) is TensorValue else value
         if type(expr.type) is not Tensor:
             return _RULES[type(expr)](self, expr)
@@ -39,26 +36,6 @@ class Frame:
         value = self.evaluate(expr)
         self.heap.release(value)
         return value.array
-
-    def locate(self, place: ir.Place) -> Pointer:
-        at = Pointer(self.values, place.local)
-        for step in place.steps:
-            held = self.heap.usable(at.container[at.key], deeply=False)
-            if type(step) is ir.Field:
-                at = Pointer(held, step.index)
-            elif step is ir.DEREF:
-                at = held if type(held) is Pointer else Pointer([held], 0)
-            elif step is place.steps[-1] and type(step) is ir.Index and type(place.type) is not Tensor:
-                at = Pointer(held.array, views.index_key(held.array, step, self.evaluate), held.storage)
-            else:
-                at = Pointer([TensorValue(views.take_step(held.array, step, self.evaluate), held.storage)], 0)
-        return at
-
-    def load(self, place: ir.Place) -> Any:
-        if not place.steps:
-            return self.values[place.local]
-        at = self.locate(place)
-        return scalar(at.container[at.key], place.type) if at.storage else at.container[at.key]
 
     def new_shape(self, extents: list[int], type_: Any, span: Span) -> tuple[int, ...]:
         shape = views.checked_shape(extents, type_.element.bits // 8, span)
@@ -86,14 +63,23 @@ class Frame:
 
 
 def _read(frame: Frame, expr: ir.Read) -> Any:
-    value = frame.heap.usable(frame.load(expr.place))
+    value = frame.load(expr.place)
     return value if isinstance(expr.type, Scalar) else frame.heap.copy(value, expr.type, expr.span)
 
 
-def _borrow(frame: Frame, expr: ir.Borrow) -> Any:
+def _duplicate(frame: Frame, expr: ir.Duplicate) -> Any:
+    def reborrow(borrow: Any) -> Any:
+        is_pointer = type(borrow) is Pointer
+        target = borrow if is_pointer else Pointer([TensorValue(borrow.array, borrow.storage)], 0, None, borrow.tag)
+        return frame.borrow_at(target, exclusive=True)
+
+    return frame.heap.copy(frame.load(expr.place), expr.type, expr.span, reborrow)
+
+
+def _move(frame: Frame, expr: ir.Move) -> Any:
     at = frame.locate(expr.place)
-    value = frame.heap.usable(at.container[at.key])
-    return value if type(expr.place.type) is Tensor else at
+    frame.touch(at, writes=True)
+    return frame.heap.take(at, expr.type)
 
 
 def _apply(frame: Frame, expr: ir.Apply) -> Any:
@@ -143,7 +129,7 @@ def _matmul(frame: Frame, expr: ir.Matmul) -> Any:
 
 
 def text_of(frame: Frame, value: ir.Expr, exact: bool = False) -> str:
-    held = frame.heap.usable(frame.load(value.place)) if type(value) is ir.Read else frame.evaluate(value)
+    held = frame.load(value.place) if type(value) is ir.Read else frame.evaluate(value)
     text = to_text(held, value.type, exact)
     frame.heap.budget.spend_on_elements(8 * len(text), value.span)
     return text
@@ -152,11 +138,14 @@ def text_of(frame: Frame, value: ir.Expr, exact: bool = False) -> str:
 _RULES: dict[type[ir.Expr], Callable[[Frame, Any], Any]] = {
     ir.Const: lambda frame, expr: scalar(expr.value, expr.type),
     ir.Read: _read,
-    ir.Move: lambda frame, expr: frame.heap.take(frame.locate(expr.place), expr.type),
-    ir.Borrow: _borrow,
-    ir.Extent: lambda frame, expr: frame.heap.usable(frame.load(expr.place)).array.shape[expr.axis],
+    ir.Move: _move,
+    ir.Duplicate: _duplicate,
+    ir.Borrow: lambda frame, expr: frame.borrow(expr.place, expr.exclusive),
+    ir.Extent: lambda frame, expr: frame.measure(expr.place).array.shape[expr.axis],
+    ir.Length: lambda frame, expr: len(frame.measure(expr.place)),
+    ir.EmptyBuffer: lambda frame, expr: frame.heap.adopt_list([], expr.type),
     ir.Apply: _apply,
-    ir.MakeTuple: lambda frame, expr: [frame.evaluate(item) for item in expr.items],
+    ir.MakeTuple: lambda frame, expr: frame.heap.adopt_list([frame.evaluate(item) for item in expr.items], expr.type),
     ir.Format: lambda frame, expr: text_of(frame, expr.value, expr.exact),
     ir.Fill: _fill,
     ir.Listed: _listed,

@@ -1,13 +1,15 @@
 """Ownership as the program runs: what is alive, what has been moved, and what compile-time code may still spend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from nadya.diagnostics.model import Span
+from nadya.interpreter.races import RaceLog
 from nadya.interpreter.values import GONE, Array, OwnershipFault, Pointer, Storage, TensorValue
-from nadya.ir.types import Tensor, Tuple, Type
+from nadya.ir.types import Aggregate, Buffer, Reference, Tensor, Type, destructor_of, parts_of
 
 _ELEMENTS_PER_STEP = 32
 _STEPS_PER_POLL = 256
@@ -39,57 +41,79 @@ class Budget:
 
 
 class Heap:
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
-        self.live_tensors = 0
+    def __init__(self, budget: Budget, run_drop: Callable[[Hashable, Pointer, Span], object]) -> None:
+        self.budget, self._run_drop = budget, run_drop
+        self.live_values = 0
+        """Tensors, buffers and structs with a `drop` that are yet to be destroyed."""
+        self.race_logs: list[RaceLog] = []
 
     def adopt(self, array: Array) -> TensorValue:
-        self.live_tensors += 1
-        return TensorValue(array, Storage(True))
+        self.live_values += 1
+        return TensorValue(array, Storage(True, array))
+
+    def adopt_list(self, items: list[Any], type_: Type) -> list[Any]:
+        self.live_values += type(type_) is Buffer or destructor_of(type_) is not None
+        return items
 
     def usable(self, value: Any, deeply: bool = True) -> Any:
-        """The value, once it is certain that it has been neither moved nor freed."""
+        """The value, once it is certain that it has been neither moved nor freed, and that its loans are unbroken."""
         kind = type(value)
         if kind is list:
             for item in value if deeply else ():
                 self.usable(item)
-        elif value is GONE or (
-            (kind is TensorValue or kind is Pointer) and value.storage and not value.storage.is_alive
-        ):
+        elif kind is TensorValue or kind is Pointer:
+            if value.storage and not value.storage.is_alive:
+                raise OwnershipFault("a value is used after it was moved or freed")
+            if value.tag:
+                value.tag.require_valid()
+        elif value is GONE:
             raise OwnershipFault("a value is used after it was moved or freed")
         return value
 
-    def copy(self, value: Any, type_: Type, span: Span) -> Any:
+    def copy(self, value: Any, type_: Type, span: Span, reborrow: Callable[[Any], Any] | None = None) -> Any:
         if type(type_) is Tensor:
             self.budget.spend_on_elements(value.array.size, span)
             return self.adopt(np.array(value.array, order="C"))
-        if type(type_) is Tuple:
-            return [self.copy(item, item_type, span) for item, item_type in zip(value, type_.items)]
-        return value
+        if isinstance(type_, Aggregate | Buffer):
+            self.budget.spend_on_elements(len(value), span)
+            items = [self.copy(item, item_type, span, reborrow) for item, item_type in zip(value, types_in(type_))]
+            return self.adopt_list(items, type_)
+        return reborrow(value) if reborrow and type(type_) is Reference and type_.exclusive else value
 
     def take(self, at: Pointer, type_: Type) -> Any:
         """Move a value out."""
-        value = self.usable(at.container[at.key])
-        if type(type_) is Tuple and type_.items:
-            return [self.take(Pointer(value, position), item) for position, item in enumerate(type_.items)]
+        value = self.usable(at.container[at.key], deeply=type(type_) is not Buffer and not parts_of(type_))
+        if parts := parts_of(type_):
+            return [self.take(Pointer(value, position), item) for position, item in enumerate(parts)]
         at.container[at.key] = _emptied(value) if type(type_) is Tensor else GONE
         return value
 
     def release(self, value: TensorValue) -> None:
-        self.live_tensors -= value.storage.is_alive
-        value.storage.is_alive = False
+        self.live_values -= value.storage.is_alive
+        value.storage.is_alive, value.storage.array = False, None
 
-    def drop(self, at: Pointer, type_: Type) -> None:
-        """Free what a place owns, if it still does."""
+    def drop(self, at: Pointer, type_: Type, span: Span) -> None:
+        """Destroy what a place owns, if it still does: a struct before its fields, and the last of those first."""
         value = at.container[at.key]
-        if type(type_) is Tuple:
-            for position, item in enumerate(type_.items):
-                self.drop(Pointer(value, position), item)
-        elif type(type_) is Tensor:
+        if value is GONE or not type_.owns_memory:
+            return
+        if type(type_) is Tensor:
             self.release(value)
             at.container[at.key] = _emptied(value)
-        elif type_.owns_memory:
+            return
+        if destructor := destructor_of(type_):
+            self._run_drop(destructor, at, span)
+            value = at.container[at.key]
+        if isinstance(type_, Aggregate | Buffer):
+            for position, item in reversed(list(zip(range(len(value)), types_in(type_)))):
+                self.drop(Pointer(value, position, None, at.tag, (*at.path, position)), item, span)
+        if not parts_of(type_):
+            self.live_values -= isinstance(type_, Aggregate | Buffer)
             at.container[at.key] = GONE
+
+
+def types_in(type_: Aggregate | Buffer) -> Iterable[Type]:
+    return type_.items if isinstance(type_, Aggregate) else repeat(type_.element)
 
 
 def _emptied(tensor: TensorValue) -> TensorValue:

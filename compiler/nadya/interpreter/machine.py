@@ -1,16 +1,21 @@
 """Executes statements."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
+from nadya.diagnostics.model import Span
+from nadya.files import is_core
+from nadya.interpreter import reductions
+from nadya.interpreter.borrows import Tag
 from nadya.interpreter.expressions import Frame, text_of
 from nadya.interpreter.heap import Budget, Heap
-from nadya.interpreter.values import Failure, OwnershipFault, freeze, thaw
-from nadya.ir import failures
+from nadya.interpreter.races import RaceLog
+from nadya.interpreter.values import GONE, Failure, OwnershipFault, Pointer, freeze, thaw
+from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
 from nadya.limits import MAX_INTERPRETED_CALL_DEPTH
 
@@ -19,13 +24,13 @@ def run_program(program: ir.Program, write: Callable[[str], object]) -> int:
     """The exit status. Raises Failure for a run-time error."""
     machine = _Machine(program, write, Budget(math.inf, lambda: None))
     status: int = machine.run()
-    if machine.heap.live_tensors:
-        raise OwnershipFault(f"{machine.heap.live_tensors} tensors were never freed")
+    if machine.heap.live_values:
+        raise OwnershipFault(f"{machine.heap.live_values} values were never freed")
     return status
 
 
 def evaluate_constant(program: ir.Program, budget: Budget) -> ir.Constant:
-    """The program need not have been through the ownership check, and so has no Drops."""
+    """The program need not have passed the ownership check, and needs Drops only if they call a `drop`."""
     return freeze(_Machine(program, lambda text: None, budget).run(), program.entry.result.type)
 
 
@@ -37,39 +42,81 @@ class _Jump(Enum):
 
 class _Machine:
     def __init__(self, program: ir.Program, write: Callable[[str], object], budget: Budget) -> None:
-        self.program, self.write, self.heap = program, write, Heap(budget)
+        self.program, self.write, self.heap = program, write, Heap(budget, self._run_drop)
         self.constants = {local: thaw(value, local.type) for local, value in program.constants.items()}
+        self.constant_roots = {local: Tag(exclusive=False) for local in program.constants}
         self.depth = 0
+        self.totals: dict[tuple[Frame, ir.Local, ir.Path], list[Any]] = {}
+        """What the parallel loops that are running have accumulated."""
 
     def run(self) -> Any:
         with np.errstate(all="ignore"):
             return self._invoke(self.program.entry, [])
 
     def _invoke(self, function: ir.Function, arguments: list[Any]) -> Any:
-        values = dict(zip(function.parameters, arguments)) | {
-            local: self.constants[local] for local in function.constants
-        }
-        self.block(Frame(self.heap, values), function.body)
-        return values[function.result]
+        frame = Frame(self.heap, dict(zip(function.parameters, arguments)))
+        for local in function.constants:
+            frame.values[local], frame.roots[local] = self.constants[local], self.constant_roots[local]
+        self.block(frame, function.body)
+        for local in [local for local in frame.roots if local.role is not ir.Role.CONSTANT]:
+            frame.end(local)
+        return frame.values[function.result]
+
+    def _call(self, callee: Hashable, arguments: list[Any], span: Span) -> Any:
+        self.depth += 1
+        if self.depth > MAX_INTERPRETED_CALL_DEPTH:
+            raise Failure(span, failures.STACK_OVERFLOW)
+        try:
+            result = self._invoke(self.program.functions[callee], arguments)
+        except RecursionError:
+            raise Failure(span, failures.STACK_OVERFLOW) from None
+        except Failure as failure:
+            if is_core(failure.span.item.path):  # The user's call is the place to look at.
+                failure.span = span
+            raise
+        self.depth -= 1
+        return result
+
+    def _run_drop(self, destructor: Hashable, at: Pointer, span: Span) -> None:
+        tag = (at.tag or Tag()).lend(at.path, None, exclusive=True)
+        self._call(destructor, [Pointer(at.container, at.key, None, tag)], span)
 
     def block(self, frame: Frame, block: ir.Block) -> _Jump | None:
+        jump = None
         for statement in block:
             self.heap.budget.spend(1, statement.span)
             try:
                 if jump := _RULES[type(statement)](self, frame, statement):
-                    return jump
+                    break
             except MemoryError:
                 raise Failure(statement.span, failures.OUT_OF_MEMORY) from None
-        return None
+        for statement in block if frame.roots else ():
+            if type(statement) is ir.Let and statement.local.role is ir.Role.BINDING:
+                frame.end(statement.local)
+        return jump
 
     def let(self, frame: Frame, statement: ir.Let) -> None:
-        frame.values[statement.local] = frame.evaluate(statement.value)
+        value = frame.evaluate(statement.value)
+        frame.start_loans()
+        frame.define(statement.local, value)
 
     def assign(self, frame: Frame, statement: ir.Assign) -> None:
         value, at = frame.evaluate(statement.value), frame.locate(statement.place)
-        if statement.place.type.owns_memory:
-            self.heap.drop(at, statement.place.type)
+        frame.start_loans()
+        frame.touch(at, writes=True)
+        self.heap.drop(at, statement.place.type, statement.span)
         at.container[at.key] = value
+
+    def resize(self, frame: Frame, statement: ir.Resize) -> None:
+        at = frame.locate(statement.place)
+        frame.touch(at, writes=True)
+        if statement.grows:
+            at.container[at.key].append(GONE)
+        else:
+            at.container[at.key].pop()
+
+    def accumulate(self, frame: Frame, statement: ir.Accumulate) -> None:
+        self.totals[frame, statement.place.local, statement.place.path].append(frame.evaluate(statement.value))
 
     def store(self, frame: Frame, statement: ir.Store) -> None:
         value, at = np.array(frame.look_at(statement.value)), frame.locate(statement.place)
@@ -81,26 +128,25 @@ class _Machine:
             raise Failure(statement.span, failures.cannot_store(value.ndim, len(shape)), *value.shape, *shape)
         if statement.place.is_owned and not target.storage.is_alive:
             target = at.container[at.key] = self.heap.adopt(np.empty(shape, target.array.dtype))
+        frame.touch(at, writes=True)
         self.heap.usable(target).array[...] = value.reshape(shape) if value.ndim else value
 
     def call(self, frame: Frame, statement: ir.Call) -> None:
         arguments = [frame.evaluate(argument) for argument in statement.arguments]
-        self.depth += 1
-        if self.depth > MAX_INTERPRETED_CALL_DEPTH:
-            raise Failure(statement.span, failures.STACK_OVERFLOW)
-        try:
-            frame.values[statement.result] = self._invoke(self.program.functions[statement.callee], arguments)
-        except RecursionError:
-            raise Failure(statement.span, failures.STACK_OVERFLOW) from None
-        self.depth -= 1
+        frame.start_loans()
+        for argument in arguments:
+            self.heap.usable(argument, deeply=False)
+        frame.define(statement.result, self._call(statement.callee, arguments, statement.span))
 
     def expect_shape(self, frame: Frame, statement: ir.ExpectShape) -> None:
-        actual = self.heap.usable(frame.load(statement.place)).array.shape
+        actual = frame.measure(statement.place).array.shape
         declared = tuple([frame.evaluate(extent) for extent in statement.extents])
         if actual != declared:
             raise Failure(statement.span, failures.wrong_shape(statement.subject, len(actual)), *actual, *declared)
 
     def print(self, frame: Frame, statement: ir.Print) -> None:
+        if self.heap.race_logs:
+            raise OwnershipFault("a parallel loop prints")
         self.write(text_of(frame, statement.value) + "\n")
 
     def fail(self, frame: Frame, statement: ir.Fail) -> None:
@@ -108,7 +154,10 @@ class _Machine:
 
     def drop(self, frame: Frame, statement: ir.Drop) -> None:
         if statement.place.local in frame.values:
-            self.heap.drop(frame.locate(statement.place), statement.place.type)
+            at = frame.locate(statement.place)
+            if at.container[at.key] is not GONE:
+                frame.touch(at, writes=True)
+            self.heap.drop(at, statement.place.type, statement.span)
 
     def branch(self, frame: Frame, statement: ir.If) -> _Jump | None:
         return self.block(frame, statement.then if frame.evaluate(statement.condition) else statement.otherwise)
@@ -122,16 +171,44 @@ class _Machine:
         start, stop, step = [frame.evaluate(bound) for bound in (statement.start, statement.stop, statement.step)]
         if step == 0:
             raise Failure(statement.step.span, failures.ZERO_STEP)
-        for frame.values[statement.variable] in range(start, stop, step):
-            self.heap.budget.spend(1, statement.span)
-            if (jump := self.block(frame, statement.body)) in (_Jump.BREAK, _Jump.RETURN):
+        if statement.is_parallel:
+            return self._count_in_parallel(frame, statement, range(start, stop, step))
+        for counter in range(start, stop, step):
+            if (jump := self._iterate(frame, statement, counter)) in (_Jump.BREAK, _Jump.RETURN):
                 return jump if jump is _Jump.RETURN else None
+        return None
+
+    def _iterate(self, frame: Frame, statement: ir.For, counter: int) -> _Jump | None:
+        self.heap.budget.spend(1, statement.span)
+        frame.define(statement.variable, counter)
+        return self.block(frame, statement.body)
+
+    def _count_in_parallel(self, frame: Frame, statement: ir.For, counters: range) -> _Jump | None:
+        """A reduction belongs to the outermost parallel loop that its scalar is outside of."""
+        updates = {(frame, *key): update for key, update in walk.reductions_of(statement).items()}
+        updates = {key: update for key, update in updates.items() if key not in self.totals}
+        self.totals |= {key: [] for key in updates}
+        for local in frame.values:
+            frame.root_of(local)
+        self.heap.race_logs.append(log := RaceLog())
+        for log.iteration, counter in enumerate(counters, 1):
+            if self._iterate(frame, statement, counter) in (_Jump.BREAK, _Jump.RETURN):
+                raise OwnershipFault("an iteration leaves a parallel loop")
+        for key, update in updates.items():
+            log.iteration += 1  # So that an iteration which looked at the total is a race.
+            at, before = frame.locate(update.place), frame.load(update.place)
+            frame.touch(at, writes=True)
+            at.container[at.key] = reductions.combine(update, before, self.totals.pop(key))
+        self.heap.race_logs.pop()
         return None
 
 
 _RULES: dict[type[ir.Statement], Callable[[_Machine, Frame, Any], _Jump | None]] = {
     ir.Let: _Machine.let,
     ir.Assign: _Machine.assign,
+    ir.Resize: _Machine.resize,
+    ir.Accumulate: _Machine.accumulate,
+    ir.Settle: lambda *_: None,
     ir.Store: _Machine.store,
     ir.Call: _Machine.call,
     ir.ExpectShape: _Machine.expect_shape,

@@ -1,5 +1,8 @@
 """Reductions and `matmul`, in the orders that docs/language.md defines."""
 
+import operator
+from collections.abc import Callable
+from functools import reduce as fold
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,9 @@ from nadya.interpreter import floats
 from nadya.interpreter.arithmetic import compute
 from nadya.interpreter.values import Array, Failure, dtype_of
 from nadya.ir import failures
+from nadya.ir import nodes as ir
 from nadya.ir.operations import SUM_BLOCK, SUM_LANES, Op, Reduction
-from nadya.ir.types import IDX, Float, Type
+from nadya.ir.types import IDX, Float, Integer, Type
 
 
 def reduce(reduction: Reduction, array: Array, element: Type, axis: int | None, span: Span) -> Any:
@@ -35,6 +39,30 @@ def reduce(reduction: Reduction, array: Array, element: Type, axis: int | None, 
         half = (count + 1) // 2
         rows = compute(op, element, element, [rows[..., :half], rows[..., -half:]], span, on_arrays=True)
     return rows[..., 0]
+
+
+def combine(update: ir.Accumulate, before: Any, values: list[Any]) -> Any:
+    """The result of a parallel reduction."""
+    type_ = update.place.type
+    if update.value.type is not IDX:
+        return fold(
+            lambda total, value: compute(update.op, type_, type_, [total, value], update.span, False), values, before
+        )
+    total = fold(_EXACT[update.op], values, before)
+    if not (isinstance(type_, Integer) and type_.minimum <= total <= type_.maximum):
+        raise Failure(update.span, failures.total_does_not_fit(str(type_)))
+    return total
+
+
+_EXACT: dict[Op, Callable[[int, int], int]] = {
+    Op.ADD: operator.add,
+    Op.MUL: lambda x, y: max(-(1 << 65), min(x * y, 1 << 65)),  # Past every type, only a zero brings it back.
+    Op.MIN: min,
+    Op.MAX: max,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+}
 
 
 def matmul(left: Array, right: Array, element: Type, span: Span) -> Array:

@@ -1,14 +1,17 @@
-"""Run-time values. Integers and bools are Python's, floats are NumPy scalars, and a tuple is a list."""
+"""Run-time values. Integers and bools are Python's, floats are NumPy scalars, and tuples, structs and buffers are lists."""
 
 from functools import cache
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
-from nadya.ir.types import BF16, BOOL, Float, Integer, Tensor, Tuple, Type
+from nadya.ir.types import BF16, BOOL, Aggregate, Buffer, Float, Integer, Tensor, Type
 from nadya.records import record
+
+if TYPE_CHECKING:
+    from nadya.interpreter.borrows import Tag
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -21,12 +24,14 @@ class Failure(Exception):
 
 
 class OwnershipFault(Exception):
-    """The program used what was moved or freed, or leaked: the checker should have refused it."""
+    """The program used what was moved or freed, leaked, broke a loan or raced: the checker should have refused it."""
 
 
 @record
 class Storage:
     is_alive: bool
+    array: Array | None = None
+    """All of it."""
 
 
 @record
@@ -35,6 +40,8 @@ class TensorValue:
 
     array: Array
     storage: Storage
+    tag: "Tag | None" = None
+    """Set for a subview."""
 
 
 @record
@@ -45,10 +52,28 @@ class Pointer:
     key: Any
     storage: Storage | None = None
     """Set if it points at an element of a tensor."""
+    tag: "Tag | None" = None
+    """The borrow or variable that it is reached through."""
+    path: tuple[int, ...] = ()
+    """The fields and slots from there."""
+
+
+def view_of(at: Pointer) -> Array | None:
+    """The elements of a tensor that it covers, if it is a tensor or in one."""
+    if at.storage:
+        element: Array = at.container[(*at.key, None)]
+        return element
+    value = at.container[at.key]
+    return value.array if is_tensor(value) else None
+
+
+def is_tensor(value: Any) -> bool:
+    """And not a borrow of one."""
+    return type(value) is TensorValue and value.tag is None
 
 
 class _Gone:
-    """What is left of a string or scalar that was moved out or freed."""
+    """What is left of anything but a tensor that was moved out or freed."""
 
 
 GONE = _Gone()
@@ -76,7 +101,9 @@ def scalar(value: Any, type_: Type) -> Any:
 def freeze(value: Any, type_: Type) -> ir.Constant:
     if isinstance(type_, Tensor):
         return ir.TensorData(value.array.shape, value.array.tobytes())
-    if isinstance(type_, Tuple):
+    if isinstance(type_, Buffer):
+        return ir.BufferData(tuple(freeze(item, type_.element) for item in value))
+    if isinstance(type_, Aggregate):
         return tuple(freeze(item, item_type) for item, item_type in zip(value, type_.items))
     return float(value) if isinstance(type_, Float) else value
 
@@ -84,6 +111,8 @@ def freeze(value: Any, type_: Type) -> ir.Constant:
 def thaw(value: ir.Constant, type_: Type) -> Any:
     if isinstance(value, ir.TensorData) and isinstance(type_, Tensor):
         return TensorValue(np.frombuffer(value.data, dtype_of(type_.element)).reshape(value.shape), Storage(True))
-    if isinstance(value, tuple) and isinstance(type_, Tuple):
+    if isinstance(value, ir.BufferData) and isinstance(type_, Buffer):
+        return [thaw(item, type_.element) for item in value.elements]
+    if isinstance(value, tuple) and isinstance(type_, Aggregate):
         return [thaw(item, item_type) for item, item_type in zip(value, type_.items)]
     return scalar(value, type_)

@@ -3,7 +3,7 @@
 from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
 from nadya.ir.operations import COMPARISONS, Op
-from nadya.ir.types import BOOL, IDX, Reference, Tuple, Type, reference_to
+from nadya.ir.types import BOOL, IDX, Aggregate, Reference, Type, reference_to
 
 
 def index(value: int, span: Span) -> ir.Expr:
@@ -25,8 +25,27 @@ def target(place: ir.Place) -> ir.Place:
 
 def field(place: ir.Place, *positions: int) -> ir.Place:
     for position in positions:
-        assert isinstance(place.type, Tuple)
+        assert isinstance(place.type, Aggregate)
         place = place.then(ir.Field(position), place.type.items[position])
+    return place
+
+
+def fields_of(place: ir.Place) -> list[ir.Place]:
+    assert isinstance(place.type, Aggregate)
+    return [place.then(ir.Field(position), item) for position, item in enumerate(place.type.items)]
+
+
+def slot(buffer: ir.Place, at: ir.Expr) -> ir.Place:
+    step = ir.Slot(at)
+    return buffer.then(step, ir.type_after(step, buffer.type))
+
+
+def follow(place: ir.Place, path: ir.Path) -> ir.Place:
+    for step in path:
+        if step == ir.ANY_SLOT:
+            place = slot(place, index(0, place.local.span))
+        else:
+            place = target(place) if step == ir.TARGET else field(place, step)
     return place
 
 

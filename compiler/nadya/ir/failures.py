@@ -19,6 +19,10 @@ def does_not_fit(type_name: str) -> str:
     return f"{{}} does not fit in {type_name}"
 
 
+def total_does_not_fit(type_name: str) -> str:
+    return f"the result of this reduction does not fit in {type_name}"
+
+
 def empty_reduction(name: str) -> str:
     return f"{name} of no elements"
 

@@ -47,6 +47,17 @@ class Graph:
         self.entry.block_end = len(self.points) - 1
         self.exit = self._add(None, ends + self._returns)
 
+    @property
+    def parallel_loops(self) -> list[LoopPoints]:
+        """Outer ones first."""
+        return [loop for loop in self.loops.values() if type(loop.statement) is ir.For and loop.statement.is_parallel]
+
+    def loop_around(self, point: Point) -> LoopPoints | None:
+        around = (
+            loop for loop in reversed(self.loops.values()) if loop.head.number < point.number <= loop.head.block_end
+        )
+        return next(around, None)
+
     def _add(self, statement: ir.Statement | None, predecessors: list[Point]) -> Point:
         point = Point(len(self.points), statement, [], predecessors)
         self.points.append(point)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.model import Span
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import Reference, Tensor, Tuple, Type, with_rank
+from nadya.ir.types import Aggregate, Buffer, Reference, Struct, Tensor, Type, destructor_of, with_rank
 from nadya.records import record
 
 
@@ -23,6 +23,8 @@ class Role(Enum):
     """A read-only parameter that is not a scalar: a shared borrow that the text treats as the value."""
     CONSTANT = auto()
     """A top-level `let` that a function reads. It lives for ever."""
+    CALLER = auto()
+    """Stands, in the ownership check, for what a parameter points at."""
 
 
 @record
@@ -42,7 +44,12 @@ class TensorData:
     data: bytes
 
 
-Constant: TypeAlias = "int | float | str | TensorData | tuple[Constant, ...]"
+@record
+class BufferData:
+    elements: tuple["Constant", ...]
+
+
+Constant: TypeAlias = "int | float | str | TensorData | BufferData | tuple[Constant, ...]"
 
 
 @record
@@ -62,13 +69,22 @@ class Deref(Step):
 
 DEREF = Deref()
 
+Path: TypeAlias = tuple[int, ...]
+"""Base steps as numbers: a field's position, or one of these two."""
+TARGET, ANY_SLOT = -1, -2
+
+
+def are_other_fields(first: Path, second: Path) -> bool:
+    return first[: len(second)] != second[: len(first)]
+
 
 @record
 class Place:
     local: Local
     steps: tuple[Step, ...]
-    """Field and Deref steps, then view steps."""
+    """Field, Deref and Slot steps, which are its base, and then view steps."""
     type: Type
+    _path: Path | None = None
 
     @property
     def is_indirect(self) -> bool:
@@ -79,9 +95,28 @@ class Place:
         return bool(self.steps) and isinstance(self.steps[-1], ViewStep)
 
     @property
+    def is_direct(self) -> bool:
+        """Is it a local or a field of one?"""
+        return not self.steps or all(type(step) is Field for step in self.steps)
+
+    @property
     def is_owned(self) -> bool:
-        """Is it a local or a tuple element of one, and so neither a view nor reached through a borrow?"""
-        return not (self.is_view or self.is_indirect)
+        """Is it direct, and not inside a struct with a `drop`? Then it can be moved out and refilled."""
+        if not self.steps:
+            return True
+        return self.is_direct and not (self.local.type.holds_drop and self.passes_drop(0, len(self.steps)))
+
+    def passes_drop(self, first: int, stop: int) -> bool:
+        """Does one of these steps lead into a struct with a `drop`?"""
+        return any(destructor_of(self.prefix(length).type) for length in range(first, stop))
+
+    @property
+    def path(self) -> Path:
+        if self._path is None:
+            self._path = tuple(
+                [s.index if type(s) is Field else TARGET if s is DEREF else ANY_SLOT for s in self.base_steps]
+            )
+        return self._path
 
     @property
     def is_behind_shared_borrow(self) -> bool:
@@ -99,7 +134,12 @@ class Place:
 
     def __str__(self) -> str:
         """As the text would name it, without any indices."""
-        return self.local.name + "".join([f"[{step.index}]" for step in self.steps if isinstance(step, Field)])
+        text, type_ = self.local.name, self.local.type
+        for step in self.base_steps:
+            if type(step) is Field and not (type(type_) is Struct and type_.is_vector):
+                text += f".{type_.info.fields[step.index]}" if type(type_) is Struct else f"[{step.index}]"
+            type_ = type_after(step, type_)
+        return text
 
     def prefix(self, length: int) -> "Place":
         type_ = self.local.type
@@ -119,6 +159,13 @@ def whole(local: Local) -> Place:
 class Expr:
     type: Type
     span: Span
+
+
+@record
+class Slot(Step):
+    """An element of a buffer. Analyses take any two to be the same one."""
+
+    at: Expr
 
 
 @record
@@ -200,6 +247,23 @@ class Extent(PlaceExpr):
 
 
 @record
+class Length(PlaceExpr):
+    """Of a buffer."""
+
+
+@record
+class Duplicate(PlaceExpr):
+    """A copy of a buffer that holds exclusive borrows. `borrows` stand for reborrowing them, and are not computed."""
+
+    borrows: Sequence[Expr]
+
+
+@record
+class EmptyBuffer(Expr):
+    pass
+
+
+@record
 class Apply(Expr):
     """An operation on scalars, or element by element on tensors, with broadcasting."""
 
@@ -211,6 +275,8 @@ class Apply(Expr):
 
 @record
 class MakeTuple(Expr):
+    """Or a struct."""
+
     items: Sequence[Expr]
 
 
@@ -266,7 +332,7 @@ class Let(Statement):
 
 @record
 class Assign(Statement):
-    """Replaces what a place holds, and frees the old value. Before lowering, the place is not a tensor."""
+    """Replaces what a place holds, and frees the old value. Before lowering, only a Slot may be a tensor."""
 
     place: Place
     value: Expr
@@ -284,6 +350,28 @@ class Store(Statement):
     """The value may read an element that the store writes at another position."""
     refills: bool = False
     """The tensor may have been moved out, which leaves its shape and no elements."""
+
+
+@record
+class Resize(Statement):
+    """Gives a buffer one more slot, which holds nothing yet, or takes away its last, which has been moved out."""
+
+    place: Place
+    grows: bool
+
+
+@record
+class Accumulate(Statement):
+    """`s <- s op value` in a parallel loop. If the value is an `idx`, the total is exact, and checked at the end."""
+
+    place: Place
+    op: Op
+    value: Expr
+
+
+@record
+class Settle(Statement):
+    """Ends a statement of the text, or enters a branch: the only places where a `drop` runs unasked."""
 
 
 @record
@@ -317,7 +405,7 @@ class Fail(Statement):
 
 @record
 class Drop(Statement):
-    """Frees a string or tensor, unless it has been moved out or freed already."""
+    """Destroys what a place owns, unless it has been moved out or destroyed already."""
 
     place: Place
 
@@ -353,6 +441,8 @@ class LoopHints(NamedTuple):
     """The fallback of a versioned loop, not worth vectorising."""
     unit_strides: tuple[Local, ...] = ()
     """Subviews whose last axis the loop walks: it gets a version in which their elements are adjacent."""
+    unroll: int = 0
+    vectorize: int = 0
 
 
 @record
@@ -363,6 +453,7 @@ class For(Statement):
     step: Expr
     body: Block
     hints: LoopHints = LoopHints()
+    is_parallel: bool = False
 
 
 @record
@@ -388,6 +479,7 @@ class Function:
     result: Local
     body: Block
     constants: Sequence[Local]
+    is_destructor: bool = False
 
 
 @record
@@ -449,10 +541,26 @@ class BlockedSum(Statement):
     hints: LoopHints = LoopHints()
 
 
+@record
+class Fork(Statement):
+    """Cuts a range into chunks, and on any threads runs `body` and then, for one chunk at a time, `merge`."""
+
+    start: Expr
+    stop: Expr
+    step: Expr
+    first: Local
+    end: Local
+    """With `first`, the bounds of the chunk."""
+    body: Block
+    merge: Block
+
+
 def type_after(step: Step, type_: Type) -> Type:
     match step, type_:
-        case Field(index=index), Tuple(items=items):
+        case Field(index=index), Aggregate(items=items):
             return items[index]
+        case Slot(), Buffer(element=item):
+            return item
         case Deref(), Reference(target=target):
             return target
         case Index(axes=axes), Tensor(element=element, rank=rank) if len(axes) <= rank:

@@ -31,6 +31,7 @@ class Reduction(StrEnum):
 COMPARISONS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE})
 PREDICATES = COMPARISONS | {Op.IS_NAN, Op.IS_INF}
 CONVERSIONS = frozenset({Op.CAST, Op.BITCAST, Op.CONVERT})
+ACCUMULATING = frozenset({Op.ADD, Op.MUL, Op.MIN, Op.MAX, Op.AND, Op.OR, Op.XOR})
 
 _NUMBERS, _INTEGERS, _FLOATS = frozenset({"integers", "floats"}), frozenset({"integers"}), frozenset({"floats"})
 _BOOLS = frozenset({"bools"})

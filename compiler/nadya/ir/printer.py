@@ -49,7 +49,7 @@ class _Printer:
         for name in node.__match_args__:
             value = getattr(node, name)
             if (
-                name in ("type", "span", "callee", "body", "then", "otherwise")
+                name in ("type", "span", "callee", "body", "then", "otherwise", "merge", "_path")
                 or value is False
                 or value == frozenset()
             ):

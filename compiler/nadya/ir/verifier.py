@@ -7,8 +7,9 @@ from nadya.ir.types import (
     BOOL,
     IDX,
     STRING,
+    Aggregate,
+    Buffer,
     Tensor,
-    Tuple,
     element_of,
     rank_of,
     reference_to,
@@ -39,6 +40,7 @@ class _Verifier:
         for statement in block:
             self._check_statement(statement, defined, in_loop)
             indices = statement.indices if isinstance(statement, ir.BlockedSum) else ()
+            indices = (statement.first, statement.end) if isinstance(statement, ir.Fork) else indices
             defined.update(indices)
             for node in walk.descendants(statement):
                 self._check_part(node, statement, defined)
@@ -58,6 +60,10 @@ class _Verifier:
             case ir.Store():
                 _require(not self.lowered and isinstance(statement.place.type, Tensor), "misplaced Store")
                 _require(element_of(statement.place.type) is element_of(statement.value.type), "Store changes type")
+            case ir.Resize():
+                _require(isinstance(statement.place.type, Buffer), "Resize of no buffer")
+            case ir.Accumulate():
+                _require(statement.value.type in (statement.place.type, IDX), "Accumulate changes type")
             case ir.If() | ir.Check():
                 _require(statement.condition.type is BOOL, "a condition is not a bool")
             case ir.For():
@@ -97,13 +103,14 @@ class _Verifier:
                 _require(node.type is node.place.type, "a read changes type")
                 is_copy = isinstance(node, ir.Read) and not _only_looks(statement)
                 _require(not (is_copy and node.type.holds_exclusive), "an exclusive borrow is copied")
+                _require(not (is_copy and node.type.holds_drop), "a value with a `drop` is copied")
             case ir.Borrow():
                 _require(node.type is reference_to(node.place.type, node.exclusive), "a borrow has the wrong type")
             case ir.Extent():
                 _require(node.type is IDX and node.axis < rank_of(node.place.type), "Extent of no such axis")
             case ir.MakeTuple():
                 types = tuple(item.type for item in node.items)
-                _require(isinstance(node.type, Tuple) and node.type.items == types, "a tuple has the wrong type")
+                _require(isinstance(node.type, Aggregate) and node.type.items == types, "a tuple has the wrong type")
             case ir.Apply():
                 _check_apply(node)
             case ir.Reduce():

@@ -1,10 +1,12 @@
 """Visiting and rebuilding IR. Both follow the nodes' declared fields, so a new node needs no code here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from copy import copy
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from nadya.ir import nodes as ir
+from nadya.ir.types import UNIT, Type, destructors_in
 
 Node: TypeAlias = ir.Expr | ir.Place | ir.Step | ir.Range | ir.Statement
 N = TypeVar("N", bound=Node)
@@ -53,6 +55,27 @@ def defined_local(statement: ir.Statement) -> ir.Local | None:
     return statement.result if type(statement) is ir.Call or type(statement) is ir.BlockedSum else None
 
 
+def reductions_of(loop: ir.For) -> dict[tuple[ir.Local, ir.Path], ir.Accumulate]:
+    """One update of each scalar from outside a loop that it accumulates."""
+    inside = list(statements(loop.body))
+    defined = set(map(defined_local, inside))
+    updates = [update for update in inside if type(update) is ir.Accumulate and update.place.local not in defined]
+    return {(update.place.local, update.place.path): update for update in reversed(updates)}
+
+
+def destroyed_type(statement: ir.Statement) -> Type:
+    """The type of the value that a statement brings to life or replaces, and so may have to destroy."""
+    if type(statement) is ir.Assign or type(statement) is ir.Drop:
+        return statement.place.type
+    return local.type if (local := defined_local(statement)) else UNIT
+
+
+def callees_of(statement: ir.Statement) -> list[Hashable]:
+    """What a statement may call, or cause to be called as a `drop`."""
+    callees = list(destructors_in(destroyed_type(statement)))
+    return [statement.callee, *callees] if type(statement) is ir.Call else callees
+
+
 def changed(node: N, **fields: object) -> N:
     result = copy(node)
     for name, value in fields.items():
@@ -80,7 +103,7 @@ def map_blocks(statement: ir.Statement, rewrite: Callable[[ir.Block], ir.Block])
 
 
 def with_body(function: ir.Function, body: ir.Block) -> ir.Function:
-    return ir.Function(function.name, function.span, function.parameters, function.result, body, function.constants)
+    return replace(function, body=body)
 
 
 class _Fields(dict[type, tuple[str, ...]]):

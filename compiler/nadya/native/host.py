@@ -12,8 +12,11 @@ stops the program. The first `eager_lines` lines of output are sent one by one, 
 """
 
 import ctypes
+import os
 import threading
 from collections.abc import Callable, Generator
+
+from nadya.errors import RunError
 
 ENTRY_SYMBOL = "nadya_entry"
 OK, FAILED, LEAKED = range(3)
@@ -24,22 +27,23 @@ EVERY_LINE = -1
 class _Message(ctypes.Structure):
     """A line of -1 means output."""
 
-    _fields_ = (("text", ctypes.c_void_p), *((name, ctypes.c_int64) for name in ("length", "line", "column")))
+    _fields_ = (
+        ("text", ctypes.c_void_p),
+        ("length", ctypes.c_int64),
+        ("file", ctypes.c_char_p),
+        ("line", ctypes.c_int64),
+        ("column", ctypes.c_int64),
+    )
 
 
 _SEND = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, _SEND, ctypes.c_int64, ctypes.c_size_t)
 # For the frames below the last check, and for libc and Python, which printing calls.
-_STACK_MARGIN = 256 << 10
+STACK_MARGIN = 256 << 10
 
 _libc = ctypes.CDLL(None)
 free = _libc.free
 free.argtypes, free.restype = [ctypes.c_void_p], None
-
-
-class NativeFailure(Exception):
-    def __init__(self, line: int, column: int, message: str) -> None:
-        self.line, self.column, self.message = line, column, message
 
 
 class Entry:
@@ -49,7 +53,7 @@ class Entry:
     def call(
         self, words: "ctypes.Array[ctypes.c_char]", write: Callable[[bytes], object], eager_lines: int = EVERY_LINE
     ) -> int:
-        """Releases the GIL. Gives OK, or LEAKED if the program left memory for the entry point to free."""
+        """Releases the GIL, and raises RunError. Gives OK, or LEAKED if the program left memory for the entry point to free."""
         idle = _thread.receivers  # There are several only if `write` itself calls compiled code.
         receiver = idle.pop() if idle else _Receiver()
         receiver.write = write
@@ -83,7 +87,7 @@ class _Receiver:
                     message = _Message.from_address((yield FAILED if self.error else OK))
                     content = ctypes.string_at(message.text, message.length) if message.length else b""
                     if message.line >= 0:
-                        raise NativeFailure(message.line, message.column, content.decode())
+                        raise RunError(os.fsdecode(message.file), message.line, message.column, content.decode())
                     self.write(content)
             except GeneratorExit:
                 return
@@ -98,7 +102,7 @@ class _Thread(threading.local):
         if _libc.pthread_getattr_np(ctypes.c_size_t(threading.get_ident()), attributes) == 0:
             _libc.pthread_attr_getstack(attributes, ctypes.byref(lowest), ctypes.byref(size))
             _libc.pthread_attr_destroy(attributes)
-        self.stack_limit = lowest.value + min(_STACK_MARGIN, size.value // 2)
+        self.stack_limit = lowest.value + min(STACK_MARGIN, size.value // 2)
 
 
 _thread = _Thread()

@@ -2,12 +2,14 @@
 
 import itertools
 import threading
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 from llvmlite import binding
 
 from nadya.native.host import ENTRY_SYMBOL, Entry
+from nadya.native.threads import LINK_SYMBOL, connect
 
 _lock = threading.Lock()
 _library_numbers = itertools.count()
@@ -29,12 +31,18 @@ def target_machine(level: int) -> Any:
     )
 
 
-def load_entry(object_code: bytes) -> Entry:
+def load_entry(object_code: bytes, threads: int | None = None, replaced: Mapping[str, int] = {}) -> Entry:
+    """`replaced` gives other addresses for functions of libc, so that a test can watch each allocation."""
     with _lock:
-        library = (
-            binding.JITLibraryBuilder().add_object_img(object_code).add_current_process().export_symbol(ENTRY_SYMBOL)
+        library = binding.JITLibraryBuilder().add_object_img(object_code).add_current_process()
+        for name, address in replaced.items():
+            library.import_symbol(name, address)
+        tracker = (
+            library.export_symbol(ENTRY_SYMBOL)
+            .export_symbol(LINK_SYMBOL)
+            .link(_jit(), f"nadya{next(_library_numbers)}")
         )
-        tracker = library.link(_jit(), f"nadya{next(_library_numbers)}")
+        connect(tracker[LINK_SYMBOL], threads, tracker)
     return Entry(tracker[ENTRY_SYMBOL], keep_alive=tracker)
 
 

@@ -16,7 +16,7 @@ def rewrite_innermost(function: ir.Function, rewrite: Callable[[Innermost], list
         return [new for statement in block for new in rewrite_statement(statement)]
 
     def rewrite_statement(statement: ir.Statement) -> list[ir.Statement]:
-        if isinstance(statement, ir.BlockedSum) or (isinstance(statement, ir.For) and not _holds_loop(statement)):
+        if isinstance(statement, ir.BlockedSum) or (isinstance(statement, ir.For) and not holds_loop(statement)):
             return rewrite(statement)
         return [walk.map_blocks(statement, rewrite_block)]
 
@@ -31,14 +31,14 @@ def changed_in(loop: Innermost) -> set[ir.Local]:
     for statement in walk.statements(loop.body):
         if local := walk.defined_local(statement):
             changed.add(local)
-        elif isinstance(statement, ir.Assign) and statement.place.is_owned:
+        elif isinstance(statement, ir.Assign) and statement.place.is_direct:
             changed.add(statement.place.local)
     return changed
 
 
 def is_invariant_base(place: ir.Place, changed: set[ir.Local]) -> bool:
     """Is the scalar, or the position and shape of the tensor, at the place's base the same in every iteration?"""
-    if place.local in changed or place.local.changed_through_borrow:
+    if place.local in changed or place.local.changed_through_borrow or ir.ANY_SLOT in place.path:
         return False
     type_ = place.local.type
     for step in place.base_steps:
@@ -48,5 +48,5 @@ def is_invariant_base(place: ir.Place, changed: set[ir.Local]) -> bool:
     return True
 
 
-def _holds_loop(loop: ir.For) -> bool:
+def holds_loop(loop: ir.For) -> bool:
     return any(isinstance(statement, ir.For | ir.Loop | ir.BlockedSum) for statement in walk.statements(loop.body))

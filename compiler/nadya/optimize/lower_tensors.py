@@ -9,7 +9,7 @@ from nadya.ir import build, failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.floats import to_bytes
 from nadya.ir.operations import Op
-from nadya.ir.types import Float, Scalar, Tensor, Tuple, element_of, leaves, rank_of
+from nadya.ir.types import Aggregate, Float, Scalar, Tensor, element_of, leaves, rank_of
 from nadya.optimize.loop_nests import NestBuilder
 from nadya.optimize.lower_reductions import lower_matmul, lower_reduce
 
@@ -46,8 +46,8 @@ def _with_values_computed(nest: NestBuilder, statement: ir.Statement) -> ir.Stat
 
 
 def _computed(nest: NestBuilder, value: ir.Expr) -> ir.Expr:
-    if isinstance(value, ir.Read) and isinstance(value.type, Tuple) and _makes_tensor(value):
-        fields = [build.field(value.place, position) for position in range(len(value.type.items))]
+    if isinstance(value, ir.Read) and isinstance(value.type, Aggregate) and _makes_tensor(value):
+        fields = build.fields_of(value.place)
         value = ir.MakeTuple(value.type, value.span, [build.read(field, value.span) for field in fields])
     if isinstance(value, ir.MakeTuple):
         return walk.map_parts(value, lambda item: _computed(nest, item))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from nadya.ir import nodes as ir
 from nadya.optimize.hoist_checks import hoist_checks
+from nadya.optimize.hoist_fields import hoist_fields
+from nadya.optimize.lower_parallel import lower_parallel
 from nadya.optimize.lower_tensors import lower_tensors
 from nadya.optimize.unit_strides import mark_unit_strides
 
@@ -12,6 +14,8 @@ Pass = Callable[[ir.Function], ir.Function]
 # Each with the lowest level at which it runs.
 _PASSES: list[tuple[Pass, int]] = [
     (lower_tensors, 0),
+    (lower_parallel, 0),
+    (hoist_fields, 2),
     (hoist_checks, 2),
     (mark_unit_strides, 2),
 ]

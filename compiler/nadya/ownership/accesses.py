@@ -1,12 +1,13 @@
 """What each statement does to which places, and the cells that liveness is tracked by."""
 
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
 from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.ir.types import Tuple, leaves
+from nadya.ir.types import Aggregate, Type, leaves
 from nadya.records import record
 
 
@@ -19,6 +20,8 @@ class Kind(Enum):
     SHARE = "borrowed"
     TAKE = "borrowed exclusively"
     WRITE = "written"
+    UPDATE = "updated"
+    """Read and written."""
 
 
 @record
@@ -37,7 +40,7 @@ class Access:
 
 
 class Cell(NamedTuple):
-    """A local, or a part of a tuple that is no tuple itself. Each lives, moves and holds loans on its own."""
+    """A local, or a field of one that has no parts itself. Each lives and moves on its own."""
 
     local: ir.Local
     fields: tuple[int, ...]
@@ -46,7 +49,8 @@ class Cell(NamedTuple):
 class Cells:
     def __init__(self) -> None:
         self.all: list[Cell] = []
-        self.owning = self.borrowing = 0
+        self.owning = self.dropping = 0
+        """The cells whose memory is just freed, and those that may run a `drop`."""
         self._first: dict[ir.Local, int] = {}
 
     def of_local(self, local: ir.Local) -> int:
@@ -54,26 +58,24 @@ class Cells:
 
     def of_place(self, place: ir.Place) -> int:
         first, type_ = self._first_of(place.local), place.local.type
-        if type(type_) is not Tuple:
-            return 1 << first
-        for step in place.steps:
-            if type(step) is not ir.Field or type(type_) is not Tuple:
-                break
-            first += sum(len(leaves(item)) for item in type_.items[: step.index])
-            type_ = type_.items[step.index]
-        return ((1 << len(leaves(type_))) - 1) << first
+        return (cells_on(type_, place.path) if isinstance(type_, Aggregate) else 1) << first
 
     def _first_of(self, local: ir.Local) -> int:
         first = self._first.get(local)
         if first is None:
             first = self._first[local] = len(self.all)
             for fields, type_ in leaves(local.type):
-                if type_.owns_memory and local.role is not ir.Role.CONSTANT:
-                    self.owning |= 1 << len(self.all)
-                if type_.holds_borrow:
-                    self.borrowing |= 1 << len(self.all)
+                if type_.owns_memory and local.role not in (ir.Role.CONSTANT, ir.Role.CALLER):
+                    self.dropping |= type_.holds_drop << len(self.all)
+                    self.owning |= (not type_.holds_drop) << len(self.all)
                 self.all.append(Cell(local, fields))
         return first
+
+
+@cache
+def cells_on(type_: Type, path: ir.Path) -> int:
+    """Among a type's own cells, those that a path covers or goes through."""
+    return sum(1 << at for at, (fields, _) in enumerate(leaves(type_)) if fields[: len(path)] == path[: len(fields)])
 
 
 def bits(mask: int) -> list[int]:
@@ -102,6 +104,10 @@ def accesses_of(statement: ir.Statement, cells: Cells) -> list[Access]:
             if type(node) is ir.Borrow:
                 kind = Kind.TAKE if node.exclusive else Kind.SHARE
                 borrows.append(Access(kind, place, node.span, cells.of_place(place), node))
+            elif type(node) is ir.Duplicate:
+                reads.append(Access(Kind.READ, place, node.span, cells.of_place(place), node))
+                for borrow in node.borrows:
+                    visit(borrow)
             else:
                 reads.append(Access(_KINDS[type(node)], place, node.span, cells.of_place(place), node))
         elif type(node) is not ir.Const and node is not ir.DEREF:
@@ -110,11 +116,16 @@ def accesses_of(statement: ir.Statement, cells: Cells) -> list[Access]:
 
     visit(statement)
     reads += borrows
-    if type(statement) is ir.Assign or type(statement) is ir.Store:
-        reads.append(Access(Kind.WRITE, statement.place, statement.span, cells.of_place(statement.place), None))
-    elif type(statement) is ir.ExpectShape:
-        reads.append(Access(Kind.SHAPE, statement.place, statement.span, cells.of_place(statement.place), None))
+    if kind := _KINDS.get(type(statement)):
+        place: ir.Place = statement.place  # type: ignore[attr-defined]
+        reads.append(Access(kind, place, statement.span, cells.of_place(place), None))
     return reads
 
 
-_KINDS: dict[type[ir.Expr], Kind] = {ir.Read: Kind.READ, ir.Move: Kind.MOVE, ir.Extent: Kind.SHAPE}
+_KINDS: dict[type, Kind] = {
+    **dict.fromkeys((ir.Read, ir.Length), Kind.READ),
+    **dict.fromkeys((ir.Extent, ir.ExpectShape), Kind.SHAPE),
+    **dict.fromkeys((ir.Assign, ir.Store), Kind.WRITE),
+    **dict.fromkeys((ir.Resize, ir.Accumulate), Kind.UPDATE),
+    ir.Move: Kind.MOVE,
+}

@@ -1,4 +1,8 @@
-"""Frees each string and tensor as early as possible: on every edge of the graph along which it stops being needed."""
+"""Destroys each value as early as possible.
+
+Memory is freed on every edge of the graph along which it stops being needed. A `drop` can be observed, so it waits
+for the end of the statement in the text.
+"""
 
 from collections.abc import Callable
 
@@ -8,8 +12,8 @@ from nadya.ir import nodes as ir
 from nadya.ir.graph import Point
 from nadya.ownership.accesses import Kind, bits
 from nadya.ownership.elision import elide_copies
-from nadya.ownership.flow import Flow
-from nadya.ownership.loans import Loans, Summaries
+from nadya.ownership.lives import Lives
+from nadya.ownership.loans import Summaries
 from nadya.ownership.moves import Moves
 from nadya.ownership.stores import value_overlaps_target
 from nadya.shapes.knowledge import Shapes
@@ -17,8 +21,8 @@ from nadya.shapes.knowledge import Shapes
 
 def make_runnable(function: ir.Function, shapes: Shapes, summaries: Summaries, poll: Callable[[], None]) -> ir.Function:
     """A function that passed the check, with its copies elided, its stores classified and its Drops placed."""
-    function = elide_copies(Loans(Flow(function, poll), summaries))
-    placer = _Placer(Loans(Flow(function, poll), summaries), shapes)
+    function = elide_copies(Lives(function, summaries, poll))
+    placer = _Placer(Lives(function, summaries, poll), shapes)
     entry = placer.graph.entry
     return walk.with_body(
         function, placer.drops(entry, entry.successors[0], function.span) + placer.block(function.body)
@@ -26,23 +30,23 @@ def make_runnable(function: ir.Function, shapes: Shapes, summaries: Summaries, p
 
 
 class _Placer:
-    def __init__(self, loans: Loans, shapes: Shapes) -> None:
+    def __init__(self, lives: Lives, shapes: Shapes) -> None:
+        self.lives, loans = lives, lives.loans
         self.loans, self.shapes, self.flow, self.graph = loans, shapes, loans.flow, loans.flow.graph
         self.moves = Moves(self.flow)
-        self.needed = [
-            live | loans.borrowed_from(held, live) for held, live in zip(loans.before, self.flow.liveness[1])
-        ]
+        self.needed = [live | loans.borrowed_from(held, live) for held, live in zip(loans.before, lives.before)]
 
     def drops(self, source: Point, sink: Point, span: Span) -> list[ir.Statement]:
         """The latest defined goes first."""
         present = self.needed[source.number]
         for access in self.flow.accesses[source.number]:
-            present &= ~access.cells if access.kind is Kind.MOVE and not access.place.is_indirect else -1
+            present &= ~access.cells if access.kind is Kind.MOVE and access.place.is_owned else -1
         present |= self.flow.defined[source.number]
-        dying = [
-            self.flow.cells.all[cell] for cell in bits(present & ~self.needed[sink.number] & self.flow.cells.owning)
-        ]
-        return [ir.Drop(span, build.field(ir.whole(local), *fields)) for local, fields in reversed(dying)]
+        return self._drops_of(bits(present & ~self.needed[sink.number] & self.flow.cells.owning)[::-1], span)
+
+    def _drops_of(self, cells: list[int], span: Span) -> list[ir.Statement]:
+        dying = [self.flow.cells.all[cell] for cell in cells]
+        return [ir.Drop(span, build.field(ir.whole(local), *fields)) for local, fields in dying]
 
     def block(self, block: ir.Block) -> list[ir.Statement]:
         return [placed for statement in block for placed in self._statement(statement)]
@@ -60,6 +64,9 @@ class _Placer:
                 return [walk.map_blocks(statement, self.block)]
             case ir.Break() | ir.Continue() | ir.Return() | ir.Fail():
                 return [statement]
+            case ir.Settle():
+                destroyed = self._drops_of(self.lives.order_of_death(point)[0], statement.span)
+                return destroyed + self.drops(point, point.successors[0], statement.span)
             case ir.Store():
                 write = self.flow.accesses[point.number][-1]
                 overlaps = value_overlaps_target(statement, point, self.loans, self.shapes)

@@ -1,13 +1,32 @@
 """Turns a copy into a move where the original is never used again. It runs after the check, so it changes no error."""
 
+from collections.abc import Iterator
+
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.graph import Point
-from nadya.ownership.loans import Loans
+from nadya.ownership.lives import Lives
 
 
-def elide_copies(loans: Loans) -> ir.Function:
-    flow = loans.flow
+def kept_values(statement: ir.Statement) -> Iterator[ir.PlaceExpr]:
+    """The copies and moves by which a statement gets memory of its own."""
+    pending = walk.parts(statement)[::-1] if _keeps_values(statement) else []
+    while pending:
+        value = pending.pop()
+        if type(value) is ir.MakeTuple:
+            pending += reversed(value.items)
+        elif isinstance(value, ir.Read | ir.Move | ir.Duplicate) and value.type.owns_memory:
+            yield value
+
+
+def _keeps_values(statement: ir.Statement) -> bool:
+    return isinstance(statement, ir.Let | ir.Assign | ir.Call) or (
+        isinstance(statement, ir.Store) and statement.place.is_owned
+    )
+
+
+def elide_copies(lives: Lives) -> ir.Function:
+    loans, flow = lives.loans, lives.flow
     live_after, _ = flow.solve_liveness(stores_replace=True)
 
     def is_last_use(read: ir.Read, point: Point) -> bool:
@@ -18,8 +37,8 @@ def elide_copies(loans: Loans) -> ir.Function:
         for access in flow.accesses[number]:
             if access.expr is not read and not (access.replaces_cells and type(point.statement) is ir.Assign):
                 still_needed |= access.cells
-        still_needed |= loans.borrowed_from(loans.before[number], flow.liveness[1][number])
-        still_needed |= loans.borrowed_from(loans.after[number], flow.liveness[0][number])
+        still_needed |= loans.borrowed_from(loans.before[number], lives.before[number])
+        still_needed |= loans.borrowed_from(loans.after[number], lives.after[number])
         return not still_needed & flow.cells.of_place(place)
 
     def rewrite_kept(value: walk.Node, point: Point) -> walk.Node:
@@ -28,9 +47,7 @@ def elide_copies(loans: Loans) -> ir.Function:
         return walk.map_parts(value, lambda item: rewrite_kept(item, point)) if type(value) is ir.MakeTuple else value
 
     def rewrite(statement: ir.Statement) -> ir.Statement:
-        if isinstance(statement, ir.Let | ir.Assign | ir.Call) or (
-            isinstance(statement, ir.Store) and statement.place.is_owned
-        ):
+        if _keeps_values(statement):
             return walk.map_parts(statement, lambda part: rewrite_kept(part, flow.graph.point_of[statement]))
         return walk.map_blocks(statement, rewrite_block)
 

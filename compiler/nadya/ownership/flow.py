@@ -6,6 +6,7 @@ from operator import or_
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
+from nadya.ir.borrow_sites import can_keep_borrow
 from nadya.ir.graph import Graph, Point, solve
 from nadya.ownership.accesses import Access, Cells, accesses_of
 
@@ -22,6 +23,12 @@ class Flow:
         for local in function.parameters:
             self.definitions[local] = self.graph.entry
         parameters = sum(self.cells.of_local(local) for local in function.parameters)
+        self.pointees = {
+            local: ir.Local(local.name, local.type, ir.Role.CALLER, local.span)
+            for local in function.parameters
+            if can_keep_borrow(local.type)
+        }
+        """For each parameter through which a borrow can be stored, a stand-in that the caller reads on return."""
         for point in self.graph.points:
             self._add(point)
         self.defined[0] = parameters
@@ -54,9 +61,15 @@ class Flow:
                 else:
                     used |= access.cells
             uses.append(used)
-        uses[-1] = self.cells.of_local(self.function.result)
+        uses[-1] = sum(map(self.cells.of_local, (self.function.result, *self.pointees.values())))
 
         def transfer(point: Point, live: int) -> int:
             return live & ~ends[point.number] | uses[point.number]
 
-        return solve(self.graph, forward=False, empty=0, transfer=transfer, join=or_, poll=self.poll)
+        after, before = solve(self.graph, forward=False, empty=0, transfer=transfer, join=or_, poll=self.poll)
+        # Whatever one iteration does, even if it is about to fail, the others may still be running.
+        for loop in self.graph.parallel_loops:
+            for number in range(loop.head.number + 1, loop.head.block_end + 1):
+                after[number] |= before[loop.head.number]
+                before[number] |= before[loop.head.number]
+        return after, before

@@ -6,7 +6,7 @@ from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
 from nadya.ir.graph import Point
 from nadya.ownership.accesses import Kind
-from nadya.ownership.loans import Loans, held_by
+from nadya.ownership.lives import Lives
 
 
 class Lifetime(NamedTuple):
@@ -19,15 +19,14 @@ class Lifetime(NamedTuple):
     """A loop around the last use, until whose end it lives since the next iteration needs it."""
 
 
-def lifetime_of(local: ir.Local, loans: Loans) -> Lifetime:
-    flow = loans.flow
+def lifetime_of(local: ir.Local, lives: Lives) -> Lifetime:
+    loans, flow = lives.loans, lives.flow
     own, result = flow.cells.of_local(local), flow.cells.of_local(flow.function.result)
-    lifetime = Lifetime(None)
+    lifetime, lent = Lifetime(None), loans.mask_of(lambda loan: loan.place.local is local)
     for point in flow.graph.points:
-        held = held_by(loans.before[point.number], -1)
-        cells = own | sum(
-            {1 << cell for cell, loan in held if loan.place.local is local and not loans.is_callers(loan)}
-        )
+        cells = own | loans.holders_of(loans.before[point.number], lent)
+        if flow.cells.dropping:
+            cells |= lives.keeping_alive(point, cells)
         is_assumption = isinstance(point.statement, ir.ExpectShape) and point.statement.assumed
         for access in flow.accesses[point.number]:
             if access.cells & cells and not is_assumption and not _names_extent(point, local):
@@ -35,7 +34,7 @@ def lifetime_of(local: ir.Local, loans: Loans) -> Lifetime:
                 is_value = isinstance(point.statement, ir.Let) and point.statement.value is access.expr
                 is_returned = is_value and not access.place.steps and flow.defined[point.number] == result
                 lifetime = Lifetime(access.span, access.place.local.name or lifetime.last_user, is_moved, is_returned)
-        if cells & flow.liveness[1][point.number]:
+        if cells & lives.before[point.number]:
             loop = point.repeats.statement.span if point.repeats else lifetime.loop
             lifetime = lifetime._replace(loop=loop, is_returned=lifetime.is_returned or point is flow.graph.exit)
     return lifetime

@@ -1,20 +1,27 @@
-"""Which loans each cell may hold at each point.
+"""Which loans each borrow may hold at each point.
 
 A borrow made through another borrow holds its own loan and all of the other's. Here `corner` holds a loan of
 `window` and one of `image`, so `image` stays locked until `corner`'s last use:
 
     let window = &mut image[0:3:2]
     let corner = &mut window[0]
+
+A local has a slot for each borrow in its type, and for each borrow behind those. A borrow's loans also say what it
+may point at, so a borrow that is stored through it is added to the slots of each such place.
 """
 
-from collections.abc import Hashable, Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.model import Span
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
+from nadya.ir.borrow_sites import Site, sites_along, sites_of, sites_under
 from nadya.ir.graph import LoopPoints, Point, solve
-from nadya.ir.types import leaves, target_of
-from nadya.ownership.accesses import bits
+from nadya.ir.types import Type
+from nadya.ownership.accesses import Kind, bits, cells_on
 from nadya.ownership.flow import Flow
 from nadya.records import record
 
@@ -30,140 +37,247 @@ class Loan:
     from_earlier: LoopPoints | None = None
     """The outermost loop in an earlier iteration of which it was taken."""
 
+    @property
+    def pins(self) -> bool:
+        """Must its local outlive it? Not if it goes through a borrow, unless a `drop` could use that borrow."""
+        return self.restricts and not self.survives_replacing(0)
 
-Held: TypeAlias = Mapping[int, frozenset[Loan]]
-"""The loans of each live cell that has any."""
+    def survives_replacing(self, length: int) -> bool:
+        """Does pointing a borrow elsewhere, in this many steps of its place, leave what it covers alone?"""
+        steps = self.place.steps
+        if ir.DEREF not in steps[length:]:
+            return False
+        return not self.place.passes_drop(length, steps.index(ir.DEREF, length))
 
-Summaries: TypeAlias = Mapping[Hashable, frozenset[int]]
-"""For a callee, the parameters that its result may borrow from."""
 
-_NONE: frozenset[Loan] = frozenset()
+class Source(NamedTuple):
+    """One of the borrows in a parameter."""
+
+    parameter: int
+    site: int
+
+
+class Summary(NamedTuple):
+    """All that a caller knows of what a function does with borrows."""
+
+    result: tuple[frozenset[Source], ...] = ()
+    """For each borrow in the result, what it may have been made from."""
+    keeps: tuple[tuple[Source, frozenset[Source]], ...] = ()
+    """The borrows behind a parameter that may be pointed elsewhere, and what the new ones may be made from."""
+
+
+Summaries: TypeAlias = Mapping[Hashable, Summary]
+"""A callee that can neither return nor keep a borrow has none."""
+
+Held: TypeAlias = Mapping[int, int]
+"""A bit for each loan of each slot that has any."""
 
 
 class Loans:
     def __init__(self, flow: Flow, summaries: Summaries) -> None:
         self.flow, self._summaries = flow, summaries
-        self._by_borrow: dict[ir.Expr, Loan] = {}
-        self._aged: dict[tuple[ir.Place, bool, Point, LoopPoints], Loan] = {}
-        entry = flow.graph.entry
-        self._callers = {
-            local: Loan(ir.whole(local), False, local.span, entry, restricts=False)
-            for local in flow.function.parameters
-            if (target_of(local.type) if local.role is ir.Role.LENT else local.type).holds_borrow
-        }
+        self.all: list[Loan] = []
+        self.restricting: dict[ir.Local, int] = {}
+        """The loans of each local that restrict it."""
+        self._by_borrow: dict[ir.Expr, int] = {}
+        self._aged: dict[tuple[ir.Place, bool, Point, LoopPoints], int] = {}
+        self._first_slots: dict[ir.Local, int] = {}
+        self._slot_cells: list[int] = []
+        self._pinned_cells: list[int] = []
+        self._sources: dict[int, Source] = {}
         nothing: Held = {}
         self.before = self.after = [nothing] * len(flow.graph.points)
-        if flow.function.result.type.holds_borrow or any(map(_keeps_borrow, flow.graph.point_of)):
+        if flow.pointees or any(map(self._keeps_borrow, flow.graph.point_of)):
+            self._on_entry = self._callers_loans()
             self.before, self.after = solve(
                 flow.graph, forward=True, empty=nothing, transfer=self._transfer, join=_join, poll=flow.poll
             )
 
-    def of_borrow(self, borrow: ir.Borrow, point: Point) -> Loan:
+    def of_borrow(self, borrow: ir.Borrow, point: Point) -> int:
         if borrow not in self._by_borrow:
             restricts = not borrow.place.is_behind_shared_borrow
-            self._by_borrow[borrow] = Loan(borrow.place, borrow.exclusive, borrow.span, point, restricts)
+            self._by_borrow[borrow] = self._add(Loan(borrow.place, borrow.exclusive, borrow.span, point, restricts))
         return self._by_borrow[borrow]
 
-    def is_callers(self, loan: Loan) -> bool:
-        """Does it stand for whatever a parameter borrowed from the caller?"""
-        return loan.point is self.flow.graph.entry
+    def listed(self, loans: int) -> list[Loan]:
+        return [self.all[position] for position in bits(loans)]
 
-    def result_borrows_from(self) -> frozenset[int]:
-        returned = _NONE.union(*self.before[-1].values())
-        parameters = enumerate(self.flow.function.parameters)
-        return frozenset(position for position, local in parameters if self._callers.get(local) in returned)
+    def mask_of(self, chosen: Callable[[Loan], object]) -> int:
+        return sum(1 << position for position, loan in enumerate(self.all) if chosen(loan))
 
-    def borrowed_from(self, held: Held, live: int) -> int:
-        """The cells that the live ones borrow from."""
-        borrowed = 0
-        for _, loan in held_by(held, live):
-            if not self.is_callers(loan):
-                borrowed |= self.flow.cells.of_place(loan.place)
-        return borrowed
+    def held_by(self, held: Held, cells: int) -> int:
+        slot_cells, loans = self._slot_cells, 0
+        for slot, own in held.items():
+            if slot_cells[slot] & cells:
+                loans |= own
+        return loans
+
+    def holders_of(self, held: Held, loans: int) -> int:
+        return reduce(or_, [self._slot_cells[slot] for slot, own in held.items() if own & loans], 0)
+
+    def borrowed_from(self, held: Held, cells: int) -> int:
+        """The cells that must outlive these."""
+        return reduce(or_, [self._pinned_cells[loan] for loan in bits(self.held_by(held, cells))], 0)
+
+    def summary(self) -> Summary:
+        function, at_exit = self.flow.function, self.before[-1]
+
+        def sources(local: ir.Local) -> list[frozenset[Source]]:
+            held = self._of_place(ir.whole(local), at_exit)
+            return [frozenset(self._sources[loan] for loan in bits(loans) if loan in self._sources) for loans in held]
+
+        keeps = [
+            (Source(position, site), kept)
+            for position, local in enumerate(function.parameters)
+            if local in self.flow.pointees
+            for site, kept in enumerate(sources(self.flow.pointees[local]))
+            if kept - {Source(position, site)}
+        ]
+        return Summary(tuple(sources(function.result)), tuple(keeps))
+
+    def _keeps_borrow(self, statement: ir.Statement) -> bool:
+        return walk.destroyed_type(statement).holds_borrow or (
+            type(statement) is ir.Call and statement.callee in self._summaries
+        )
+
+    def _add(self, loan: Loan) -> int:
+        bit = 1 << len(self.all)
+        self.all.append(loan)
+        self._pinned_cells.append(self.flow.cells.of_place(loan.place) if loan.pins else 0)
+        if loan.restricts:
+            self.restricting[loan.place.local] = self.restricting.get(loan.place.local, 0) | bit
+        return bit
+
+    def _first_slot(self, local: ir.Local) -> int:
+        if local not in self._first_slots:
+            self._first_slots[local] = len(self._slot_cells)
+            cells = self.flow.cells.of_local(local)
+            self._slot_cells += [cells_on(local.type, site.path) * (cells & -cells) for site in sites_of(local.type)]
+        return self._first_slots[local]
+
+    def _callers_loans(self) -> Held:
+        """Each borrow in a parameter starts with a loan that stands for whatever it borrows from the caller."""
+        held = {}
+        for position, local in enumerate(self.flow.function.parameters):
+            pointee = self.flow.pointees.get(local) or ir.Local(local.name, local.type, ir.Role.CALLER, local.span)
+            for at, site in enumerate(sites_of(local.type)):
+                self._sources[len(self.all)] = Source(position, at)
+                target = build.follow(ir.whole(pointee), (*site.path, ir.TARGET))
+                loan = Loan(target, site.type.exclusive, local.span, self.flow.graph.entry, restricts=False)
+                held[self._first_slot(local) + at] = self._add(loan)
+        return held
 
     def _transfer(self, point: Point, held: Held) -> Held:
         flow, statement = self.flow, point.statement
         if point.repeats:
-            held = {cell: frozenset(self._age(loan, point) for loan in loans) for cell, loans in held.items()}
+            held = {slot: reduce(or_, [self._age(at, point) for at in bits(loans)]) for slot, loans in held.items()}
         elif point is flow.graph.entry:
-            held = {
-                cell: frozenset([loan])
-                for local, loan in self._callers.items()
-                for cell in bits(flow.cells.of_local(local) & flow.cells.borrowing)
-            }
-        elif statement and flow.defined[point.number] & flow.cells.borrowing:
+            held = self._on_entry
+        elif statement and self._keeps_borrow(statement):
             held = self._define(point, statement, held)
-        live = flow.liveness[0][point.number] if point.successors else 0
-        if any(not live >> cell & 1 for cell in held):
-            held = {cell: loans for cell, loans in held.items() if live >> cell & 1}
-        return held
+        # When a `drop` uses its borrows is decided from these facts, so they are kept until it is moved.
+        kept = flow.cells.dropping
+        for access in flow.accesses[point.number] if kept else ():
+            kept &= ~access.cells if access.kind is Kind.MOVE and access.place.is_owned else -1
+        kept |= flow.liveness[0][point.number] | flow.defined[point.number] & flow.cells.dropping
+        slot_cells = self._slot_cells
+        remaining = {slot: loans for slot, loans in held.items() if slot_cells[slot] & kept}
+        return held if len(remaining) == len(held) else remaining
 
-    def _define(self, point: Point, statement: ir.Statement, held: Held) -> Held:
+    def _define(self, point: Point, statement: ir.Statement, before: Held) -> Held:
+        held = dict(before)
         if isinstance(statement, ir.Call):
-            new = self._of_result(statement, point, held)
+            place, new = ir.whole(statement.result), self._call(statement, point, held)
         else:
             assert isinstance(statement, ir.Let | ir.Assign)
+            place = statement.place if isinstance(statement, ir.Assign) else ir.whole(statement.local)
             new = self._of_value(statement.value, point, held)
-        defined = self.flow.defined[point.number]
-        updated = {**held, **dict.fromkeys(bits(defined), _NONE), **dict(zip(bits(defined), new))}
+        local, path = place.local, place.path
+        first, whole = self._first_slot(local), self._of_place(ir.whole(local), before)
+        for site, loans in zip(sites_under(local.type, path), new + [0] * len(sites_of(place.type))):
+            held[first + site] = loans | (held.get(first + site, 0) if ir.ANY_SLOT in path else 0)
+            self._store_through(local.type, whole, site, loans, held, len(path))
         # A loan through a borrow that now points elsewhere no longer says anything about that borrow.
-        cells_of = self.flow.cells.of_place
-        stale = {
-            loan
-            for loans in updated.values()
-            for loan in loans
-            if loan.place.is_indirect and cells_of(loan.place) & defined
-        }
-        return {cell: loans - stale if stale else loans for cell, loans in updated.items() if loans}
+        stale = 0
+        for position in bits(self.restricting.get(local, 0)) if ir.ANY_SLOT not in path else ():
+            loan = self.all[position]
+            stale |= (loan.place.path[: len(path)] == path and loan.survives_replacing(len(path))) << position
+        return {slot: loans & ~stale for slot, loans in held.items() if loans & ~stale}
 
-    def _of_value(self, value: ir.Expr, point: Point, held: Held) -> list[frozenset[Loan]]:
-        """The loans of each cell of a value."""
-        if isinstance(value, ir.MakeTuple) and value.items:
+    def _store_through(
+        self, type_: Type, slots: Sequence[int], site: int, loans: int, held: dict[int, int], length: int
+    ) -> None:
+        """Tell all that the first steps to a site may lead through that the site may now hold some loans."""
+        written = sites_of(type_)[site]
+        for outer in sites_along(type_, written.path[:length]):
+            depth = len(sites_of(type_)[outer].path) + 1
+            for loan in self.listed(slots[outer]):
+                owner = loan.place.local
+                for at in sites_under(owner.type, loan.place.path) if loan.exclusive else ():
+                    if _ends_alike(sites_of(owner.type)[at], written, depth):
+                        slot = self._first_slot(owner) + at
+                        held[slot] = held.get(slot, 0) | loans
+
+    def _of_place(self, place: ir.Place, held: Held) -> list[int]:
+        if not place.type.holds_borrow:
+            return []
+        first = self._first_slot(place.local)
+        return [held.get(first + site, 0) for site in sites_under(place.local.type, place.path)]
+
+    def _of_value(self, value: ir.Expr, point: Point, held: Held) -> list[int]:
+        """The loans of each borrow in a value."""
+        if isinstance(value, ir.MakeTuple):
             return [loans for item in value.items for loans in self._of_value(item, point, held)]
-        parts = leaves(value.type)
         if not (value.type.holds_borrow and isinstance(value, ir.PlaceExpr)):
-            return [_NONE] * len(parts)
-        sources = [held.get(cell, _NONE) for cell in bits(self.flow.cells.of_place(value.place))]
-        if isinstance(value, ir.Borrow):
-            return [frozenset([self.of_borrow(value, point)]).union(*sources)]
-        return (
-            [sources[0] if part.type.holds_borrow else _NONE for part in parts] if value.place.is_indirect else sources
-        )
+            return [0] * len(sites_of(value.type))
+        found = self._of_place(value.place, held)
+        if isinstance(value, ir.Duplicate):
+            for borrow in value.borrows:
+                assert isinstance(borrow, ir.Borrow)
+                site = sites_under(value.type, borrow.place.path[len(value.place.path) : -1]).start
+                found[site] = self._of_value(borrow, point, held)[0]
+        if not isinstance(value, ir.Borrow):
+            return found
+        local, loans = value.place.local, self.of_borrow(value, point)
+        for site in reversed(sites_along(local.type, value.place.path)):
+            loans |= held.get(self._first_slot(local) + site, 0)
+            if not sites_of(local.type)[site].type.exclusive:  # It could have been copied out first.
+                break
+        return [loans, *found]
 
-    def _of_result(self, call: ir.Call, point: Point, held: Held) -> list[frozenset[Loan]]:
-        loans = _NONE
-        for position in self._summaries[call.callee]:
-            argument = call.arguments[position]
-            loans = loans.union(*self._of_value(argument, point, held))
-            if position in call.lent and isinstance(argument, ir.Borrow):
-                loans -= {self.of_borrow(argument, point)}
-        return [loans if part.type.holds_borrow else _NONE for part in leaves(call.result.type)]
+    def _call(self, call: ir.Call, point: Point, held: dict[int, int]) -> list[int]:
+        summary = self._summaries.get(call.callee, Summary())
+        arguments = [self._of_value(argument, point, held) for argument in call.arguments]
 
-    def _age(self, loan: Loan, back_edge: Point) -> Loan:
-        loop = back_edge.repeats
+        def loans_of(sources: frozenset[Source]) -> int:
+            # A borrow of what is only lent is the callee's mistake, and reported there.
+            return reduce(or_, [arguments[at][site] for at, site in sources if site or at not in call.lent], 0)
+
+        for (at, site), sources in summary.keeps:
+            type_ = call.arguments[at].type
+            self._store_through(type_, arguments[at], site, loans_of(sources), held, len(sites_of(type_)[site].path))
+        return [loans_of(sources) for sources in summary.result]
+
+    def _age(self, position: int, back_edge: Point) -> int:
+        loan, loop = self.all[position], back_edge.repeats
         assert loop
         if loan.point.number <= loop.head.number or loan.point.number > back_edge.number:
-            return loan
+            return 1 << position
         if loan.from_earlier and loan.from_earlier.depth <= loop.depth:
-            return loan
-        aged = Loan(loan.place, loan.exclusive, loan.span, loan.point, loan.restricts, loop)
-        return self._aged.setdefault((loan.place, loan.exclusive, loan.point, loop), aged)
+            return 1 << position
+        key = loan.place, loan.exclusive, loan.point, loop
+        if key not in self._aged:
+            self._aged[key] = self._add(Loan(loan.place, loan.exclusive, loan.span, loan.point, loan.restricts, loop))
+        return self._aged[key]
 
 
-def held_by(held: Held, cells: int) -> Iterator[tuple[int, Loan]]:
-    for cell, loans in held.items():
-        if cells >> cell & 1:
-            for loan in loans:
-                yield cell, loan
-
-
-def _keeps_borrow(statement: ir.Statement) -> bool:
-    if type(statement) is ir.Let or type(statement) is ir.Assign:
-        return statement.value.type.holds_borrow
-    return type(statement) is ir.Call and statement.result.type.holds_borrow
+def _ends_alike(candidate: Site, written: Site, depth: int) -> bool:
+    """A call may have returned a borrow of any part of what it was lent, so the match is by type."""
+    steps = len(written.path) - depth
+    return candidate.path[-steps:] == written.path[depth:] and candidate.holders[-steps] is written.holders[depth]
 
 
 def _join(first: Held, second: Held) -> Held:
     if first is second or not second:
         return first
-    return {**first, **{cell: loans | first.get(cell, _NONE) for cell, loans in second.items()}}
+    return {**first, **{slot: loans | first.get(slot, 0) for slot, loans in second.items()}}

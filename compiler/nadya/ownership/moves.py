@@ -23,7 +23,7 @@ class Moves:
         for point, accesses in zip(flow.graph.points, flow.accesses):
             for access in accesses:
                 if access.kind is Kind.MOVE and access.place.local.role is not ir.Role.TEMPORARY:
-                    starts[point.number] |= 0 if access.place.is_indirect else self._add_site(access, point)
+                    starts[point.number] |= self._add_site(access, point) if access.place.is_owned else 0
 
         def transfer(point: Point, moved: int) -> int:
             accesses = flow.accesses[point.number]

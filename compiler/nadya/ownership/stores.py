@@ -6,7 +6,7 @@ from nadya.ir import nodes as ir
 from nadya.ir.graph import Point
 from nadya.ir.types import Tensor
 from nadya.ownership.conflicts import breaks
-from nadya.ownership.loans import Loan, Loans, held_by
+from nadya.ownership.loans import Loan, Loans
 from nadya.shapes.knowledge import Shapes
 
 
@@ -15,7 +15,7 @@ def value_overlaps_target(store: ir.Store, point: Point, loans: Loans, shapes: S
     target, write = store.place, loans.flow.accesses[point.number][-1]
     for read in _tensor_reads(store.value):
         place = read.place
-        reaching = [loan for _, loan in held_by(loans.before[point.number], loans.flow.cells.of_place(place))]
+        reaching = loans.listed(loans.held_by(loans.before[point.number], loans.flow.cells.of_place(place)))
         if not _are_same_elements(place, target, shapes):
             reaching.append(Loan(place, False, read.span, point, restricts=True))
         if any(loan.place.local is target.local and breaks(write, loan, shapes) for loan in reaching):
@@ -37,4 +37,9 @@ def _tensor_reads(value: ir.Expr) -> Iterator[ir.Read]:
 def _are_same_elements(first: ir.Place, second: ir.Place, shapes: Shapes) -> bool:
     """In the same order, too, so that each is read just before it is written."""
     changes = [region.view.changes if (region := shapes.regions.get(place)) else () for place in (first, second)]
-    return first.local is second.local and str(first) == str(second) and changes[0] == changes[1]
+    return (
+        first.local is second.local
+        and first.path == second.path
+        and ir.ANY_SLOT not in first.path
+        and changes[0] == changes[1]
+    )

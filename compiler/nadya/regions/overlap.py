@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
+from nadya.regions.region import MOST_FACTS, Earlier, Region, are_known_apart, lie_apart, remember_apart
 from nadya.regions.solver import Outcome, solve
 from nadya.regions.symbolic import (
     FALSE,
+    TRUE,
     ZERO,
     Fact,
     Facts,
@@ -23,24 +25,6 @@ from nadya.regions.symbolic import (
 )
 from nadya.regions.views import Select, Slice, View
 
-# Leaving a fact out is always sound, and keeps each question small in a long function.
-_MOST_FACTS = 200
-
-
-class Region(NamedTuple):
-    """The elements of a view, at a point where some facts hold."""
-
-    view: View
-    facts: Facts
-
-
-class Earlier(NamedTuple):
-    """Says that a region was fixed in an earlier iteration of the loop at this depth."""
-
-    depth: int
-    counter: Symbol | None
-    step: int | None
-
 
 class Overlap(NamedTuple):
     element: tuple[int, ...] | None
@@ -51,55 +35,56 @@ class Overlap(NamedTuple):
 
 def find_overlap(first: Region, second: Region | None, first_was: Earlier | None = None) -> Overlap | None:
     """Both regions are of one tensor; a `second` of None is all of it."""
-    if second and not first_was and _lie_apart(first.view, second.view):
+    if second and ((not first_was and lie_apart(first, second)) or are_known_apart(first, second, first_was)):
         return None
-    element = [Symbol(f"#{axis}", 0) for axis in range(len(first.view.root_shape))]
-    first_holds, first_facts = _contains(first.view, element), list(islice(first.facts, _MOST_FACTS))
-    wanted, known = [first_holds], first_facts
-    if first_was:
-        wanted, known = _in_earlier_iteration(first_holds, first_facts, first_was)
-    if second:
-        wanted.append(_contains(second.view, element))
-        known += islice(second.facts, _MOST_FACTS)
-    found = solve(wanted + _relevant(known, wanted), smallest=element)
-    if isinstance(found, Outcome):
-        return None if found is Outcome.IMPOSSIBLE else Overlap(None)
-    if not found.is_exact:
-        return Overlap(None)
-    named = [symbol for symbol in _symbols(wanted) if symbol.name.rstrip("'").isidentifier()]
-    extents = {symbol for extent in first.view.root_shape for symbol in extent.symbols()}
-    when = tuple((symbol.name, found.values[symbol]) for symbol in [s for s in named if s not in extents] or named)
-    return Overlap(tuple(found.values[axis] for axis in element), when)
+    overlap = Question(first, second, first_was).answer()
+    if second and not overlap:
+        remember_apart(first, second, first_was)
+    return overlap
+
+
+class Question:
+    def __init__(
+        self, first: Region, second: Region | None, first_was: Earlier | None, same_element: bool = True
+    ) -> None:
+        """Without `same_element`, it asks only whether both regions can have elements at once."""
+        views = [region.view for region in (first, second) if region and region.view.changes]
+        self.element, other = (
+            [Symbol(f"#{axis}", 0) for axis, _ in enumerate(views[0].root_shape if views else ())] for _ in "ab"
+        )
+        self.extents = {symbol for view in views for extent in view.root_shape for symbol in extent.symbols()}
+        self.wanted, self.known = [_contains(first.view, self.element)], list(islice(first.facts, MOST_FACTS))
+        if first_was:
+            self.wanted, self.known = _in_other_iteration(self.wanted[0], self.known, first_was)
+        if second:
+            self.wanted.append(_contains(second.view, self.element if same_element else other))
+            self.known += islice(second.facts, MOST_FACTS)
+
+    def symbols(self) -> list[Symbol]:
+        return list(_symbols(self.wanted + _relevant(self.known, self.wanted)))
+
+    def answer(self, assuming: Fact = TRUE) -> Overlap | None:
+        wanted = [*self.wanted, assuming]
+        found = solve(wanted + _relevant(self.known, wanted), smallest=self.element)
+        if isinstance(found, Outcome):
+            return None if found is Outcome.IMPOSSIBLE else Overlap(None)
+        if not found.is_exact:
+            return Overlap(None)
+        named = [symbol for symbol in _symbols(wanted) if symbol.name.rstrip("'").replace(".", "").isidentifier()]
+        shown = [symbol for symbol in named if symbol not in self.extents] or named
+        when = tuple((symbol.name, found.values[symbol]) for symbol in shown if symbol in found.values)
+        return Overlap(tuple(found.values[axis] for axis in self.element), when)
 
 
 def is_impossible(facts: Facts) -> bool:
-    known = list(islice(facts, _MOST_FACTS))
+    known = list(islice(facts, MOST_FACTS))
     return FALSE in known or (len(known) > 1 and solve(known) is Outcome.IMPOSSIBLE)
-
-
-def _lie_apart(first: View, second: View) -> bool:
-    """The common case, which needs no solver: along some axis, one ends a known distance before the other starts."""
-    selects = [view.changes[0][0] for view in (first, second) if view.changes]
-    if not (len(selects) == 2 and isinstance(selects[0], Select) and isinstance(selects[1], Select)):
-        return False
-    for ours, theirs in zip(map(_bounds, selects[0].axes), map(_bounds, selects[1].axes)):
-        for low, high in ((ours, theirs), (theirs, ours)) if ours and theirs else ():
-            if low[1].terms == high[0].terms and low[1].constant < high[0].constant:
-                return True
-    return False
-
-
-def _bounds(axis: Value | Slice) -> tuple[Value, Value] | None:
-    """No index is below the first or above the second."""
-    if isinstance(axis, Value):
-        return axis, axis
-    if not axis.step.known:
-        return None
-    return (axis.start, axis.stop - 1) if axis.step.constant > 0 else (axis.stop + 1, axis.start)
 
 
 def _contains(view: View, element: list[Symbol]) -> Fact:
     """That the element is one of the view's: it has some indices there, within bounds at every level."""
+    if not view.changes:
+        return TRUE
     levels = view.levels([variable(Symbol("#", 0)) for _ in view.shape])
     facts = [equal(variable(axis), index) for axis, index in zip(element, levels[-1][0])]
     for indices, shape in levels:
@@ -121,7 +106,7 @@ def _between(axis: Slice, index: Value) -> Fact:
     return any_of(upwards, all_of(less(axis.step, ZERO), at_most(index, axis.start), less(axis.stop, index)))
 
 
-def _in_earlier_iteration(holds: Fact, facts: list[Fact], earlier: Earlier) -> tuple[list[Fact], list[Fact]]:
+def _in_other_iteration(holds: Fact, facts: list[Fact], earlier: Earlier) -> tuple[list[Fact], list[Fact]]:
     primed: dict[Symbol, Value] = {}
 
     def rename(symbol: Symbol) -> Value:
@@ -130,8 +115,12 @@ def _in_earlier_iteration(holds: Fact, facts: list[Fact], earlier: Earlier) -> t
         return primed.setdefault(symbol, variable(Symbol(symbol.name + "'", symbol.depth)))
 
     wanted, known = [substitute(holds, rename)], [substitute(fact, rename) for fact in facts]
-    if earlier.counter and earlier.step:
-        known.append(less(ZERO, (variable(earlier.counter) - rename(earlier.counter)) * earlier.step))
+    if earlier.counter:
+        progress = (variable(earlier.counter) - rename(earlier.counter)) * earlier.direction
+        if earlier.or_later:
+            wanted.append(any_of(less(ZERO, progress), less(progress, ZERO)))
+        else:
+            known.append(less(ZERO, progress))
     return wanted, known
 
 

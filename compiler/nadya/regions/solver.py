@@ -6,8 +6,10 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
+from nadya.regions.products import Model, is_exact, lemmas_against, pinned
 from nadya.regions.symbolic import (
     AT_LEAST_ZERO,
+    DIVISION,
     MAXIMUM,
     MINIMUM,
     MODELLED,
@@ -17,17 +19,18 @@ from nadya.regions.symbolic import (
     Derived,
     Fact,
     Symbol,
-    Value,
     all_of,
     any_of,
     at_most,
     equal,
+    factors_of,
     less,
     variable,
 )
 
 _MAX_OPERATIONS = 200_000
 _MAX_CASES = 256
+_MAX_REFINEMENTS = 16
 
 
 class Outcome(Enum):
@@ -36,16 +39,28 @@ class Outcome(Enum):
 
 
 class Solution(NamedTuple):
-    values: dict[Atom, int]
+    values: Model
     is_exact: bool
-    """False if some value is not affine, so that the solution may be one that no run can reach."""
-
-    def evaluate(self, value: Value) -> int:
-        return value.constant + sum(self.values.get(atom, 0) * factor for atom, factor in value.terms.items())
+    """False if it rests on a value that the solver cannot compute, so that perhaps no run can reach it."""
 
 
 def solve(facts: Sequence[Fact], smallest: Sequence[Symbol] = ()) -> Solution | Outcome:
-    """A solution in which the `smallest` symbols, which must have lower bounds, are as small as they can be."""
+    """A solution in which the `smallest` symbols, which must have lower bounds, are as small as they can be.
+
+    isl takes a product for one more unknown. Each solution that gets one wrong is ruled out by a true lemma.
+    """
+    facts = list(facts)
+    for attempt in range(_MAX_REFINEMENTS):
+        found = _solve_affine(facts, smallest)
+        if isinstance(found, Outcome) or not (lemmas := lemmas_against(found.values)):
+            break
+        if attempt % 4 == 3 and isinstance(exact := _solve_affine(facts + pinned(found.values), smallest), Solution):
+            return exact
+        facts += lemmas
+    return found
+
+
+def _solve_affine(facts: Sequence[Fact], smallest: Sequence[Symbol]) -> Solution | Outcome:
     problem = _Problem(smallest)
     formulas = [problem.formula(fact) for fact in facts]
     while problem.undefined:
@@ -53,8 +68,8 @@ def solve(facts: Sequence[Fact], smallest: Sequence[Symbol] = ()) -> Solution | 
     found = _solve(len(problem.atoms), len(smallest), (True, tuple(formulas)))
     if isinstance(found, Outcome):
         return found
-    is_exact = all(isinstance(atom, Symbol) or atom.function in MODELLED for atom in problem.atoms)
-    return Solution(dict(zip(problem.atoms, found)), is_exact)
+    values = dict(zip(problem.atoms, found))
+    return Solution(values, is_exact(values))
 
 
 # A problem in plain numbers, which is the key of the cache: (is equality, constant, terms) or (is all, parts).
@@ -75,8 +90,11 @@ class _Problem:
     def _position(self, atom: Atom) -> int:
         if atom not in self.atoms:
             self.atoms[atom] = len(self.atoms)
-            if isinstance(atom, Derived) and atom.function in MODELLED:
+            if isinstance(atom, Derived) and (atom.function in MODELLED or atom.function == DIVISION):
                 self.undefined.append(atom)
+            for operand in factors_of(atom):
+                for inner in operand.terms:
+                    self._position(inner)
         return self.atoms[atom]
 
 
@@ -93,7 +111,8 @@ def _definition(atom: Derived) -> Fact:
         remainder = operand - result * divisor
         positive = all_of(at_most(ZERO, remainder), less(remainder, divisor))
         negative = all_of(at_most(remainder, ZERO), less(-divisor, remainder))
-    return any_of(all_of(at_most(ZERO, operand), positive), all_of(less(operand, ZERO), negative))
+    defined = any_of(all_of(at_most(ZERO, operand), positive), all_of(less(operand, ZERO), negative))
+    return any_of(defined, at_most(atom.operands[1], ZERO)) if atom.function == DIVISION else defined
 
 
 _per_thread = threading.local()
@@ -110,9 +129,16 @@ def _solve(dimensions: int, minimised: int, formula: _Formula) -> tuple[int, ...
     search = _Search(islpy, islpy.Space.set_alloc(_per_thread.context, 0, dimensions))
     try:
         case = search.find_case(islpy.BasicSet.universe(search.space), [formula])
-        return Outcome.IMPOSSIBLE if case is None else search.sample(case, dimensions, minimised)
+        return Outcome.IMPOSSIBLE if case is None else search.sample(case, minimised)
     except (islpy.Error, _TooManyCases):
         return Outcome.UNKNOWN
+
+
+def _holds(formula: _Formula, point: tuple[int, ...]) -> bool:
+    if len(formula) == 2:
+        return (all if formula[0] else any)(_holds(part, point) for part in formula[1])
+    total: int = formula[1] + sum([point[position] * factor for position, factor in formula[2]])
+    return total == 0 if formula[0] else total >= 0
 
 
 class _TooManyCases(Exception):
@@ -120,7 +146,7 @@ class _TooManyCases(Exception):
 
 
 class _Search:
-    """Splits alternatives one at a time, since multiplying them all out is exponential even when one suffices."""
+    """Splits only the alternatives that a sample point breaks, since multiplying them all out is exponential."""
 
     def __init__(self, isl: Any, space: Any) -> None:
         self.isl, self.space = isl, space
@@ -143,18 +169,26 @@ class _Search:
             return None
         if not choices:
             return known
-        for alternative in choices[0][1]:
-            if (case := self.find_case(known, [alternative, *choices[1:]])) is not None:
+        point = self._coordinates(known.to_set())
+        broken = next((choice for choice in choices if not _holds(choice, point)), None)
+        if broken is None:
+            return self.find_case(known, [next(part for part in parts if _holds(part, point)) for _, parts in choices])
+        others = [choice for choice in choices if choice is not broken]
+        for alternative in broken[1]:
+            if (case := self.find_case(known, [alternative, *others])) is not None:
                 return case
         return None
 
-    def sample(self, case: Any, dimensions: int, minimised: int) -> tuple[int, ...]:
+    def sample(self, case: Any, minimised: int) -> tuple[int, ...]:
         kind = self.isl.dim_type.set
         points = case.to_set()
         for position in range(minimised):
             points = points.fix_val(kind, position, points.dim_min_val(position))
-        point = points.sample_point()
-        return tuple(int(point.get_coordinate_val(kind, position).to_str()) for position in range(dimensions))
+        return self._coordinates(points)
+
+    def _coordinates(self, points: Any) -> tuple[int, ...]:
+        point, kind = points.sample_point(), self.isl.dim_type.set
+        return tuple([int(point.get_coordinate_val(kind, at).to_str()) for at in range(self.space.dim(kind))])
 
     def _constraint(self, is_equality: bool, constant: int, terms: tuple[tuple[int, int], ...]) -> Any:
         allocate = self.isl.Constraint.equality_alloc if is_equality else self.isl.Constraint.inequality_alloc

@@ -1,6 +1,7 @@
 """Exact integers that are known only in terms of symbols, and facts about them."""
 
 from collections.abc import Callable, Iterator
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 from nadya.records import record
@@ -30,6 +31,9 @@ class Derived(NamedTuple):
 
 QUOTIENT = "/"
 """By a positive constant."""
+PRODUCT = "*"
+DIVISION = "/ idx"
+"""By a value that is not constant. The solver learns about these two as far as a question needs."""
 AT_LEAST_ZERO = "length"
 """The length of a range. It is written as its operand, since nobody reads `0:k` as having `max(k, 0)` elements."""
 MINIMUM, MAXIMUM = "min", "max"
@@ -75,7 +79,7 @@ class Value:
         if isinstance(other, int):
             return Value(self.constant * other, {a: f * other for a, f in self.terms.items()} if other else {})
         if len(self.terms) * len(other.terms) > MAX_WEIGHT:
-            return derive("*", self, other)
+            return derive(PRODUCT, self, other)
         product = self * other.constant + Value(0, other.terms) * self.constant
         for left, left_factor in self.terms.items():
             for right, right_factor in other.terms.items():
@@ -106,8 +110,11 @@ class Value:
         for atom, factor in self.terms.items():
             if isinstance(atom, Symbol):
                 result += replace(atom) * factor
-            else:
-                result += derive(atom.function, *(operand.substitute(replace) for operand in atom.operands)) * factor
+                continue
+            operands = [operand.substitute(replace) for operand in atom.operands]
+            result += (
+                prod(operands, start=ONE) if atom.function == PRODUCT else derive(atom.function, *operands)
+            ) * factor
         return result
 
     def __str__(self) -> str:
@@ -133,8 +140,6 @@ ZERO, ONE = constant(0), constant(1)
 
 
 def derive(function: str, *operands: Value) -> Value:
-    if function == "*" and any(not operand.terms for operand in operands):
-        return operands[0] * operands[1]
     return variable(Derived(function, operands, 1 + sum(operand.weight for operand in operands)))
 
 
@@ -149,13 +154,21 @@ def quotient(value: Value, divisor: int) -> Value:
     return derive(QUOTIENT, value, constant(divisor))
 
 
+def divide(value: Value, divisor: Value) -> Value:
+    return quotient(value, divisor.constant) if divisor.known else derive(DIVISION, value, divisor)
+
+
 def at_least_zero(value: Value) -> Value:
     return derive(AT_LEAST_ZERO, value) if value.terms else constant(max(value.constant, 0))
 
 
 def _product(left: Atom, right: Atom) -> Value:
-    factors = sorted((variable(left), variable(right)), key=str)
-    return derive("*", *factors)
+    """One flat list of factors, so that `(i*h)*w` and `i*(h*w)` are the same atom."""
+    return derive(PRODUCT, *sorted([*factors_of(left), *factors_of(right)], key=str))
+
+
+def factors_of(atom: Atom) -> tuple[Value, ...]:
+    return atom.operands if isinstance(atom, Derived) and atom.function == PRODUCT else (variable(atom),)
 
 
 def _write_atom(atom: Atom, factor: int) -> str:

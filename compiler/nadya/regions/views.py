@@ -5,7 +5,7 @@ from enum import Enum, auto
 from math import prod
 from typing import NamedTuple, TypeAlias
 
-from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, constant, derive, quotient, variable
+from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, constant, divide, variable
 
 Shape: TypeAlias = tuple[Value, ...]
 
@@ -103,7 +103,7 @@ def _undo(change: Change, indices: list[Value], before: Shape, after: Shape) -> 
         position = position * extent + index
     unflattened = []
     for extent in before[:0:-1]:
-        rest = quotient(position, extent.constant) if extent.known else derive("/ exactly", position, extent)
+        rest = divide(position, extent)
         unflattened.append(position - rest * extent)
         position = rest
     return [position, *reversed(unflattened)]

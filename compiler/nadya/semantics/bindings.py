@@ -6,9 +6,10 @@ from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.types import IDX, UNKNOWN, Reference, Tensor, Tuple, Type, rank_of, target_of, tuple_of, with_rank
 from nadya.semantics.context import Context
-from nadya.semantics.extents import expect_shape, reach
+from nadya.semantics.extents import expect_shape, note_extents, reach, written_extents
 from nadya.semantics.ordering import hold_all, hold_indices, mark
 from nadya.semantics.places import check_borrow, check_place
+from nadya.semantics.reductions import check_reduction
 from nadya.semantics.signatures import ANY_SIZE, fix_ranks, open_ranks_of
 from nadya.semantics.type_syntax import TypeReader
 from nadya.semantics.values import (
@@ -16,7 +17,7 @@ from nadya.semantics.values import (
     coerce,
     convert,
     dereference,
-    known_integer,
+    known_value,
     mixes_with_idx,
     own,
     require_writable,
@@ -41,8 +42,10 @@ def check_let(context: Context, node: tree.Let, expected: Type | None) -> ir.Exp
         context.emit(ir.Let(context.span(node), local, own(context, value)))
         if pattern.mutable and type(source) is tree.Borrow and source.mutable is None:
             context.aliases[local] = source
-        if not pattern.mutable and (integer := known_integer(context, value)) is not None:
-            context.integers[local] = integer
+        if not pattern.mutable and (known := known_value(context, value)) is not None:
+            context.literals[local] = known
+        if type(value.type) is Tensor or not pattern.mutable:
+            note_extents(context, local, written_extents(context, value))
     return context.unit(node)
 
 
@@ -114,6 +117,8 @@ def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> 
     if place is None:
         context.check(node.value, UNKNOWN)
         return context.unit(node)
+    if context.parallel_loop and check_reduction(context, node, build.target(place)):
+        return context.unit(node)
     can_point = isinstance(place.type, Reference) and bool(place.steps or place.local.mutable)
     since = mark(context)
     if can_point and context.aliases.get(place.local) in context.exclusive_aliases and type(node.value) is tree.Borrow:
@@ -134,9 +139,6 @@ def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> 
 
 def emit_store(context: Context, place: ir.Place, value: ir.Expr, span: Span) -> None:
     type_ = place.type
-    if type_.holds_borrow and place.is_indirect:
-        context.unsupported(span, "storing a borrow through another borrow is")
-        return
     if not isinstance(type_, Tensor):
         context.emit(ir.Assign(span, place, own(context, coerce(context, value, type_))))
         return

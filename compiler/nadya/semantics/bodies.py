@@ -7,24 +7,28 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Span
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import I32, UNIT, UNKNOWN, Integer, reference_to
+from nadya.ir.types import I32, UNIT, UNKNOWN, Integer, Literal, destructors_in, reference_to
 from nadya.query.engine import Database, Query
 from nadya.records import record
-from nadya.semantics.calls import emit_call
-from nadya.semantics.context import DISCARDED, ConstantType, Context, Environment, Mention
+from nadya.semantics.arguments import emit_call
+from nadya.semantics.buffer_builtins import BUFFER_BUILTINS
+from nadya.semantics.context import DISCARDED, ConstantType, Context, Environment
 from nadya.semantics.control import check_sequence, check_statement, emit_return
-from nadya.semantics.definitions import Kind, definition_of, statements_defining
+from nadya.semantics.declarations import check_declaration
+from nadya.semantics.definitions import Kind, definition_of, modules_in_order, statements_defining
 from nadya.semantics.extents import expect_arguments
+from nadya.semantics.name_scope import Mention
 from nadya.semantics.names import resolve
-from nadya.semantics.rules import BUILTINS, RULES, report_attributes
-from nadya.semantics.signatures import ANY_SIZE, Instance, Passing, SignatureReader, signature_of
-from nadya.semantics.sources import GlobalName, declared_function, parsed, script_items, script_statements
-from nadya.semantics.values import known_integer
+from nadya.semantics.rules import BUILTINS, RULES
+from nadya.semantics.signatures import ANY_SIZE, Passing, SignatureReader, signature_of
+from nadya.semantics.sources import GlobalName, Instance, declaration_of, script_items, script_statements
+from nadya.semantics.templates import header_of
+from nadya.semantics.values import known_integer, known_value
 from nadya.syntax import tree
 
 
 class Script(NamedTuple):
-    """A file's top-level statements, and then its `main`."""
+    """The top-level statements of all that a file imports, then its own, and then its `main`."""
 
     path: str
 
@@ -38,8 +42,9 @@ class Body:
     diagnostics: list[Diagnostic]
     mentions: list[Mention]
     calls: dict[Instance, Span]
+    """With each `drop` that it may run."""
     constants: dict[GlobalName, ir.Local]
-    moved_globals: list[tuple[str, Span]]
+    moved_globals: list[tuple[GlobalName, Span]]
     """The script's moves of its top-level bindings."""
     top_level: frozenset[ir.Local] = frozenset()
     """The script's top-level bindings."""
@@ -57,7 +62,7 @@ class Body:
 @Query
 def body_of(database: Database, key: BodyKey) -> Body:
     if isinstance(key, Instance):
-        return _check(database, key.item, lambda context: _function(context, key))
+        return _check(database, key.item, lambda context: _declaration(context, key))
     if isinstance(key, Script):
         return _check(database, script_anchor(database, key.path), lambda context: _script(context, key))
     item = definition_of(database, key).item
@@ -71,7 +76,7 @@ def constant_type(database: Database, name: GlobalName) -> ConstantType:
     return ConstantType(body.function.result.type, body.literal if isinstance(body.literal, int) else None)
 
 
-ENVIRONMENT = Environment(RULES, constant_type, BUILTINS)
+ENVIRONMENT = Environment(RULES, constant_type, BUILTINS, BUFFER_BUILTINS, known_value)
 
 
 def script_anchor(database: Database, path: str) -> Item:
@@ -81,6 +86,13 @@ def script_anchor(database: Database, path: str) -> Item:
 
 def finish(context: Context, name: str, parameters: list[ir.Local]) -> Body:
     constants = context.constants
+    if context.destroys:
+        destroyed = [(local.type, local.span) for local in parameters]
+        destroyed += [(walk.destroyed_type(statement), statement.span) for statement in walk.statements(context.block)]
+        for type_, span in destroyed:
+            for destructor in destructors_in(type_):
+                assert isinstance(destructor, Instance)
+                context.calls.setdefault(destructor, span)
     function = ir.Function(name, context.result.span, parameters, context.result, context.block, [*constants.values()])
     return Body(function, context.diagnostics, context.mentions, context.calls, constants, [])
 
@@ -97,35 +109,52 @@ def _check(database: Database, item: Item, check: Callable[[Context], Body]) -> 
         exclusive = context.exclusive_aliases
 
 
-def _function(context: Context, instance: Instance) -> Body:
-    node = declared_function(context.database, instance.item)
-    assert node, "an instance is of a function"
-    decorated = parsed(context.database, instance.item).statements[0]
-    while isinstance(decorated, tree.Attributed):
-        report_attributes(context, decorated)
-        decorated = decorated.target
-    reader = SignatureReader(context.database, instance.item)
-    signature = context.signature = reader.read(node).with_ranks(instance.ranks)
-    context.diagnostics += reader.diagnostics
+def _declaration(context: Context, instance: Instance) -> Body:
+    """The body of a struct is empty: only its diagnostics and mentions count."""
+    declaration = context.enter(instance)
+    node, reader = declaration.node, SignatureReader(context)
+    signature = context.signature = reader.read(declaration, instance).with_ranks(instance.ranks)
     context.result = build.temporary(signature.result, context.span(node.name))
-    context.mentions.append(Mention(context.result.span, instance.item))
+    context.mentions.append(Mention(context.result.span, instance))
+    check_declaration(context, declaration, instance)
+    if isinstance(node, tree.Struct):
+        return finish(context, signature.name, [])
+    _define_template_values(context, instance)
     parameters = [
         context.define(written.name, reference_to(p.type, False), ir.Role.LENT)
         if p.passing is Passing.LENT
         else context.define(written.name, p.type, ir.Role.PARAMETER, p.passing is Passing.OWNED)
         for written, p in zip(node.parameters, signature.parameters)
     ]
+    context.destroys = any(local.type.holds_drop for local in parameters)
     if reader.extent_names or any(parameter.shapes for parameter in signature.parameters):
         arguments = [build.read(local, local.span) for local in parameters]
         context.sizes = expect_arguments(context, signature, arguments, assumed=True)
         _name_extents(context, reader.extent_names)
+    context.settle(context.result.span)
     if signature.result is UNIT:
         check_sequence(context, node.body, DISCARDED)
         value = context.unit(tree.Node(node.end - 1, node.end))
     else:
         value = check_sequence(context, node.body, signature.result)
     emit_return(context, value)
-    return finish(context, signature.name, parameters)
+    body = finish(context, signature.name, parameters)
+    body.function.is_destructor = instance.member == "drop"
+    return body
+
+
+def _define_template_values(context: Context, instance: Instance) -> None:
+    header = header_of(context.database, Instance(instance.item, instance.member))
+    for parameter in header.template if header else ():
+        value, span = context.arguments.get(parameter.name), context.result.span
+        if parameter.type is not None and value is not None:
+            local = ir.Local(
+                parameter.name, value.type if isinstance(value, Literal) else UNKNOWN, ir.Role.BINDING, span
+            )
+            context.bring_into_scope(local)
+            if isinstance(value, Literal):
+                context.literals[local] = value.value
+                context.emit(ir.Let(span, local, ir.Const(value.type, span, value.value)))
 
 
 def _name_extents(context: Context, names: list[tree.Name]) -> None:
@@ -141,34 +170,41 @@ def _name_extents(context: Context, names: list[tree.Name]) -> None:
 def _script(context: Context, script: Script) -> Body:
     context.is_script = True
     context.result = build.temporary(I32, context.result.span)
-    for item in script_items(context.database, script.path):
-        context.item = item
-        for statement in script_statements(context.database, context.item):
-            check_statement(context, statement)
+    for path in modules_in_order(context.database, script.path):
+        context.names = context.module_names[path] = {}
+        for item in script_items(context.database, path):
+            context.item = item
+            for statement in script_statements(context.database, item):
+                check_statement(context, statement)
     top_level = frozenset(local for local in map(walk.defined_local, context.block) if local and local.name)
-    emit_return(context, _call_main(context) or ir.Const(I32, context.result.span, 0))
+    emit_return(context, _call_main(context, script.path) or ir.Const(I32, context.result.span, 0))
     body = finish(context, "top level", [])
     body.top_level = top_level
-    body.moved_globals = [(local.name, span) for local, span in context.moves if local in top_level]
+    moves = [(local, span) for local, span in context.moves if local in top_level]
+    body.moved_globals = [(GlobalName(local.span.item.path, local.name), span) for local, span in moves]
     return body
 
 
-def _call_main(context: Context) -> ir.Expr | None:
-    kind, item = definition_of(context.database, GlobalName(context.item.path, "main"))
-    signature = signature_of(context.database, item) if item and kind is Kind.FUNCTION else None
-    if not (item and signature) or any(instance.item is item for instance in context.calls):
+def _call_main(context: Context, path: str) -> ir.Expr | None:
+    kind, item = definition_of(context.database, GlobalName(path, "main"))
+    header = header_of(context.database, Instance(item)) if item and kind is Kind.FUNCTION else None
+    if not (item and header) or any(instance.item is item for instance in context.calls):
         return None
-    span = function_name_span(context.database, item)
-    if signature.parameters or signature.result not in (UNIT, I32, UNKNOWN):
+    span, signature = (
+        name_span(context.database, Instance(item)),
+        signature_of(context.database, Instance(item, "", header.placeholders)),
+    )
+    if signature.parameters or header.template or signature.result not in (UNIT, I32, UNKNOWN):
         return context.fail(Code.TYPE_MISMATCH, span, "`main` takes no parameters, and returns nothing or `i32`")
     result = emit_call(context, Instance(item), signature, [], span)
     return result if signature.result is I32 else None
 
 
 @Query
-def function_name_span(database: Database, item: Item) -> Span:
-    node = declared_function(database, item)
-    return Span(item, node.name.start, node.name.end) if node else Span(item, 0, 0)
+def name_span(database: Database, declared: Instance) -> Span:
+    declaration = declaration_of(database, declared.item, declared.member)
+    name = declaration.node.name if declaration else tree.Node(0, 0)
+    return Span(declared.item, name.start, name.end)
 
 
 def _constant(context: Context, name: GlobalName) -> Body:
@@ -182,7 +218,7 @@ def _constant(context: Context, name: GlobalName) -> Body:
             check_statement(context, statement)
     local = context.names[name.name]
     context.result = build.temporary(local.type, local.span)
-    value = build.read(local, local.span)
+    value = (ir.Move if local.type.holds_drop else ir.Read)(local.type, local.span, ir.whole(local))
     emit_return(context, value)
     body = finish(context, name.name, [])
     values = {statement.local: statement.value for statement in context.block[:-2] if isinstance(statement, ir.Let)}

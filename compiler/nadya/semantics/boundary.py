@@ -3,13 +3,14 @@
 from nadya.diagnostics.model import Item, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
-from nadya.ir.types import Reference, Scalar, Tensor, Tuple, Type, reference_to, target_of, tuple_of
+from nadya.ir.types import Aggregate, Reference, Scalar, Struct, Tensor, Type, reference_to, target_of, tuple_of
 from nadya.query.engine import Database
+from nadya.semantics.arguments import emit_call
 from nadya.semantics.bodies import ENVIRONMENT, Body, finish
-from nadya.semantics.calls import emit_call
 from nadya.semantics.context import Context
 from nadya.semantics.control import emit_return
-from nadya.semantics.signatures import Instance, Passing, Signature
+from nadya.semantics.signatures import Passing, Signature, signature_of
+from nadya.semantics.sources import Instance
 from nadya.semantics.values import dereference, own, place_of, unpack
 
 HOST_LINE = 0
@@ -25,8 +26,12 @@ def boundary_of(database: Database, instance: Instance, signature: Signature) ->
     def receive(type_: Type) -> ir.Expr:
         target = target_of(type_)
         exclusive = isinstance(type_, Reference) and type_.exclusive
-        if isinstance(target, Tuple):
-            value: ir.Expr = ir.MakeTuple(target, span, [own(context, receive(item)) for item in target.items])
+        value: ir.Expr
+        if isinstance(target, Aggregate):
+            value = ir.MakeTuple(target, span, items := [own(context, receive(item)) for item in target.items])
+            if isinstance(target, Struct):
+                struct = Instance(target.info.item, "", target.info.arguments)
+                value = emit_call(context, struct, signature_of(database, struct), items, span)
         else:
             is_copied = isinstance(target, Scalar) and not exclusive
             parameters.append(
@@ -38,7 +43,7 @@ def boundary_of(database: Database, instance: Instance, signature: Signature) ->
     def give(value: ir.Expr) -> ir.Expr:
         if not isinstance(target_of(value.type), Tensor):
             value = dereference(context, value)
-        if not (isinstance(value.type, Tuple) and value.type.holds_borrow):
+        if not (isinstance(value.type, Aggregate) and value.type.holds_borrow):
             return own(context, value)
         items = [give(item) for item in unpack(context, value)]
         return ir.MakeTuple(tuple_of(tuple(item.type for item in items)), span, items)

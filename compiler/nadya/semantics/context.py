@@ -5,28 +5,23 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Item, Note, Span
-from nadya.ir import build
+from nadya.diagnostics.model import Item, Span
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNIT, UNKNOWN, Basic, Type
+from nadya.ir.types import UNIT, UNKNOWN, Argument, Basic, Type
 from nadya.query.engine import Database
 from nadya.records import record
-from nadya.semantics.definitions import Kind, definition_of
-from nadya.semantics.signatures import Instance, Signature
-from nadya.semantics.sources import GlobalName
+from nadya.semantics.name_scope import Mention
+from nadya.semantics.signatures import Signature
+from nadya.semantics.sources import GlobalName, Instance
+from nadya.semantics.spelling import literal
+from nadya.semantics.type_scope import TypeScope
 from nadya.syntax import tree
 
 DISCARDED = Basic(False, False, False, 1, "(discarded)")
 """As an expected type: nothing uses the value."""
 
 Rule: TypeAlias = Callable[["Context", Any, Type | None], ir.Expr]
-
-
-class Mention(NamedTuple):
-    """A name in the text: of a local, of the function in an item, or of a built-in."""
-
-    span: Span
-    target: ir.Local | Item | str
 
 
 class ConstantType(NamedTuple):
@@ -41,6 +36,8 @@ class Environment(NamedTuple):
     rules: Mapping[type[tree.Node], Rule]
     constant_type: Callable[[Database, GlobalName], ConstantType]
     builtins: Mapping[str, Any]
+    core_builtins: Mapping[str, Any]
+    known_value: Callable[["Context", ir.Expr], int | float | str | None]
 
 
 @record
@@ -52,12 +49,10 @@ class Branch:
     value: ir.Expr
 
 
-class Context:
+class Context(TypeScope):
     def __init__(self, database: Database, item: Item, environment: Environment) -> None:
-        self.database, self.item, self.environment = database, item, environment
-        self._rules = environment.rules
-        self.diagnostics: list[Diagnostic] = []
-        self.mentions: list[Mention] = []
+        super().__init__(database, item)
+        self.environment, self._rules = environment, environment.rules
         self.calls: dict[Instance, Span] = {}
         self.constants: dict[GlobalName, ir.Local] = {}
         self.moves: list[tuple[ir.Local, Span]] = []
@@ -66,19 +61,26 @@ class Context:
         self.result = build.temporary(UNIT, Span(item, 0, 0))
         self.sizes: dict[str, ir.Local] = {}
         """The values, on entry, of the names in the signature's extents."""
-        self.is_script = self.is_constant = False
+        self.is_script = False
 
         self.block: list[ir.Statement] = []
         self.reachable = True
         self.effects = self.mutations = 0
         self.repointed_at: dict[ir.Local, int] = {}
-        """The count of mutations when a borrow in each local was last pointed elsewhere."""
+        """The count of mutations when each local, which holds a borrow, was last assigned."""
         self.loops_with_break: list[bool] = []
+        self.parallel_loop: Span | None = None
+        """The innermost one around this point."""
+        self.destroys = False
+        """A value with a `drop` has appeared, so it matters where statements end."""
 
-        self.names: dict[str, ir.Local] = {}
+        self.module_names: dict[str, dict[str, ir.Local]] = {}
+        """In a script, the top-level bindings of each module whose statements have run."""
         self._shadowed: list[tuple[str, ir.Local | None]] = []
-        self.integers: dict[ir.Local, int] = {}
-        """Immutable bindings of integer and bool literals, which may stand where a literal must."""
+        self.literals: dict[ir.Local, int | float | str] = {}
+        """Immutable bindings whose values are known, and so may stand where a literal must."""
+        self.extents: dict[ir.Local, tuple[int | None, ...]] = {}
+        """Those that the text spells out for a tensor, which may imply a template's arguments."""
         self.literal_kinds: dict[tree.Node, int] = {}
 
         self.aliases: dict[ir.Local, tree.Node] = {}
@@ -90,19 +92,10 @@ class Context:
         """`expected` guides literals only; the caller checks the type that it gets."""
         return self._rules[type(node)](self, node, expected)
 
-    def span(self, node: tree.Node) -> Span:
-        return Span(self.item, node.start, node.end)
-
     def unit(self, node: tree.Node) -> ir.Expr:
         return ir.MakeTuple(UNIT, self.span(node), ()) if self.reachable else self.invalid(node)
 
     # Diagnostics
-
-    def report(
-        self, code: Code, where: tree.Node | Span, message: str, hint: str = "", related: tuple[Note, ...] = ()
-    ) -> None:
-        span = where if isinstance(where, Span) else self.span(where)
-        self.diagnostics.append(Diagnostic(code, span, message, "", related, hint))
 
     def invalid(self, where: tree.Node | Span) -> ir.Expr:
         return ir.Invalid(UNKNOWN, where if isinstance(where, Span) else self.span(where))
@@ -115,10 +108,12 @@ class Context:
         """`subject` ends in "is" or "are"."""
         return self.fail(Code.UNSUPPORTED, where, f"{subject} not supported yet")
 
-    def is_declared(self, name: str) -> bool:
-        return definition_of(self.database, GlobalName(self.item.path, name)).kind is Kind.REPORTED
-
     # Names
+
+    def local_literal(self, node: tree.Node) -> Argument | None:
+        value = self.branch(lambda: self.check(node)).value
+        known = self.environment.known_value(self, value)
+        return UNKNOWN if value.type is UNKNOWN else None if known is None else literal(value.type, known)
 
     def define(self, name: tree.Name, type_: Type, role: ir.Role, mutable: bool = False) -> ir.Local:
         local = ir.Local(name.text, type_, role, self.span(name), mutable)
@@ -149,6 +144,7 @@ class Context:
             return
         self.block.append(statement)
         kind = type(statement)
+        self.destroys = self.destroys or walk.destroyed_type(statement).holds_drop
         if type(statement) is ir.Assign and statement.place.type.holds_borrow:
             self.repointed_at[statement.place.local] = self.mutations
         if kind in _MUTATING or _takes_exclusively(statement):
@@ -157,6 +153,10 @@ class Context:
         elif kind in _OBSERVABLE:
             self.effects += 1
             self.reachable = kind is ir.Call or kind is ir.Print
+
+    def settle(self, span: Span) -> None:
+        if self.destroys and not (self.block and type(self.block[-1]) is ir.Settle):
+            self.emit(ir.Settle(span))
 
     def bind(self, value: ir.Expr) -> ir.Read:
         """Compute a value here and now, into a temporary."""
@@ -182,7 +182,7 @@ class Context:
         self.block, self.reachable = outer
 
 
-_MUTATING = frozenset({ir.Assign, ir.Store})
+_MUTATING = frozenset({ir.Assign, ir.Store, ir.Resize, ir.Accumulate, ir.Settle})
 _OBSERVABLE = frozenset({ir.Call, ir.Print, ir.Fail, ir.Break, ir.Continue, ir.Return})
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Note
+from nadya.diagnostics.model import Note, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.types import BOOL, IDX, UNIT, UNKNOWN, Reference, Type
+from nadya.semantics.attributes import PLAIN_LOOP, LoopAttributes
 from nadya.semantics.context import DISCARDED, Branch, Context
 from nadya.semantics.extents import expect_declared
 from nadya.semantics.literals import literal_kind
@@ -19,8 +20,9 @@ def check_statement(context: Context, node: tree.Node) -> None:
     context.database.poll()
     value = context.check(node, DISCARDED)
     is_computed = type(value) is ir.Read and value.place.local.role is ir.Role.TEMPORARY and not value.place.is_view
-    if not (is_computed or value.type is UNKNOWN or (type(value) is ir.MakeTuple and not value.items)):
+    if not (is_computed or value.type is UNKNOWN or (type(value) is ir.MakeTuple and value.type is UNIT)):
         context.bind(own(context, value))  # It may still fail, and it is still a use.
+    context.settle(context.span(node))
 
 
 def check_sequence(context: Context, node: tree.Node, expected: Type | None) -> ir.Expr:
@@ -39,7 +41,7 @@ def check_sequence(context: Context, node: tree.Node, expected: Type | None) -> 
 
 
 def check_block(context: Context, node: tree.Block, expected: Type | None) -> ir.Expr:
-    body = _branch(context, node, expected)
+    body = context.branch(lambda: check_sequence(context, node, expected))
     if not body.statements and not isinstance(body.value, ir.Move | ir.Borrow):
         return body.value
     result = _gather(context, node, [body], body.value.type)
@@ -68,7 +70,12 @@ def check_if(context: Context, node: tree.If, expected: Type | None) -> ir.Expr:
 
 
 def _branch(context: Context, node: tree.Node, expected: Type | None) -> Branch:
-    return context.branch(lambda: check_sequence(context, node, expected))
+    return context.branch(lambda: _enter(context, node, expected))
+
+
+def _enter(context: Context, node: tree.Node, expected: Type | None) -> ir.Expr:
+    context.settle(Span(context.item, node.start, node.start))
+    return check_sequence(context, node, expected)
 
 
 def _type_of_branches(context: Context, then: Branch, otherwise: Branch) -> Type:
@@ -85,15 +92,14 @@ def _type_of_branches(context: Context, then: Branch, otherwise: Branch) -> Type
 def _gather(context: Context, node: tree.Node, branches: list[Branch], type_: Type) -> ir.Expr:
     """End each branch by putting its value in one temporary."""
     span = context.span(node)
-    if type_ is UNKNOWN:
-        return context.invalid(span)
-    if type_ is UNIT and all(isinstance(branch.value, ir.MakeTuple | ir.Invalid) for branch in branches):
-        return ir.MakeTuple(UNIT, span, ())
-    result = build.temporary(type_, span)
-    for branch in branches:
+    is_plain = type_ is UNIT and all(isinstance(branch.value, ir.MakeTuple | ir.Invalid) for branch in branches)
+    result = None if is_plain or type_ is UNKNOWN else build.temporary(type_, span)
+    for branch in branches if result or context.destroys else ():
         with context.reopen(branch):
-            context.emit(ir.Let(branch.value.span, result, own(context, coerce(context, branch.value, type_))))
-    return build.read(result, span)
+            if result:
+                context.emit(ir.Let(branch.value.span, result, own(context, coerce(context, branch.value, type_))))
+            context.settle(branch.value.span)
+    return build.read(result, span) if result else ir.MakeTuple(UNIT, span, ()) if is_plain else context.invalid(span)
 
 
 def check_while(context: Context, node: tree.While, expected: Type | None) -> ir.Expr:
@@ -104,7 +110,7 @@ def check_while(context: Context, node: tree.While, expected: Type | None) -> ir
         if not (type(condition) is ir.Const and condition.value):
             context.loops_with_break[-1] |= context.reachable
             context.emit(ir.If(condition.span, condition, [], [ir.Break(condition.span)]))
-        return check_sequence(context, node.body, DISCARDED)
+        return _enter(context, node.body, DISCARDED)
 
     context.loops_with_break.append(False)
     context.emit(ir.Loop(span, context.branch(fill).statements))
@@ -113,15 +119,24 @@ def check_while(context: Context, node: tree.While, expected: Type | None) -> ir
     return context.unit(node)
 
 
-def check_for(context: Context, node: tree.For, expected: Type | None) -> ir.Expr:
+def check_for(
+    context: Context, node: tree.For, expected: Type | None, attributes: LoopAttributes = PLAIN_LOOP
+) -> ir.Expr:
     span = context.span(node)
     written = [bound for bound in (node.first, node.stop, node.step) if bound]
     bounds = hold_all(context, [(check_as(context, bound, IDX), mark(context)) for bound in written])
     start, stop, step = [*bounds, build.index(1, span)][:3]
+    if attributes.is_parallel and context.destroys:  # What only the bounds use must not die in an iteration.
+        start, stop, step = [bound if type(bound) is ir.Const else context.bind(bound) for bound in (start, stop, step)]
+        context.settle(Span(context.item, node.start, node.start))
     context.loops_with_break.append(False)
+    outer = context.parallel_loop
+    context.parallel_loop = span if attributes.is_parallel else outer
     with context.scope():
         variable = context.define(node.variable, IDX, ir.Role.BINDING)
-        context.emit(ir.For(span, variable, start, stop, step, _branch(context, node.body, DISCARDED).statements))
+        body = _branch(context, node.body, DISCARDED).statements
+        context.emit(ir.For(span, variable, start, stop, step, body, *attributes))
+    context.parallel_loop = outer
     context.loops_with_break.pop()
     return context.unit(node)
 
@@ -131,6 +146,7 @@ def check_jump(context: Context, node: tree.Jump, expected: Type | None) -> ir.E
         return context.fail(Code.SYNTAX, node, f"`{node.keyword.text}` is only allowed inside a loop")
     is_break = node.keyword.kind == "break"
     context.loops_with_break[-1] |= is_break and context.reachable
+    context.settle(context.span(node))
     context.emit((ir.Break if is_break else ir.Continue)(context.span(node)))
     return context.invalid(node)
 
@@ -148,4 +164,5 @@ def emit_return(context: Context, value: ir.Expr) -> None:
     if context.signature:
         subject = f"the result of `{context.signature.name}`"
         expect_declared(context, ir.whole(result), context.signature.result_shapes, context.sizes, subject, span, False)
+    context.settle(span)
     context.emit(ir.Return(span))

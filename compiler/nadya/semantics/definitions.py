@@ -1,17 +1,18 @@
-"""What a name means at the top level of a file."""
+"""What a name means at the top level of a file, and which modules a file can see."""
 
 from enum import Enum, auto
 from typing import NamedTuple
 
 from nadya.diagnostics.model import Item
 from nadya.query.engine import Database, Query
-from nadya.semantics.sources import GlobalName, declared_function, defining_items, parsed, script_items
+from nadya.semantics.sources import GlobalName, declaration_of, defining_items, file_imports, parsed, script_items
 from nadya.syntax import tree
 
 
 class Kind(Enum):
     NOTHING = auto()
     FUNCTION = auto()
+    STRUCT = auto()
     CONSTANT = auto()
     """One immutable `let`."""
     MUTABLE = auto()
@@ -29,9 +30,9 @@ class Definition(NamedTuple):
 def definition_of(database: Database, name: GlobalName) -> Definition:
     found: list[Definition] = []
     for item in defining_items(database, name):
-        function = declared_function(database, item)
-        if function and function.name.text == name.name:
-            return Definition(Kind.FUNCTION, item)
+        declaration = declaration_of(database, item)
+        if declaration and declaration.node.name.text == name.name:
+            return Definition(Kind.STRUCT if isinstance(declaration.node, tree.Struct) else Kind.FUNCTION, item)
         found += [Definition(_kind(statement), item) for statement in statements_defining(database, item, name.name)]
     if any(definition.kind is Kind.REPORTED for definition in found):
         return Definition(Kind.REPORTED)
@@ -41,6 +42,18 @@ def definition_of(database: Database, name: GlobalName) -> Definition:
 @Query
 def script_positions(database: Database, path: str) -> dict[Item, int]:
     return {item: position for position, item in enumerate(script_items(database, path))}
+
+
+@Query
+def modules_in_scope(database: Database, path: str) -> dict[tuple[str, ...], str | None]:
+    return {found.name: found.target for found in reversed(file_imports(database, path))}
+
+
+@Query
+def modules_in_order(database: Database, path: str) -> tuple[str, ...]:
+    """A file and all that it imports, each once, and after what it imports itself."""
+    imported = [modules_in_order(database, found.target) for found in file_imports(database, path) if found.target]
+    return (*dict.fromkeys(module for modules in imported for module in modules), path)
 
 
 def statements_defining(database: Database, item: Item, name: str) -> list[tree.Node]:

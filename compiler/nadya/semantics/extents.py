@@ -12,7 +12,7 @@ from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.names import look_up, resolve_global
 from nadya.semantics.signatures import ANY_SIZE, DeclaredShape, Signature, Size, names_in
 from nadya.semantics.sources import GlobalName
-from nadya.semantics.values import convert
+from nadya.semantics.values import convert, known_integer
 
 
 def names_used(signature: Signature) -> set[str]:
@@ -62,7 +62,11 @@ def expect_declared(
     assumed: bool,
 ) -> None:
     def size_of(name: str) -> ir.Expr:
-        return build.read(sizes[name], span) if name in sizes else _constant_size(context, name, span)
+        return (
+            build.read(sizes[name], span)
+            if name in sizes
+            else _constant_size(context, GlobalName(shape.path, name), span)
+        )
 
     for shape in shapes:
         extents = [None if size == ANY_SIZE else _evaluate(size, size_of, span) for size in shape.extents]
@@ -75,7 +79,22 @@ def expect_shape(
     """An extent of None may be anything."""
     filled = [extent or ir.Extent(IDX, span, place, axis) for axis, extent in enumerate(extents)]
     if all(extent.type is not UNKNOWN for extent in filled):
+        if not (place.steps and place.local.mutable) and place.steps in ((), (ir.DEREF,)):
+            note_extents(context, place.local, [known_integer(context, extent) for extent in filled])
         context.emit(ir.ExpectShape(span, place, filled, subject, assumed))
+
+
+def written_extents(context: Context, value: ir.Expr) -> tuple[int | None, ...]:
+    """Those of a tensor or subview that the text spells out. `nadya.shapes` knows more, but runs later."""
+    if isinstance(value, ir.Fill | ir.Listed):
+        return tuple([known_integer(context, extent) for extent in value.extents])
+    is_whole = isinstance(value, ir.Read | ir.Move | ir.Borrow) and value.place.steps in ((), (ir.DEREF,))
+    return context.extents.get(value.place.local, ()) if is_whole and isinstance(value, ir.PlaceExpr) else ()
+
+
+def note_extents(context: Context, local: ir.Local, extents: Sequence[object]) -> None:
+    if any(type(extent) is int for extent in extents):
+        context.extents[local] = tuple([extent if type(extent) is int else None for extent in extents])
 
 
 def reach(place: ir.Place, fields: tuple[int, ...]) -> ir.Place:
@@ -93,10 +112,11 @@ def _evaluate(size: Size, size_of: Callable[[str], ir.Expr], span: Span) -> ir.E
     return right if right.type is UNKNOWN else left if left.type is UNKNOWN else build.binary(Op(size[0]), left, right)
 
 
-def _constant_size(context: Context, name: str, span: Span) -> ir.Expr:
+def _constant_size(context: Context, name: GlobalName, span: Span) -> ir.Expr:
     """A name that no parameter binds is a top-level constant. If it is not, the callee reports that."""
-    everywhere = definition_of(context.database, GlobalName(context.item.path, name))
+    everywhere = definition_of(context.database, name)
     if everywhere.kind is not Kind.CONSTANT:
         return context.invalid(span)
-    local = resolve_global(context, name, span, look_up(context, name) if context.is_constant else everywhere)
+    is_earlier_only = context.is_constant and name.path == context.item.path
+    local = resolve_global(context, name, span, look_up(context, name.name) if is_earlier_only else everywhere)
     return convert(build.read(local, span), IDX) if local and type(local.type) is Integer else context.invalid(span)

@@ -1,44 +1,62 @@
-"""Resolves a name that is used as a value."""
+"""Resolves a name or path that is used as a value."""
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
 from nadya.ir.types import UNKNOWN
-from nadya.semantics.context import Context, Mention
-from nadya.semantics.definitions import Definition, Kind, definition_of, script_positions
+from nadya.semantics.context import Context
+from nadya.semantics.definitions import Definition, Kind, definition_of, modules_in_scope
+from nadya.semantics.name_scope import InModule, Mention
 from nadya.semantics.sources import GlobalName
+from nadya.syntax import tree
 
 TRANSCENDENTALS = frozenset({"exp", "log", "sin", "cos", "tanh", "erf", "pow"})
-_LATER = TRANSCENDENTALS | {"Some", "None", "rtType", "rtTuple", "rtTupleType", "rtTensorType", "append", "core"}
+_LATER = TRANSCENDENTALS | {"Some", "None", "rtType", "rtTuple", "rtTupleType", "rtTensorType", "append"}
+_DECLARED = (Kind.FUNCTION, Kind.STRUCT, Kind.REPORTED)
 
 
 def look_up(context: Context, name: str) -> Definition:
     """What a name that is not a local means here. Top-level statements see a `let` only as a local."""
-    definition = definition_of(context.database, GlobalName(context.item.path, name))
-    if context.is_script and definition.kind not in (Kind.FUNCTION, Kind.REPORTED):
-        return Definition(Kind.NOTHING)
-    if context.is_constant and definition.kind in (Kind.CONSTANT, Kind.MUTABLE) and definition.item:
-        # As in the script, only earlier ones count, which also keeps the types of constants free of cycles.
-        positions = script_positions(context.database, context.item.path)
-        if positions.get(definition.item, -1) >= positions.get(context.item, -1):
-            return Definition(Kind.NOTHING)
-    return definition
+    definition = context.definition(name)
+    return Definition(Kind.NOTHING) if context.is_script and definition.kind not in _DECLARED else definition
+
+
+def is_unshadowed(context: Context, builtin: str) -> bool:
+    return builtin not in context.names and look_up(context, builtin).kind is Kind.NOTHING
 
 
 def resolve(context: Context, name: str, span: Span) -> ir.Local | None:
     """The local or constant with this name, or None after an error."""
-    local = context.names.get(name) or resolve_global(context, name, span)
+    local = context.names.get(name)
+    local = local or resolve_global(context, GlobalName(context.item.path, name), span, look_up(context, name))
     if local:
         context.mentions.append(Mention(span, local))
     return local
 
 
-def resolve_global(context: Context, name: str, span: Span, definition: Definition | None = None) -> ir.Local | None:
-    kind = (definition or look_up(context, name)).kind
+def resolve_in_module(context: Context, found: InModule, node: tree.Member) -> ir.Local | None:
+    """Top-level statements see the module's bindings as they are at run time, and a function sees constants."""
+    if found.path is None:
+        return None
+    name, span = GlobalName(found.path, found.name), context.span(node.name)
+    local, definition = context.module_names.get(found.path, {}).get(found.name), definition_of(context.database, name)
+    if not found.name:
+        context.report(Code.TYPE_MISMATCH, node, f"`{tree.path_text(node)}` is a module, not a value")
+    elif not local and definition.kind is Kind.NOTHING:
+        context.report(Code.UNKNOWN_NAME, span, f"the module `{tree.path_text(node.base)}` has no `{found.name}`")
+    elif local := local or resolve_global(context, name, span, definition):
+        context.mentions.append(Mention(span, local))
+    return local
+
+
+def resolve_global(context: Context, whole_name: GlobalName, span: Span, definition: Definition) -> ir.Local | None:
+    kind, name = definition.kind, whole_name.name
     if kind is Kind.CONSTANT:
-        return _constant(context, GlobalName(context.item.path, name), span)
+        return _constant(context, whole_name, span)
     if kind is Kind.FUNCTION or (kind is Kind.NOTHING and name in context.environment.builtins):
         context.report(Code.UNSUPPORTED, span, "functions as values are not supported yet", f"call it: `{name}(…)`")
+    elif kind is Kind.STRUCT:
+        context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a struct, not a value", f"make one: `{name}(…)`")
     elif kind is Kind.SHADOWED:
         message = f"`{name}` cannot be a constant, because more than one top-level `let` defines it"
         context.report(Code.NOT_COMPILE_TIME, span, message, "rename one, or pass the value as an argument")
@@ -48,21 +66,34 @@ def resolve_global(context: Context, name: str, span: Span, definition: Definiti
     elif kind is Kind.MUTABLE:
         message = f"a `fun` cannot see `{name}`, which is a mutable top-level `let`"
         context.report(Code.UNKNOWN_NAME, span, message, "pass it as an argument")
-    elif kind is Kind.NOTHING and name in _LATER:
-        context.unsupported(span, f"`{name}` is")
     elif kind is Kind.NOTHING:
-        context.report(Code.UNKNOWN_NAME, span, f"`{name}` is not defined here")
+        _report_unknown(context, name, span)
     return None
+
+
+def _report_unknown(context: Context, name: str, span: Span) -> None:
+    imported = ["::".join(path) for path in modules_in_scope(context.database, context.item.path) if path[0] == name]
+    if name in context.arguments:
+        if context.arguments[name] is not UNKNOWN:
+            context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a type, not a value")
+    elif name in _LATER:
+        context.unsupported(span, f"`{name}` is")
+    elif name in imported:
+        context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a module, not a value")
+    else:
+        hint = "import the module first, as in `module core::Vector`" * (name in ("core", "Vector"))
+        hint = "the modules imported under it are " + ", ".join(f"`{path}`" for path in imported) if imported else hint
+        context.report(Code.UNKNOWN_NAME, span, f"`{name}` is not defined here", hint)
 
 
 def _constant(context: Context, name: GlobalName, span: Span) -> ir.Local | None:
     if name not in context.constants:
         found = context.environment.constant_type(context.database, name)
-        if found.type.holds_borrow:
-            message = f"`{name.name}` holds a borrow, so it cannot be a constant"
+        held = "a borrow" if found.type.holds_borrow else "a struct with a `drop`" if found.type.holds_drop else ""
+        if held:
+            message = f"`{name.name}` holds {held}, so it cannot be a constant"
             context.report(Code.NOT_COMPILE_TIME, span, message, "pass it as an argument")
-        type_ = UNKNOWN if found.type.holds_borrow else found.type
-        context.constants[name] = ir.Local(name.name, type_, ir.Role.CONSTANT, span)
+        context.constants[name] = ir.Local(name.name, UNKNOWN if held else found.type, ir.Role.CONSTANT, span)
         if found.integer is not None:
-            context.integers[context.constants[name]] = found.integer
+            context.literals[context.constants[name]] = found.integer
     return context.constants[name]

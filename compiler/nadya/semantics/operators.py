@@ -16,6 +16,7 @@ from nadya.ir.types import (
     UNKNOWN,
     Float,
     Scalar,
+    Struct,
     Tensor,
     Tuple,
     Type,
@@ -72,7 +73,8 @@ def check_operands(context: Context, nodes: Sequence[tree.Node], expected: Type 
 
 def apply(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.Expr:
     first = operands[0].type
-    if isinstance(first, Tuple) and op in (Op.EQ, Op.NE):
+    is_comparable = isinstance(first, Tuple) or (isinstance(first, Struct) and not first.is_vector)
+    if is_comparable and op in (Op.EQ, Op.NE):
         return _compare_tuples(context, op, operands, span)
     agreed = agree(context, op, operands, span)
     if agreed is None:
@@ -127,7 +129,9 @@ def _report_disagreement(
 
 def _compare_tuples(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.Expr:
     left, right = (operand.type for operand in operands)
-    if not (isinstance(left, Tuple) and isinstance(right, Tuple) and len(left.items) == len(right.items)):
+    if not (
+        left is right or (isinstance(left, Tuple) and isinstance(right, Tuple) and len(left.items) == len(right.items))
+    ):
         coerce(context, operands[1], left)
         return context.invalid(span)
     pairs = zip(*(unpack(context, inspectable(context, operand)) for operand in operands))

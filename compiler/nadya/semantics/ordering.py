@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import Tensor
+from nadya.ir.types import Reference, Tensor
 from nadya.semantics.context import Context
 
 Mark: TypeAlias = tuple[int, int, int]
@@ -47,15 +47,21 @@ def hold_indices(context: Context, place: ir.Place, since: Mark | None = None) -
         return _hold(part, since is not None, held) if isinstance(part, ir.Expr) else walk.map_parts(part, rewrite)
 
     place = walk.map_parts(place, rewrite)
-    if since and place.is_indirect and context.repointed_at.get(place.local, -1) >= since[2]:
+    if since and place.is_indirect and _may_be_repointed(context, place, since):
         place = _through_reborrow(place, held)
     position = since[0] if since else len(context.block)
     context.block[position:position] = held
     return place
 
 
+def _may_be_repointed(context: Context, place: ir.Place, since: Mark) -> bool:
+    """A borrow in a field can be pointed elsewhere by any call or store that can reach the field."""
+    is_in_field = ir.DEREF in place.steps[1:] and place.local.role is not ir.Role.TEMPORARY
+    return context.repointed_at.get(place.local, -1) >= since[2] or (is_in_field and context.mutations > since[2])
+
+
 def _through_reborrow(place: ir.Place, held: list[ir.Statement]) -> ir.Place:
-    length = place.steps.index(ir.DEREF) + 1
+    length = len(place.steps) - place.steps[::-1].index(ir.DEREF)
     target, span = place.prefix(length), place.local.span
     reborrow = build.borrow(target, span, exclusive=not target.is_behind_shared_borrow)
     local = build.temporary(reborrow.type, span)
@@ -70,11 +76,15 @@ def _hold(value: ir.Expr, may_change: bool, held: list[ir.Statement]) -> ir.Expr
         is_private = value.place.local.role is ir.Role.TEMPORARY and not value.place.is_indirect
         if is_private or not may_change:
             return value
-    if type(value) is ir.Read and type(value.type) is Tensor and not may_change:
-        value = build.borrow(value.place, value.span)  # Its bounds are checked in order, and nothing is copied.
+    # A borrow checks a view's bounds in order without a copy, and stands in for what cannot simply be copied.
+    is_kept_in_place = value.type.holds_drop or (value.type.holds_exclusive and type(value.type) is not Reference)
+    if type(value) is ir.Read and (is_kept_in_place or (type(value.type) is Tensor and not may_change)):
+        value = build.borrow(value.place, value.span)
         local = build.temporary(value.type, value.span)
         held.append(ir.Let(value.span, local, value))
         return build.read(build.target(ir.whole(local)), value.span)
     local = build.temporary(value.type, value.span)
     held.append(ir.Let(value.span, local, value))
-    return (ir.Move if value.type.holds_exclusive else ir.Read)(value.type, value.span, ir.whole(local))
+    return (ir.Move if value.type.holds_exclusive or value.type.holds_drop else ir.Read)(
+        value.type, value.span, ir.whole(local)
+    )

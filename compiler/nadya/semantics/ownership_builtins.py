@@ -3,9 +3,9 @@
 from nadya.diagnostics.codes import Code
 from nadya.ir import build
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNKNOWN, Reference, Tensor, reference_to, target_of
+from nadya.ir.types import UNKNOWN, Reference, Scalar, Tensor, reference_to, target_of
 from nadya.semantics.bindings import emit_store
-from nadya.semantics.calls import Builtin, BuiltinCall
+from nadya.semantics.builtin_calls import Builtin, BuiltinCall
 from nadya.semantics.context import Context
 from nadya.semantics.ordering import hold_indices, mark
 from nadya.semantics.places import check_place
@@ -23,8 +23,12 @@ def _move(context: Context, call: BuiltinCall) -> ir.Expr:
         source = "a read-only parameter"
     elif place.is_view:
         source = "a tensor"
+    elif place.type in context.arguments.values() and isinstance(place.type, Reference):
+        return own(context, build.read(place, call.span))  # A template moves its `T`, whatever that is.
     elif place.is_indirect or isinstance(place.type, Reference):
         source = "a borrow"
+    elif not place.is_owned:
+        source = "a struct with a `drop`"
     elif local.role is ir.Role.PARAMETER and not local.mutable:
         source = "a read-only parameter"
     else:
@@ -52,9 +56,7 @@ def _replace(context: Context, call: BuiltinCall) -> ir.Expr:
     new = own(context, context.bind(new))
     place = build.target(context.bind(build.borrow(place, borrow.span, exclusive=True)).place)
     # A tensor keeps its elements where they are, since it may be a subview.
-    result = context.bind(
-        (ir.Move if type_.owns_memory and not isinstance(type_, Tensor) else ir.Read)(type_, span, place)
-    )
+    result = context.bind((ir.Read if isinstance(type_, Scalar | Tensor) else ir.Move)(type_, span, place))
     emit_store(context, place, new, span)
     return result
 

@@ -1,16 +1,20 @@
-"""Names, tuple elements, tensor elements and subviews, and borrows of them."""
+"""Names, fields, tuple elements, tensor elements and subviews, and borrows of them."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Note, Span
+from nadya.files import is_core
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import IDX, UNKNOWN, Tensor, Tuple, Type
+from nadya.ir.types import IDX, UNKNOWN, Buffer, Integer, Struct, Tensor, Tuple, Type
 from nadya.semantics.context import Context
-from nadya.semantics.names import resolve
+from nadya.semantics.name_scope import FieldName, Mention
+from nadya.semantics.names import resolve, resolve_in_module
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
+from nadya.semantics.sources import Instance
+from nadya.semantics.templates import header_of
 from nadya.semantics.values import (
     check_as,
     coerce,
@@ -30,7 +34,7 @@ class Use(Enum):
     CHANGE = auto()
 
 
-def check_read(context: Context, node: tree.Name | tree.Index, expected: Type | None) -> ir.Expr:
+def check_read(context: Context, node: tree.Name | tree.Index | tree.Member, expected: Type | None) -> ir.Expr:
     place = check_place(context, node, Use.READ)
     return ir.Read(place.type, context.span(node), place) if place else context.invalid(node)
 
@@ -38,10 +42,11 @@ def check_read(context: Context, node: tree.Name | tree.Index, expected: Type | 
 def check_place(context: Context, node: tree.Node, use: Use = Use.CHANGE, is_indexed: bool = False) -> ir.Place | None:
     """Where an expression's value is, or None after an error. What is not a place gets a temporary."""
     if type(node) is tree.Name:
-        local = resolve(context, node.text, context.span(node))
-        if local is None or local.type is UNKNOWN:
-            return None
-        return build.target(ir.whole(local)) if local.role is ir.Role.LENT else ir.whole(local)
+        return _place_of_local(resolve(context, node.text, context.span(node)))
+    if type(node) is tree.Member:
+        if found := context.in_module(node):
+            return _place_of_local(resolve_in_module(context, found, node))
+        return _check_field(context, node.name, check_place(context, node.base, use))
     if type(node) is tree.Index:
         return _check_index(context, node, check_place(context, node.base, use, is_indexed=True))
     if type(node) is tree.Group:
@@ -60,6 +65,41 @@ def check_place(context: Context, node: tree.Node, use: Use = Use.CHANGE, is_ind
     return place_of(context, value) if use is Use.READ else context.bind(own(context, value)).place
 
 
+def _place_of_local(local: ir.Local | None) -> ir.Place | None:
+    if local is None or local.type is UNKNOWN:
+        return None
+    return build.target(ir.whole(local)) if local.role is ir.Role.LENT else ir.whole(local)
+
+
+def _check_field(context: Context, name: tree.Name, base: ir.Place | None) -> ir.Place | None:
+    if base is None:
+        return None
+    base = build.target(base)
+    type_ = base.type
+    if isinstance(type_, Struct) and name.text in visible_fields(context, type_):
+        position = type_.info.fields.index(name.text)
+        context.mentions.append(Mention(context.span(name), FieldName(type_, position)))
+        return build.field(base, position)
+    report_missing_member(context, type_, name)
+    return None
+
+
+def visible_fields(context: Context, struct: Struct) -> tuple[str, ...]:
+    return () if struct.is_vector and not is_core(context.item.path) else struct.info.fields
+
+
+def report_missing_member(context: Context, type_: Type, name: tree.Name) -> None:
+    hint = "in a range, write `a: :b`" * isinstance(type_, Integer)
+    if isinstance(type_, Struct) and header_of(context.database, Instance(type_.info.item, name.text)):
+        context.unsupported(name, "methods as values are")
+        return
+    if isinstance(type_, Struct) and (fields := visible_fields(context, type_)):
+        hint = "its fields are " + ", ".join(f"`{field}`" for field in fields)
+    elif name.text in context.environment.builtins:
+        hint = f"write `{name.text}(…)`"
+    context.report(Code.UNKNOWN_NAME, name, f"`{type_}` has no member `{name.text}`", hint)
+
+
 def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_exclusive: bool = False) -> ir.Expr:
     span = context.span(node)
     exclusive = as_exclusive or node.mutable is not None or node in context.exclusive_aliases
@@ -76,10 +116,14 @@ def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_
         related = (Note(local.span, f"`{local.name}` is defined here"),) * (local.role is not ir.Role.CONSTANT)
         context.report(Code.MISSING_MUT, span, message, f"define it with `mut {local.name}`", related)
         exclusive = False
+    return borrow_place(context, place, span, exclusive)
+
+
+def borrow_place(context: Context, place: ir.Place, span: Span, exclusive: bool) -> ir.Expr:
     if exclusive and not require_writable(context, place, span, "exclusively borrow"):
         return context.invalid(span)
-    if exclusive and place.is_owned and type(place.type) is not Tensor:
-        local.changed_through_borrow = True
+    if exclusive and place.is_direct and type(place.type) is not Tensor:
+        place.local.changed_through_borrow = True
     return build.borrow(place, span, exclusive)
 
 
@@ -98,8 +142,11 @@ def _check_index(context: Context, node: tree.Index, base: ir.Place | None) -> i
     base = hold_indices(context, build.target(base), since)
     if isinstance(base.type, Tuple):
         return _tuple_element(context, base, axes, span)
+    if isinstance(base.type, Buffer) and isinstance(axes[0], ir.Expr):
+        return build.slot(base, axes[0])
     if not isinstance(base.type, Tensor):
-        context.report(Code.TYPE_MISMATCH, span, f"only tensors and tuples can be indexed, not `{base.type}`")
+        hint = "use `get`, `getMut` or `set`" * (isinstance(base.type, Struct) and base.type.is_vector)
+        context.report(Code.TYPE_MISMATCH, span, f"only tensors and tuples can be indexed, not `{base.type}`", hint)
         return None
     if len(axes) > base.type.rank:
         context.report(

@@ -2,8 +2,9 @@
 
 from nadya.diagnostics.codes import Code
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNKNOWN, Integer, Type
+from nadya.ir.types import UNKNOWN, Type
 from nadya.semantics import bindings, calls, control, literals, operators, places
+from nadya.semantics.attributes import read_loop_attributes
 from nadya.semantics.context import Context, Rule
 from nadya.semantics.ownership_builtins import OWNERSHIP_BUILTINS
 from nadya.semantics.scalar_builtins import SCALAR_BUILTINS
@@ -13,10 +14,7 @@ from nadya.syntax import tree
 BUILTINS = SCALAR_BUILTINS | TENSOR_BUILTINS | OWNERSHIP_BUILTINS
 
 _UNSUPPORTED: dict[type[tree.Node], str] = {
-    tree.Struct: "structs are",
     tree.Union: "unions are",
-    tree.Template: "templates are",
-    tree.Module: "modules are",
     tree.LetFunction: "closures are",
     tree.Lambda: "closures are",
     tree.Match: "`match` is",
@@ -28,23 +26,22 @@ _UNSUPPORTED: dict[type[tree.Node], str] = {
 _MISPLACED: dict[type[tree.Node], str] = {
     tree.Range: "a range is only allowed in an index",
     tree.Elements: "a list of elements is only allowed in `tensor(shape, {…})`",
-    tree.Named: "only the `keep` of a reduction is passed by name",
-    tree.Function: "a `fun` is only allowed at the top level",
+    tree.Named: "only the fields of a struct and the `keep` of a reduction are passed by name",
+    tree.Function: "a `fun` is only allowed at the top level, or in a struct",
+    tree.Struct: "a `struct` is only allowed at the top level",
+    tree.Module: "a `module` is only allowed at the top level",
 }
 
 
-def report_attributes(context: Context, node: tree.Attributed) -> None:
-    for attribute in node.attributes:
-        name = attribute.name.text
-        if name in ("Parallel", "Unroll", "Vectorize", "Extern", "Test"):
-            context.unsupported(attribute, f"the attribute `{name}` is")
-        else:
-            context.report(Code.UNKNOWN_NAME, attribute.name, f"there is no attribute `{name}`")
-
-
 def _check_attributed(context: Context, node: tree.Attributed, expected: Type | None) -> ir.Expr:
-    report_attributes(context, node)
-    return context.check(node.target, expected)
+    target, attributes = node.target, list(node.attributes)
+    while isinstance(target, tree.Attributed):
+        attributes += target.attributes
+        target = target.target
+    if not isinstance(target, tree.For | tree.While):
+        return context.check(target, expected)
+    read = read_loop_attributes(context, attributes, is_counted=isinstance(target, tree.For))
+    return control.check_for(context, target, expected, read) if isinstance(target, tree.For) else context.check(target)
 
 
 def _check_unusable(context: Context, node: tree.Node, expected: Type | None) -> ir.Expr:
@@ -53,22 +50,18 @@ def _check_unusable(context: Context, node: tree.Node, expected: Type | None) ->
         keyword = tree.Node(node.start, min(node.end, node.start + 80))
         context.unsupported(next(iter(tree.defined_names(node)), keyword), _UNSUPPORTED[type(node)])
     elif type(node) in _MISPLACED:
-        context.report(Code.SYNTAX, node.name if isinstance(node, tree.Function) else node, _MISPLACED[type(node)])
+        context.report(Code.SYNTAX, next(iter(tree.defined_names(node)), node), _MISPLACED[type(node)])
     for name in tree.defined_names(node):
         context.define(name, UNKNOWN, ir.Role.BINDING, mutable=True)
     context.emit(ir.Unparsed(context.span(node)))
     return context.invalid(node)
 
 
-def _check_member(context: Context, node: tree.Member | tree.Generic, expected: Type | None) -> ir.Expr:
+def _check_generic(context: Context, node: tree.Generic, expected: Type | None) -> ir.Expr:
     type_ = context.check(node.base).type
     if type_ is UNKNOWN:
         return context.invalid(node)
-    if isinstance(node, tree.Generic):
-        return context.fail(Code.TYPE_MISMATCH, node, f"`{type_}` takes no type arguments")
-    name = node.name.text
-    hint = f"write `{name}(…)`" if name in BUILTINS else "in a range, write `a: :b`" * isinstance(type_, Integer)
-    return context.fail(Code.UNKNOWN_NAME, node.name, f"`{type_}` has no member `{name}`", hint)
+    return context.fail(Code.TYPE_MISMATCH, node, f"`{type_}` takes no type arguments")
 
 
 RULES: dict[type[tree.Node], Rule] = {
@@ -81,8 +74,9 @@ RULES: dict[type[tree.Node], Rule] = {
     tree.Name: places.check_read,
     tree.Index: places.check_read,
     tree.Borrow: places.check_borrow,
-    tree.Member: _check_member,
-    tree.Generic: _check_member,
+    tree.Member: places.check_read,
+    tree.Generic: _check_generic,
+    tree.Template: lambda context, node, expected: context.check(node.declaration, expected),
     tree.Unary: operators.check_unary,
     tree.Binary: operators.check_binary,
     tree.Call: calls.check_call,

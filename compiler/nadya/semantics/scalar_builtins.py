@@ -8,7 +8,7 @@ from nadya.ir import nodes as ir
 from nadya.ir.floats import largest
 from nadya.ir.operations import Op
 from nadya.ir.types import BOOL, STRING, UNIT, UNKNOWN, Float, Integer, Scalar, Type, element_of, rank_of, with_rank
-from nadya.semantics.calls import Builtin, BuiltinCall
+from nadya.semantics.builtin_calls import Builtin, BuiltinCall
 from nadya.semantics.context import Context
 from nadya.semantics.operators import agree, apply, check_operands
 from nadya.semantics.ordering import hold, mark

@@ -6,13 +6,14 @@ from itertools import repeat
 from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Item, Span
+from nadya.files import is_core
 from nadya.ir.types import (
     ANY_RANK,
     IDX,
     UNIT,
     UNKNOWN,
     Integer,
+    Literal,
     Reference,
     Scalar,
     Tensor,
@@ -21,11 +22,13 @@ from nadya.ir.types import (
     reference_to,
     target_of,
     tensor_of,
+    tensors_in,
     tuple_of,
 )
 from nadya.query.engine import Database, Query
-from nadya.semantics.definitions import Kind, definition_of
-from nadya.semantics.sources import GlobalName, declared_function
+from nadya.semantics.sources import Declaration, Instance
+from nadya.semantics.templates import SELF
+from nadya.semantics.type_scope import TypeScope
 from nadya.semantics.type_syntax import TypeReader
 from nadya.syntax import tree
 
@@ -38,6 +41,8 @@ ANY_SIZE = "_"
 class DeclaredShape(NamedTuple):
     fields: tuple[int, ...]
     extents: tuple[Size, ...]
+    path: str
+    """The file whose constants the extents may name."""
 
 
 class Passing(Enum):
@@ -62,11 +67,15 @@ class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     result: Type
     result_shapes: tuple[DeclaredShape, ...]
+    is_constructor: bool = False
+    default: int | None = None
+    """What its last argument is if it is left out. Only the core library can say so."""
 
     @property
     def open_ranks(self) -> int:
         """How many tensors among the parameters leave their rank to the caller."""
-        return sum(t.rank == ANY_RANK for parameter in self.parameters for t in tensors_in(parameter.type))
+        tensors = [tensor for parameter in self.parameters for tensor in tensors_in(parameter.type)]
+        return 0 if self.is_constructor else sum(tensor.rank == ANY_RANK for tensor in tensors)
 
     def with_ranks(self, ranks: tuple[int, ...]) -> "Signature":
         """An open rank in the result is the highest of the parameters' open ranks, as in broadcasting."""
@@ -77,26 +86,11 @@ class Signature(NamedTuple):
         return self._replace(parameters=parameters, result=fix_ranks(self.result, repeat(max(ranks))))
 
 
-class Instance(NamedTuple):
-    """A function with a rank for each open one: the unit that is checked and compiled."""
-
-    item: Item
-    ranks: tuple[int, ...] = ()
-
-
 @Query
-def signature_of(database: Database, item: Item) -> Signature | None:
-    node = declared_function(database, item)
-    return SignatureReader(database, item).read(node) if node else None
-
-
-def tensors_in(type_: Type) -> Iterator[Tensor]:
-    type_ = target_of(type_)
-    if isinstance(type_, Tensor):
-        yield type_
-    elif isinstance(type_, Tuple):
-        for item in type_.items:
-            yield from tensors_in(item)
+def signature_of(database: Database, instance: Instance) -> Signature:
+    """With its ranks left open. That of a struct is that of its constructor."""
+    scope = TypeScope(database, instance.item)
+    return SignatureReader(scope).read(scope.enter(instance), instance)
 
 
 def open_ranks_of(declared: Type, actual: Type) -> list[int]:
@@ -130,13 +124,28 @@ def names_in(size: Size) -> Iterator[str]:
 
 
 class SignatureReader:
-    def __init__(self, database: Database, item: Item) -> None:
-        self.database, self.item = database, item
-        self.diagnostics: list[Diagnostic] = []
+    def __init__(self, scope: TypeScope) -> None:
+        self.scope, self.report = scope, scope.report
         self.extent_names: list[tree.Name] = []
 
-    def read(self, node: tree.Function) -> Signature:
-        parameters = tuple([self._parameter(parameter) for parameter in node.parameters])
+    def read(self, declaration: Declaration, instance: Instance) -> Signature:
+        if isinstance(declaration.node, tree.Function):
+            return self._function(declaration.node, instance)._replace(default=self._default(declaration))
+        fields = []
+        for field in declaration.fields:
+            assert field.type, "the grammar gives each field a type"
+            type_, shapes = self._type(field.type)
+            fields.append(Parameter(field.name.text, type_, Passing.OWNED, shapes))
+        return Signature(declaration.node.name.text, tuple(fields), self.scope.own_type(), (), is_constructor=True)
+
+    def _default(self, declaration: Declaration) -> int | None:
+        written = [attribute.value for attribute in declaration.attributes if attribute.name.text == "Default"]
+        is_given = written and is_core(self.scope.item.path)
+        return int(written[0].text) if is_given and isinstance(written[0], tree.Number) else None
+
+    def _function(self, node: tree.Function, instance: Instance) -> Signature:
+        has_self = bool(instance.member and node.parameters and node.parameters[0].name.text == SELF)
+        parameters = tuple([self._parameter(p, has_self and p is node.parameters[0]) for p in node.parameters])
         result, shapes = self._type(node.result) if node.result else (UNIT, ())
         signature = Signature(node.name.text, parameters, result, shapes)
         if node.result and any(t.rank == ANY_RANK for t in tensors_in(result)) and not signature.open_ranks:
@@ -152,18 +161,15 @@ class SignatureReader:
                 self.report(Code.TYPE_MISMATCH, name, f"an extent is an `idx`, but `{name.text}` is `{found}`")
         return signature
 
-    def report(self, code: Code, node: tree.Node, message: str, hint: str = "") -> None:
-        self.diagnostics.append(Diagnostic(code, Span(self.item, node.start, node.end), message, hint=hint))
-
-    def is_declared(self, name: str) -> bool:
-        return definition_of(self.database, GlobalName(self.item.path, name)).kind is Kind.REPORTED
-
-    def _parameter(self, node: tree.Parameter) -> Parameter:
+    def _parameter(self, node: tree.Parameter, is_self: bool) -> Parameter:
         name = node.name.text
-        if node.type is None:
-            self.report(Code.SYNTAX, node, f"expected a type for the parameter `{name}`", f"write `{name} : f32`")
+        if node.type is None and not is_self:
+            hint = "only the first parameter of a method can be `self`" if name == SELF else f"write `{name} : f32`"
+            self.report(Code.SYNTAX, node, f"expected a type for the parameter `{name}`", hint)
             return Parameter(name, UNKNOWN, Passing.OWNED, ())
-        type_, shapes = self._type(node.type)
+        if node.type and is_self:
+            self.report(Code.SYNTAX, node.type, "`self` takes no type", "write `&self`, `&mut self` or `mut self`")
+        type_, shapes = self._type(node.type) if node.type and not is_self else (self.scope.own_type(), ())
         if node.ampersand and type_ is not UNKNOWN:
             type_ = reference_to(target_of(type_), node.mutable is not None)
             return Parameter(name, type_, Passing.EXCLUSIVE if node.mutable else Passing.VALUE, shapes)
@@ -173,13 +179,19 @@ class SignatureReader:
         return Parameter(name, type_, Passing.VALUE if is_small else Passing.LENT, shapes)
 
     def _type(self, node: tree.Node) -> tuple[Type, tuple[DeclaredShape, ...]]:
-        reader = TypeReader(self)
+        reader = TypeReader(self.scope)
         type_ = reader.read(node)
-        shapes = [DeclaredShape(fields, tuple(map(self._size, extents))) for fields, extents in reader.shapes]
+        shapes = [
+            DeclaredShape(fields, tuple(map(self._size, extents)), self.scope.item.path)
+            for fields, extents in reader.shapes
+        ]
         return type_, () if type_ is UNKNOWN else tuple(shapes)
 
     def _size(self, node: tree.Node) -> Size:
         match node:
+            case tree.Name() | tree.Member() if isinstance(node, tree.Member) or node.text in self.scope.arguments:
+                value = self.scope.fixed_value(node, IDX)
+                return int(value.value) if isinstance(value, Literal) else ANY_SIZE
             case tree.Name():
                 self.extent_names.append(node)
                 return node.text

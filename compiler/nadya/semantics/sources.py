@@ -1,8 +1,10 @@
 """The inputs of all queries, and the trees parsed from them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from nadya.diagnostics.model import Item, internal_error
+from nadya.diagnostics.model import Item, Span, internal_error
+from nadya.ir.types import Argument
 from nadya.query.engine import Database, Input, Query
 from nadya.syntax import tree
 from nadya.syntax.parser import Parsed, parse
@@ -11,6 +13,37 @@ from nadya.syntax.parser import Parsed, parse
 class GlobalName(NamedTuple):
     path: str
     name: str
+
+
+class Instance(NamedTuple):
+    """A `fun`, method or struct with all that its uses decide: the unit that is checked and compiled."""
+
+    item: Item
+    member: str = ""
+    arguments: tuple[Argument, ...] = ()
+    """For the template parameters; those of a method's struct come first."""
+    ranks: tuple[int, ...] = ()
+    """For the tensor parameters that leave theirs open."""
+
+    @property
+    def is_generic(self) -> bool:
+        return bool(self.arguments or self.ranks)
+
+
+class Import(NamedTuple):
+    name: tuple[str, ...]
+    """Its path, or its alias."""
+    span: Span
+    target: str | None
+    """The module's file. If there is none, `problem` says why."""
+    problem: str = ""
+    hint: str = ""
+
+
+@Input
+def file_imports(database: Database, path: str) -> tuple[Import, ...]:
+    """They never form a cycle."""
+    return ()
 
 
 @Input
@@ -43,15 +76,48 @@ def parsed(database: Database, item: Item) -> Parsed:
         return Parsed((), (internal_error(error, item),))
 
 
-def declared_function(database: Database, item: Item) -> tree.Function | None:
-    """The `fun` of an item. A declaration always starts its item."""
-    statements = parsed(database, item).statements
-    first = statements[0] if statements else None
-    while isinstance(first, tree.Attributed):
-        first = first.target
-    return first if isinstance(first, tree.Function) else None
+class Declaration(NamedTuple):
+    """A `fun` or `struct`, with what stands before it."""
+
+    node: tree.Function | tree.Struct
+    parameters: Sequence[tree.Node]
+    """Those of its `template`."""
+    attributes: Sequence[tree.Named]
+    start: int
+
+    @property
+    def fields(self) -> list[tree.Binder]:
+        members = self.node.members if isinstance(self.node, tree.Struct) else ()
+        return [member for member in members if isinstance(member, tree.Binder)]
+
+    @property
+    def methods(self) -> "list[Declaration]":
+        members = map(as_declaration, self.node.members) if isinstance(self.node, tree.Struct) else ()
+        return [member for member in members if member and isinstance(member.node, tree.Function)]
 
 
-def script_statements(database: Database, item: Item) -> tuple[tree.Node, ...]:
+def as_declaration(statement: tree.Node) -> Declaration | None:
+    node, parameters, attributes = statement, list[tree.Node](), list[tree.Named]()
+    while isinstance(node, tree.Attributed | tree.Template):
+        if isinstance(node, tree.Attributed):
+            attributes += node.attributes
+            node = node.target
+        else:
+            parameters += node.parameters
+            node = node.declaration
+    is_declaration = isinstance(node, tree.Function | tree.Struct)
+    return Declaration(node, parameters, attributes, statement.start) if is_declaration else None  # type: ignore[arg-type]
+
+
+def declaration_of(database: Database, item: Item, member: str = "") -> Declaration | None:
+    """That of an item, which always starts it, or that of one of its methods."""
     statements = parsed(database, item).statements
-    return statements[1:] if declared_function(database, item) else statements
+    declaration = as_declaration(statements[0]) if statements else None
+    if declaration and member:
+        return next((method for method in declaration.methods if method.node.name.text == member), None)
+    return declaration
+
+
+def script_statements(database: Database, item: Item) -> list[tree.Node]:
+    statements = parsed(database, item).statements[bool(declaration_of(database, item)) :]
+    return [statement for statement in statements if type(statement) is not tree.Module]

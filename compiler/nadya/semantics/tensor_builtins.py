@@ -23,8 +23,9 @@ from nadya.ir.types import (
     with_rank,
 )
 from nadya.limits import MAX_RANK
-from nadya.semantics.calls import Builtin, BuiltinCall
+from nadya.semantics.builtin_calls import Builtin, BuiltinCall
 from nadya.semantics.context import Context
+from nadya.semantics.extents import note_extents
 from nadya.semantics.operators import agree, check_operands
 from nadya.semantics.ordering import hold, hold_all, hold_indices, mark
 from nadya.semantics.places import check_indices
@@ -62,7 +63,9 @@ def _make(context: Context, call: BuiltinCall) -> ir.Expr:
     type_ = tensor_of(element, len(extents))
     if listed is None:
         return ir.Fill(type_, call.span, extents, values[0])
-    return context.bind(ir.Listed(type_, call.span, extents, values))
+    bound = context.bind(ir.Listed(type_, call.span, extents, values))
+    note_extents(context, bound.place.local, [known_integer(context, extent) for extent in extents])
+    return bound
 
 
 def _has_valid_rank(context: Context, call: BuiltinCall, rank: int) -> bool:

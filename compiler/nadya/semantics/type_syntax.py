@@ -6,28 +6,29 @@ from typing import NamedTuple, Protocol
 from nadya.diagnostics.codes import Code
 from nadya.ir.types import (
     ANY_RANK,
-    SCALARS,
-    STRING,
+    IDX,
     UNKNOWN,
-    Reference,
+    Argument,
+    Literal,
     Scalar,
     Type,
     reference_to,
+    target_of,
     tensor_of,
     tuple_of,
 )
-from nadya.limits import MAX_RANK
+from nadya.limits import MAX_RANK, MAX_TYPE_SIZE
 from nadya.syntax import tree
 
-_NAMED: dict[str, Type] = {**SCALARS, "string": STRING}
-_FOREIGN = {"int": "i32", "float": "f32", "double": "f64", "usize": "idx", "str": "string", "String": "string"}
-_LATER = frozenset({"Option", "Code", "Type", "rtType"})
 
+class Scope(Protocol):
+    """What the names in a type mean. Each method reports its own errors."""
 
-class Reporter(Protocol):
-    def report(self, code: Code, node: tree.Node, message: str, hint: str = "") -> None: ...
+    def report(self, code: Code, where: tree.Node, message: str, hint: str = "") -> None: ...
 
-    def is_declared(self, name: str) -> bool: ...
+    def named_type(self, node: tree.Node, arguments: Sequence[tree.Node]) -> Type: ...
+
+    def fixed_value(self, node: tree.Node, type_: Type) -> Argument: ...
 
 
 class WrittenShape(NamedTuple):
@@ -39,54 +40,42 @@ class WrittenShape(NamedTuple):
 class TypeReader:
     """Reads one type, and collects the extents written in it."""
 
-    def __init__(self, reporter: Reporter) -> None:
-        self.reporter = reporter
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
         self.shapes: list[WrittenShape] = []
 
     def read(self, node: tree.Node, fields: tuple[int, ...] = ()) -> Type:
         match node:
-            case tree.Name():
-                return self._named(node)
+            case tree.Name() | tree.Member():
+                return self.scope.named_type(node, ())
             case tree.Generic(base=tree.Name(text="tensor")):
                 return self._tensor(node, fields)
             case tree.Borrow():
                 target = self.read(node.operand, fields)
-                if isinstance(target, Reference):
+                if isinstance(tree.ungrouped(node.operand), tree.Borrow):
                     return self._fail(Code.TYPE_MISMATCH, node, "there is no borrow of a borrow", "write one `&`")
-                return target if target is UNKNOWN else reference_to(target, node.mutable is not None)
+                # `&T` of a template's borrow is a borrow of its target, as `&r` is.
+                return target if target is UNKNOWN else reference_to(target_of(target), node.mutable is not None)
             case tree.Group():
                 return self.read(node.inner, fields)
             case tree.TupleOf() if len(node.items) < 2:
                 return self._tuple(node.items, fields)
             case tree.Binary() if node.operator.kind == "*":
-                return self._tuple(_factors(node), fields)
-            case tree.Generic(base=tree.Name(text=name) as base) if name not in _NAMED:
-                return self._named(base)
-            case tree.Member() | tree.Generic(base=tree.Member()):
-                return self._named(_path_root(node))
+                return self._tuple(factors_of(node), fields)
+            case tree.Generic():
+                return self.scope.named_type(node.base, node.arguments)
             case tree.Splice() | tree.Call():
                 return self._fail(Code.UNSUPPORTED, node, "computed types are not supported yet")
         return self._fail(Code.TYPE_MISMATCH, node, "expected a type, such as `f32`, `i32 * i32` or `tensor<f32, 2>`")
 
     def _fail(self, code: Code, node: tree.Node, message: str, hint: str = "") -> Type:
-        self.reporter.report(code, node, message, hint)
+        self.scope.report(code, node, message, hint)
         return UNKNOWN
-
-    def _named(self, node: tree.Node) -> Type:
-        name = node.text if isinstance(node, tree.Name) else ""
-        if name in _NAMED:
-            return _NAMED[name]
-        if name == "tensor":
-            return self._fail(Code.TYPE_MISMATCH, node, "`tensor` needs an element type", "write `tensor<f32, 2>`")
-        if name in _LATER:
-            return self._fail(Code.UNSUPPORTED, node, f"`{name}` is not supported yet")
-        if self.reporter.is_declared(name):
-            return UNKNOWN
-        hint = f"did you mean `{_FOREIGN[name]}`?" if name in _FOREIGN else ""
-        return self._fail(Code.UNKNOWN_NAME, node, f"there is no type named `{name}`", hint)
 
     def _tuple(self, nodes: Sequence[tree.Node], fields: tuple[int, ...]) -> Type:
         items = tuple([self.read(item, (*fields, position)) for position, item in enumerate(nodes)])
+        if sum(item.size for item in items) > MAX_TYPE_SIZE:
+            return self._fail(Code.LIMIT, nodes[0], f"a tuple has at most {MAX_TYPE_SIZE} parts")
         return UNKNOWN if UNKNOWN in items else tuple_of(items)
 
     def _tensor(self, node: tree.Generic, fields: tuple[int, ...]) -> Type:
@@ -108,6 +97,10 @@ class TypeReader:
             case [tree.Group(inner=extent)]:
                 rank = 1
                 self.shapes.append(WrittenShape(fields, [extent]))
+            case [tree.Name() | tree.Member() | tree.Binary() as written]:
+                if not isinstance(value := self.scope.fixed_value(written, IDX), Literal):
+                    return UNKNOWN
+                rank = int(value.value)
             case _:
                 return self._fail(Code.TYPE_MISMATCH, node, "expected a rank such as `2`, or extents such as `(m, n)`")
         if not 1 <= rank <= MAX_RANK:
@@ -115,15 +108,9 @@ class TypeReader:
         return tensor_of(element, rank)
 
 
-def _factors(node: tree.Node) -> list[tree.Node]:
+def factors_of(node: tree.Node) -> list[tree.Node]:
     factors = []
     while isinstance(node, tree.Binary) and node.operator.kind == "*":
         factors.append(node.right)
         node = node.left
     return [node, *reversed(factors)]
-
-
-def _path_root(node: tree.Node) -> tree.Node:
-    while isinstance(node, tree.Member | tree.Generic):
-        node = node.base
-    return node

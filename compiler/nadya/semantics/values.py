@@ -4,6 +4,7 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Note, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
+from nadya.ir.borrow_sites import sites_of
 from nadya.ir.operations import Op
 from nadya.ir.types import (
     BOOL,
@@ -11,11 +12,15 @@ from nadya.ir.types import (
     STRING,
     UNIT,
     UNKNOWN,
+    Aggregate,
+    Buffer,
     Integer,
     Reference,
     Scalar,
+    Struct,
     Tuple,
     Type,
+    destructor_of,
     element_of,
     rank_of,
     target_of,
@@ -23,6 +28,7 @@ from nadya.ir.types import (
     with_rank,
 )
 from nadya.semantics.context import Context
+from nadya.semantics.spelling import INTEGER_OPERATORS, compute_integer
 from nadya.syntax import tree
 
 
@@ -60,14 +66,24 @@ def own(context: Context, value: ir.Expr) -> ir.Expr:
     place, span = value.place, value.span
     if place.local.role is ir.Role.TEMPORARY and place.is_owned:
         return ir.Move(type_, span, place)
+    if type_.holds_drop:
+        has = "has" if destructor_of(type_) else "holds a struct with"
+        can_move = place.is_owned and place.local.role is not ir.Role.CONSTANT
+        hint = (
+            f"hand it over with `move({place})`, or borrow it" if can_move else "borrow it, or take it with `replace`"
+        )
+        return context.fail(Code.NOT_COPYABLE, span, f"cannot copy `{type_}`, which {has} a `drop`", hint)
     if not type_.holds_exclusive:
         return value
     if place.is_behind_shared_borrow:
         message = f"cannot copy `{type_}` through a shared borrow or a read-only parameter"
         return context.fail(Code.NOT_COPYABLE, span, message, "a copy would reborrow it exclusively")
-    if isinstance(type_, Tuple):
-        items = [own(context, build.read(build.field(place, position), span)) for position in range(len(type_.items))]
-        return ir.MakeTuple(type_, span, items)
+    if isinstance(type_, Aggregate):
+        return ir.MakeTuple(type_, span, [own(context, build.read(field, span)) for field in build.fields_of(place)])
+    if isinstance(type_, Buffer):
+        held = [site for site in sites_of(type_) if site.type.exclusive and ir.TARGET not in site.path]
+        targets = [build.follow(place, (*site.path, ir.TARGET)) for site in held]
+        return ir.Duplicate(type_, span, place, [build.borrow(target, span, exclusive=True) for target in targets])
     return build.borrow(build.target(place), span, exclusive=True)
 
 
@@ -131,26 +147,32 @@ def convert(value: ir.Expr, element: Type) -> ir.Expr:
 
 
 def unpack(context: Context, value: ir.Expr) -> list[ir.Expr]:
-    """The elements of a tuple."""
-    if type(value) is ir.MakeTuple:
+    """The elements of a tuple, or the fields of a struct."""
+    if type(value) is ir.MakeTuple and type(value.type) is not Struct:
         return list(value.items)
-    assert isinstance(value.type, Tuple)
-    place = place_of(context, value)
-    return [build.read(build.field(place, position), value.span) for position in range(len(value.type.items))]
+    return [build.read(field, value.span) for field in build.fields_of(place_of(context, value))]
 
 
 def known_integer(context: Context, value: ir.Expr) -> int | None:
-    if type(value) is ir.Apply and value.op is Op.CONVERT:
-        return known_integer(context, value.operands[0])
-    if type(value) is ir.Apply and value.op in (Op.ADD, Op.SUB) and isinstance(value.type, Integer):
-        right = known_integer(context, value.operands[1])
-        left = None if right is None else known_integer(context, value.operands[0])
-        if left is not None and right is not None:
-            total = left + right if value.op is Op.ADD else left - right
-            return total if value.type.wrap(total) == total else None
-    if isinstance(value, ir.Const) and isinstance(value.value, int):
+    known = known_value(context, value)
+    return known if isinstance(known, int) else None
+
+
+def known_value(context: Context, value: ir.Expr) -> int | float | str | None:
+    if type(value) is ir.Const:
         return value.value
-    return context.integers.get(value.place.local) if type(value) is ir.Read and not value.place.steps else None
+    if type(value) is ir.Read:
+        return None if value.place.steps else context.literals.get(value.place.local)
+    if not (type(value) is ir.Apply and isinstance(value.type, Integer)):
+        return None
+    if value.op is Op.CONVERT:
+        return compute_integer("+", known_integer(context, value.operands[0]), 0, value.type)
+    right = known_integer(context, value.operands[1]) if value.op in INTEGER_OPERATORS else None
+    return (
+        right
+        if right is None
+        else compute_integer(value.op, known_integer(context, value.operands[0]), right, value.type)
+    )
 
 
 def require_writable(context: Context, place: ir.Place, span: Span, action: str) -> bool:

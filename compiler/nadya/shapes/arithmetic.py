@@ -12,16 +12,16 @@ from nadya.regions.symbolic import (
     at_most,
     constant,
     derive,
+    divide,
     equal,
     less,
-    quotient,
 )
 from nadya.shapes.knowledge import ANY_CONDITION, Condition
 
 
 def compute(op: Op, operands: list[Value], type_: Integer) -> Value | None:
     """`idx` arithmetic is exact, since overflow stops the program. Sized integers wrap, so they stay opaque."""
-    result = _exact(op, operands)
+    result = _exact(op, operands) if type_ is IDX or op not in (Op.DIV, Op.REM) or operands[1].known else None
     if result is not None and not result.terms and type_ is not IDX:
         return constant(type_.wrap(result.constant))
     wraps = op not in (Op.CONVERT, Op.MIN, Op.MAX, Op.REM) and type_ is not IDX
@@ -46,10 +46,10 @@ def _exact(op: Op, operands: list[Value]) -> Value | None:
             return -left
         case Op.CONVERT | Op.CAST:
             return left
-        case Op.DIV if right.known:
-            return quotient(left, right.constant)
-        case Op.REM if right.known:
-            return left - quotient(left, right.constant) * right.constant
+        case Op.DIV:
+            return divide(left, right)
+        case Op.REM:
+            return left - divide(left, right) * right
         case Op.MIN | Op.MAX:
             if (difference := (left - right).known) is not None:
                 return left if (difference < 0) == (op is Op.MIN) else right

@@ -9,8 +9,8 @@ from nadya.diagnostics.model import Span
 from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.operations import COMPARISONS, Op, Reduction
-from nadya.ir.types import BOOL, Integer, Reference, Tensor, Tuple
-from nadya.regions.overlap import Region
+from nadya.ir.types import BOOL, Aggregate, Integer, Reference, Struct, Tensor
+from nadya.regions.region import Region
 from nadya.regions.symbolic import FALSE, MAX_WEIGHT, ONE, TRUE, ZERO, Symbol, Value, constant, derive, variable
 from nadya.regions.views import Select, Shape, View, constant_shape, element_count, write_select
 from nadya.shapes import arithmetic
@@ -39,20 +39,23 @@ def shape_of(known: Known) -> Shape:
 
 def at_place(state: State, place: ir.Place) -> Known:
     """A tensor comes with its origin, as a borrow of it would."""
-    local = place.local
-    known = state.for_now(local, (), local.type) if local.changed_through_borrow else state.values.get(local)
-    if local.mutable and type(local.type) in (Reference, Tuple):
-        state.result.uses[place] = known
-    type_, steps, position = local.type, place.steps, 0
+    local, steps = place.local, place.steps
+    known, is_stable = state.values.get(local), not local.changed_through_borrow
+    if local.mutable and isinstance(local.type, Reference | Aggregate):
+        state.result.uses[place] = known if is_stable else state.for_now(ir.whole(local))
+    type_, position, fixed = local.type, 0, tuple[int | None, ...]()
     while position < len(steps) and type(type_) is not Tensor:
         step = steps[position]
         position += 1
+        fixed = type_.info.extents[step.index] if type(type_) is Struct and type(step) is ir.Field else ()
         if type(type_) is Reference:
-            is_stable = not type_.exclusive or type(type_.target) is Tensor
+            is_stable = is_stable and (not type_.exclusive or type(type_.target) is Tensor)
             type_ = type_.target
-            known = known if is_stable else state.for_now(local, steps[:position], type_)
-        elif type(type_) is Tuple and type(step) is ir.Field:
-            type_, known = type_.items[step.index], known[step.index] if type(known) is list else None
+        else:
+            type_ = ir.type_after(step, type_)
+            known = known[step.index] if type(known) is list and type(step) is ir.Field else None
+    if not is_stable:
+        known = state.for_now(ir.Place(local, steps[:position], type_), fixed)
     if type(type_) is not Tensor:
         return state.fresh(type_) if known is None else known
     if type(known) is not KnownTensor:
@@ -89,6 +92,8 @@ def _read(state: State, expr: ir.Read | ir.Move) -> Known:
 def of_constant(value: ir.Constant) -> Known:
     if isinstance(value, ir.TensorData):
         return KnownTensor(constant_shape(value.shape))
+    if isinstance(value, ir.BufferData):
+        return None
     if isinstance(value, tuple):
         return [of_constant(item) for item in value]
     if isinstance(value, bool):

@@ -7,12 +7,13 @@ from nadya.diagnostics.codes import Code
 from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.types import Integer
-from nadya.regions.symbolic import ONE, Symbol, Value, all_of, at_most, equal, variable
+from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, all_of, any_of, at_most, equal, less, variable
 from nadya.regions.views import Shape, known_shape
 from nadya.shapes.arithmetic import both, either, negate
+from nadya.shapes.changes import Changes, changes_of
 from nadya.shapes.expressions import at_place, condition, evaluate, integer, of_constant, shape_of
 from nadya.shapes.knowledge import Condition, Known, KnownTensor, Shapes
-from nadya.shapes.state import UNNAMED, State
+from nadya.shapes.state import UNNAMED, Changeable, State
 
 
 def infer_shapes(function: ir.Function, constants: Mapping[ir.Local, ir.Constant], poll: Callable[[], None]) -> Shapes:
@@ -31,16 +32,22 @@ class _Walker(State):
     def __init__(self, poll: Callable[[], None]) -> None:
         super().__init__()
         self.poll = poll
+        self.parallel_loops = 0
 
     def block(self, block: ir.Block) -> bool:
         goes_on = True
         for statement in block:
             self.poll()
+            if self.parallel_loops:
+                self.result.facts[statement] = self.facts
             goes_on = _RULES.get(type(statement), _Walker.other)(self, statement) and goes_on
+            if self.changeable:
+                self.forget_changed(changes_of([statement]))
         return goes_on
 
     def define(self, local: ir.Local, known: Known) -> None:
         self.set(local, known)
+        self.depths[local] = self.depth
         if not local.name:
             return
         self.result.bindings[local] = known
@@ -60,10 +67,14 @@ class _Walker(State):
         if place.is_view:
             at_place(self, place)
             return True
-        self.changeable = {}
-        if not place.is_indirect:
+        if place.is_direct:
             self.set(place.local, _with_part(self.values.get(place.local), place.steps, known))
             self.result.uses[place] = self.values[place.local]
+        return True
+
+    def accumulate(self, statement: ir.Accumulate) -> bool:
+        """Nothing in the loop may read the total, and after it, all that it assigns is forgotten."""
+        evaluate(self, statement.value)
         return True
 
     def store(self, statement: ir.Store) -> bool:
@@ -95,11 +106,14 @@ class _Walker(State):
         outcomes, changeable = [], self.changeable
         for block, fact in (statement.then, known.holds), (statement.otherwise, known.fails):
             checkpoint, self.facts = self.checkpoint(), before.given(fact)
-            self.changeable = changeable.copy()
+            self.changeable = {local: values.copy() for local, values in changeable.items()}
             goes_on = self.block(block)
             reached = self.roll_back(checkpoint)
             outcomes += [(reached, self.facts, self.changeable)] * goes_on
-        self.facts, self.changeable = outcomes[0][1:] if len(outcomes) == 1 else (before, {})
+        if len(outcomes) == 1:
+            self.facts, self.changeable = outcomes[0][1:]
+        else:
+            self.facts, self.changeable = before, _common(outcomes[0][2], self.changeable) if outcomes else {}
         if outcomes:
             first, last = outcomes[0][0], outcomes[-1][0]
             for local in first | last:
@@ -116,22 +130,28 @@ class _Walker(State):
         bounds = [integer(self, part) for part in walk.parts(statement) if isinstance(part, ir.Expr)]
         if isinstance(statement, ir.For) and bounds[2].known == 0:
             self.report(Code.INVALID_ARGUMENT, statement.step.span, failures.ZERO_STEP)
-        places = [inner.place for inner in walk.statements(statement.body) if type(inner) is ir.Assign]
-        assigned = {p.local: None for p in places if p.is_owned and p.local in self.values}
+        inside = list(walk.statements(statement.body))
+        places = [inner.place for inner in inside if isinstance(inner, ir.Assign | ir.Accumulate)]
+        assigned = {p.local: None for p in places if p.is_direct and p.local in self.values}
+        changes, is_parallel = changes_of(inside), getattr(statement, "is_parallel", False)
         checkpoint, facts = self.checkpoint(), self.facts
         self.depth += 1
-        self._forget(assigned)
+        self.parallel_loops += is_parallel
+        self.changed_by_loops.append(changes)
+        self._forget(assigned, changes)
         if isinstance(statement, ir.For):
             self._count(statement, *bounds)
         self.block(statement.body)
         self.depth -= 1
+        self.parallel_loops -= is_parallel
         self.roll_back(checkpoint)
+        self.changed_by_loops.pop()
         self.facts = facts
-        self._forget(assigned)
+        self._forget(assigned, changes)
         return True
 
-    def _forget(self, assigned: dict[ir.Local, None]) -> None:
-        self.changeable = {}
+    def _forget(self, assigned: dict[ir.Local, None], changes: Changes) -> None:
+        self.forget_changed(changes)
         for local in assigned:
             self.set(local, self.fresh(local.type, local.name))
 
@@ -139,29 +159,31 @@ class _Walker(State):
         symbol = Symbol(statement.variable.name, self.depth)
         counter = variable(symbol)
         self.define(statement.variable, counter)
-        self.result.counters[statement] = symbol, step.known
-        if step.known:
-            first, last = (start, stop - 1) if step.constant > 0 else (stop + 1, start)
-            self.facts = self.facts.given(all_of(at_most(first, counter), at_most(counter, last)))
-        if abs(step.known or 0) > 1:
-            self.facts = self.facts.given(equal(counter, start + step * variable(Symbol(UNNAMED, self.depth))))
+        upwards = all_of(less(ZERO, step), at_most(start, counter), less(counter, stop))
+        downwards = all_of(less(step, ZERO), at_most(counter, start), less(stop, counter))
+        self.facts = self.facts.given(any_of(upwards, downwards) if step.known != 0 else all_of())
+        self.result.counters[statement] = symbol, step.constant
+        if step.known not in (-1, 0, 1):
+            taken = Symbol(UNNAMED, self.depth)
+            self.facts = self.facts.given(equal(counter, start + step * variable(taken)))
+            self.result.counters[statement] = (symbol, step.constant) if step.known else (taken, 1)
 
     def other(self, statement: ir.Statement) -> bool:
         for part in walk.parts(statement):
             if isinstance(part, ir.Expr):
                 evaluate(self, part)
         if isinstance(statement, ir.Call):
-            if any(argument.type.holds_exclusive for argument in statement.arguments):
-                self.changeable = {}
             self.define(statement.result, self.fresh(statement.result.type))
         elif isinstance(statement, ir.Unparsed):
-            self._forget({local: None for local in self.values if local.mutable and type(local.type) is Integer})
+            self.changeable = {}
+            self._forget({local: None for local in self.values if local.mutable and type(local.type) is Integer}, {})
         return not isinstance(statement, ir.Break | ir.Continue | ir.Return | ir.Fail)
 
 
 _RULES: dict[type[ir.Statement], Callable[[_Walker, Any], bool]] = {
     ir.Let: _Walker.let,
     ir.Assign: _Walker.assign,
+    ir.Accumulate: _Walker.accumulate,
     ir.Store: _Walker.store,
     ir.ExpectShape: _Walker.expect_shape,
     ir.If: _Walker.branch,
@@ -169,6 +191,13 @@ _RULES: dict[type[ir.Statement], Callable[[_Walker, Any], bool]] = {
     ir.Loop: _Walker.loop,
     ir.Scope: lambda walker, statement: walker.block(statement.body),
 }
+
+
+def _common(first: Changeable, second: Changeable) -> Changeable:
+    return {
+        local: {path: known for path, known in values.items() if second.get(local, {}).get(path) is known}
+        for local, values in first.items()
+    }
 
 
 def _bare_symbol(value: Value) -> Symbol | None:

@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias
 from nadya.diagnostics.model import Diagnostic
 from nadya.ir import nodes as ir
 from nadya.records import record
-from nadya.regions.overlap import Region
-from nadya.regions.symbolic import TRUE, Fact, Symbol, Value
+from nadya.regions.region import Region
+from nadya.regions.symbolic import TRUE, Fact, Facts, Symbol, Value
 from nadya.regions.views import Shape, View
 
 
@@ -35,7 +35,7 @@ class KnownTensor(NamedTuple):
 
 
 Known: TypeAlias = "Value | Condition | KnownTensor | list[Known] | None"
-"""A list stands for a tuple. A borrow is known as its target."""
+"""A list stands for a tuple or struct. A borrow is known as its target."""
 
 
 @record
@@ -47,5 +47,7 @@ class Shapes:
     """Where a mutable local that may change shape or origin is used or assigned, its value there."""
     regions: dict[ir.Place, Region]
     """For each place with a view step."""
-    counters: dict[ir.Statement, tuple[Symbol, int | None]]
-    """Each `for` loop's variable and step."""
+    counters: dict[ir.Statement, tuple[Symbol, int]]
+    """For each `for` loop, a symbol that changes with each iteration, and in which direction."""
+    facts: dict[ir.Statement, Facts]
+    """What holds at each statement of a parallel loop."""

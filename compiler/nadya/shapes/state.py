@@ -2,25 +2,32 @@
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Span
+from nadya.ir import build
 from nadya.ir import nodes as ir
-from nadya.ir.types import BOOL, Integer, Reference, Tensor, Tuple, Type
+from nadya.ir.types import BOOL, Aggregate, Integer, Reference, Struct, Tensor, Type
 from nadya.regions.overlap import is_impossible
-from nadya.regions.symbolic import NO_FACTS, Atom, Symbol, Value, variable
+from nadya.regions.symbolic import NO_FACTS, Atom, Symbol, Value, constant, variable
+from nadya.shapes.changes import Changes, touches
 from nadya.shapes.knowledge import ANY_CONDITION, Condition, Known, KnownTensor, Shapes
 
 UNNAMED = "?"
 
+Changeable = dict[ir.Local, dict[ir.Path, Known]]
+
 
 class State:
     def __init__(self) -> None:
-        self.result = Shapes([], {}, {}, {}, {})
+        self.result = Shapes([], {}, {}, {}, {}, {})
         self.values: dict[ir.Local, Known] = {}
         self.facts = NO_FACTS
         self.depth = 0
         self.extents: set[Atom] = set()
         """Symbols that cannot be negative."""
-        self.changeable: dict[tuple[ir.Local, tuple[int | None, ...]], Known] = {}
+        self.changeable: Changeable = {}
         """Values that a write through a borrow could change. They are forgotten whenever one might."""
+        self.changed_by_loops: list[Changes] = []
+        """For each loop around this point."""
+        self.depths: dict[ir.Local, int] = {}
         self._journal: list[tuple[ir.Local, Known, bool]] = []
 
     def report(self, code: Code, span: Span, message: str, hint: str = "") -> None:
@@ -36,15 +43,37 @@ class State:
             return KnownTensor(tuple([self.fresh_extent(name, axis) for axis in range(type_.rank)]))
         if type(type_) is Reference:
             return self.fresh(type_.target, name)
-        if type(type_) is Tuple:
+        if type(type_) is Struct:
+            fields = zip(type_.items, type_.info.fields, type_.info.extents)
+            return [_with_extents(self.fresh(item, name and f"{name}.{field}"), fixed) for item, field, fixed in fields]
+        if isinstance(type_, Aggregate):
             return [self.fresh(item, name and f"{name}[{position}]") for position, item in enumerate(type_.items)]
         return ANY_CONDITION if type_ is BOOL else None
 
-    def for_now(self, local: ir.Local, steps: tuple[ir.Step, ...], type_: Type) -> Known:
-        key = local, tuple([step.index if isinstance(step, ir.Field) else None for step in steps])
-        if key not in self.changeable:
-            self.changeable[key] = self.fresh(type_, str(ir.Place(local, steps, type_)))
-        return self.changeable[key]
+    def for_now(self, place: ir.Place, fixed: tuple[int | None, ...] = ()) -> Known:
+        """The value of a base that may change through a borrow. `fixed` are the extents that its struct declares."""
+        local, path, type_ = place.local, place.path, place.type
+        if isinstance(type_, Reference):
+            return self.for_now(build.target(place))
+        if isinstance(type_, Aggregate):
+            extents = type_.info.extents if isinstance(type_, Struct) else [()] * len(type_.items)
+            return list(map(self.for_now, build.fields_of(place), extents))
+        if ir.ANY_SLOT in path:
+            return self.fresh(type_)
+        known = self.changeable.setdefault(local, {})
+        if path not in known:
+            # It is the same in all iterations of the loops that neither define nor change it.
+            depth, loops = self.depth, enumerate(self.changed_by_loops, 1)
+            varying = [at for at, changes in loops if touches(changes.get(local, ()), path)]
+            self.depth = min(depth, max([self.depths.get(local, depth), *varying]))
+            known[path] = _with_extents(self.fresh(type_, str(place)), fixed)
+            self.depth = depth
+        return known[path]
+
+    def forget_changed(self, changes: Changes) -> None:
+        for local, paths in changes.items():
+            if known := self.changeable.get(local):
+                self.changeable[local] = {path: value for path, value in known.items() if not touches(paths, path)}
 
     def fresh_extent(self, name: str = "", axis: int = 0) -> Value:
         symbol = Symbol(f"shape({name})[{axis}]" if name else UNNAMED, self.depth)
@@ -76,7 +105,13 @@ class State:
             pairs = enumerate(zip(first.shape, second.shape))
             shape = tuple(a if a == b else self.fresh_extent(name, axis) for axis, (a, b) in pairs)
             return KnownTensor(shape, first.origin if first.origin is second.origin else None)
-        if isinstance(first, list) and isinstance(second, list) and isinstance(type_, Tuple):
+        if isinstance(first, list) and isinstance(second, list) and isinstance(type_, Aggregate):
             return [self.merge(a, b, item, "") for a, b, item in zip(first, second, type_.items)]
         is_same = first is second or (not isinstance(first, Condition) and first == second)
         return first if is_same else self.fresh(type_, name)
+
+
+def _with_extents(known: Known, fixed: tuple[int | None, ...]) -> Known:
+    if not (fixed and isinstance(known, KnownTensor)):
+        return known
+    return KnownTensor(tuple([extent if size is None else constant(size) for extent, size in zip(known.shape, fixed)]))

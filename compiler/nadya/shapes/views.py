@@ -16,7 +16,7 @@ from nadya.regions.symbolic import (
     Value,
     at_least_zero,
     constant,
-    derive,
+    divide,
     quotient,
     variable,
 )
@@ -39,7 +39,7 @@ def take_step(state: State, view: View, step: ir.ViewStep, evaluate: Evaluate) -
             size = evaluate(step.size)
             if size.known is not None and (size.constant <= 0 or (shape[0].known or 0) % size.constant):
                 state.report(Code.SHAPE_MISMATCH, step.span, failures.BAD_GROUP.format(shape[0], size))
-            groups = quotient(shape[0], size.constant) if size.known else derive("/ idx", shape[0], size)
+            groups = divide(shape[0], size)
             return view.then(Grouped(size), (groups, size, *shape[1:]))
     assert isinstance(step, ir.Reshape)
     new = new_shape(state, [evaluate(extent) for extent in step.extents], step.span)

@@ -296,6 +296,13 @@ def ungrouped(node: Node) -> Node:
     return node
 
 
+def path_text(node: Node) -> str:
+    """A name, or a path such as `core::Vector`; `…` for any other part."""
+    if type(node) is Member:
+        return f"{path_text(node.base)}::{node.name.text}"
+    return node.text if type(node) is Name else "…"
+
+
 def defined_names(node: Node) -> list[Name]:
     """The names that a statement or binder brings into scope."""
     match node:
@@ -307,8 +314,6 @@ def defined_names(node: Node) -> list[Name]:
             return [node.name, *(case.name for case in node.cases)]
         case Template(declaration=inner) | Attributed(target=inner):
             return defined_names(inner)
-        case Module():
-            return [node.alias or node.path[0]]
         case Broken():
             return list(node.names)
     return []

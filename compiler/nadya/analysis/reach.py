@@ -1,0 +1,78 @@
+"""What each body leads to, and what follows from that for its callers."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, TypeVar
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic, Span
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.limits import MAX_INSTANCES
+from nadya.query.engine import Database, Query
+from nadya.semantics.bodies import BodyKey, body_of, name_span
+from nadya.semantics.sources import GlobalName, Instance
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class TooManyInstances(Exception):
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+
+    def explain(self, database: Database) -> Diagnostic:
+        span = name_span(database, Instance(self.instance.item, self.instance.member))
+        hint = "every branch of an instance is checked, so an `if` cannot end a template's recursion"
+        return Diagnostic(Code.LIMIT, span, f"this template has more than {MAX_INSTANCES} instances", hint=hint)
+
+
+class InstanceCounter:
+    """A template that asks for ever new instances of itself would never be finished."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[Hashable] = Counter()
+
+    def count(self, key: Hashable) -> None:
+        if isinstance(key, Instance) and key.arguments:
+            self._counts[key[:2]] += 1
+            if self._counts[key[:2]] > MAX_INSTANCES:
+                raise TooManyInstances(key)
+
+
+def reachable(roots: Iterable[Key], edges: Callable[[Key], Iterable[Key]]) -> list[Key]:
+    found: dict[Key, None] = {}
+    pending, counter = list(roots), InstanceCounter()
+    while pending:
+        if (key := pending.pop()) not in found:
+            found[key] = None
+            counter.count(key)
+            pending += edges(key)
+    return list(found)
+
+
+class Needs(NamedTuple):
+    calls: tuple[Instance, ...]
+    constants: tuple[GlobalName, ...]
+
+
+@Query
+def needs_of(database: Database, key: BodyKey) -> Needs:
+    """Most edits leave it equal, so a walk over many functions is seldom repeated."""
+    body = body_of(database, key)
+    return Needs(tuple(body.calls), tuple(body.constants))
+
+
+def called_from(database: Database, roots: Iterable[Instance]) -> list[Instance]:
+    return reachable(roots, lambda instance: needs_of(database, instance).calls)
+
+
+@Query
+def reachable_print(database: Database, instance: Instance) -> Span | None:
+    prints = (_own_print(database, callee) for callee in called_from(database, [instance]))
+    return next(filter(None, prints), None)
+
+
+@Query
+def _own_print(database: Database, instance: Instance) -> Span | None:
+    statements = walk.statements(body_of(database, instance).function.body)
+    return next((statement.span for statement in statements if type(statement) is ir.Print), None)

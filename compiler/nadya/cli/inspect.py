@@ -1,0 +1,40 @@
+"""`nadya inspect`."""
+
+import json
+
+from nadya.cli.run import check_and_show, entry_file
+from nadya.cli.terminal import ERRORS_IN_TEXT, write_output
+from nadya.diagnostics.render import printable
+from nadya.files import named_like, read_source
+from nadya.ide.annotations import Annotation, annotate
+
+
+def inspect(path: str, as_json: bool) -> int:
+    path = entry_file(path)
+    text, path = read_source(path), named_like(path, path)
+    workspace, _ = check_and_show(path, text)
+    if workspace is None:
+        return ERRORS_IN_TEXT
+    annotations = annotate(workspace, path)
+    shown = (
+        json.dumps([annotation._asdict() for annotation in annotations]) if as_json else _interleave(text, annotations)
+    )
+    write_output(shown.encode() + b"\n")
+    return 0
+
+
+def _interleave(text: str, annotations: list[Annotation]) -> str:
+    by_line: dict[int, list[Annotation]] = {}
+    for annotation in annotations:
+        by_line.setdefault(annotation.line, []).append(annotation)
+    lines = [printable(line).expandtabs(4) for line in text.removesuffix("\n").split("\n")]
+    gutter, out = len(str(len(lines))), []
+    for number, line in enumerate(lines, 1):
+        out.append(f"{number:>{gutter}} | {line}".rstrip())
+        for annotation in by_line.get(number, ()):
+            instance = f" in {annotation.function}" * (
+                not annotation.function.isidentifier() and bool(annotation.function)
+            )
+            indent = len(line) - len(line.lstrip())
+            out.append(printable(f"{'':{gutter}} | {'':{indent}}^ {annotation.kind}{instance}: {annotation.message}"))
+    return "\n".join(out)

@@ -1,0 +1,59 @@
+"""Where a type holds borrows: in its fields, in its buffers, and behind its other borrows."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from nadya.ir import nodes as ir
+from nadya.ir.types import Aggregate, Buffer, Reference, Type
+
+
+class Site(NamedTuple):
+    path: ir.Path
+    type: Reference
+    holders: tuple[Type, ...]
+    """The type before each step of the path."""
+
+    @property
+    def is_behind_exclusive_borrows(self) -> bool:
+        """Is it reached through at least one borrow, and no shared one?"""
+        borrows = [holder for holder in self.holders if isinstance(holder, Reference)]
+        return bool(borrows) and all(borrow.exclusive for borrow in borrows)
+
+
+@cache
+def sites_of(type_: Type) -> tuple[Site, ...]:
+    """Outer ones first, so the sites of any part of the type stand together."""
+    return tuple(_sites(type_, (), ()))
+
+
+def _sites(type_: Type, path: ir.Path, holders: tuple[Type, ...]) -> Iterator[Site]:
+    if not type_.holds_borrow:
+        return
+    if isinstance(type_, Reference):
+        yield Site(path, type_, holders)
+        yield from _sites(type_.target, (*path, ir.TARGET), (*holders, type_))
+    elif isinstance(type_, Buffer):
+        yield from _sites(type_.element, (*path, ir.ANY_SLOT), (*holders, type_))
+    elif isinstance(type_, Aggregate):
+        for position, item in enumerate(type_.items):
+            yield from _sites(item, (*path, position), (*holders, type_))
+
+
+@cache
+def can_keep_borrow(type_: Type) -> bool:
+    """Can a function that takes this store a borrow where its caller can find it?"""
+    return any(site.is_behind_exclusive_borrows for site in sites_of(type_))
+
+
+@cache
+def sites_under(type_: Type, path: ir.Path) -> range:
+    """The positions, among a type's sites, of those of one of its parts."""
+    positions = [at for at, site in enumerate(sites_of(type_)) if site.path[: len(path)] == path]
+    return range(positions[0], positions[-1] + 1) if positions else range(0)
+
+
+@cache
+def sites_along(type_: Type, path: ir.Path) -> tuple[int, ...]:
+    """The positions of the borrows that a path goes through, outermost first."""
+    return tuple(sites_under(type_, path[:length]).start for length, step in enumerate(path) if step == ir.TARGET)

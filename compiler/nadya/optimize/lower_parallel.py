@@ -1,0 +1,98 @@
+"""Turns a parallel loop into a Fork, with a subtotal of each reduction for each chunk. Runs after `lower_tensors`.
+
+    parallel for i: s += x[i]    =>    total = 0; fork { part = 0; for i in chunk: part += x[i] }
+                                       merge { total += part }; s += total
+
+A parallel loop inside another already has a thread, so it becomes a plain loop.
+"""
+
+import math
+
+from nadya.ir import build, failures, walk
+from nadya.ir import nodes as ir
+from nadya.ir.operations import Op
+from nadya.ir.types import IDX, U64, WIDE, WIDEST, Float, Integer, Type
+from nadya.optimize.loop_nests import NestBuilder
+from nadya.optimize.loops import holds_loop
+
+_Totals = dict[tuple[ir.Local, ir.Path], ir.Place]
+
+# A product past this fits no type, and only a zero brings it back.
+_LARGEST_PRODUCT = 1 << 65
+
+
+def lower_parallel(function: ir.Function) -> ir.Function:
+    return walk.with_body(function, _block(function.body, None))
+
+
+def _block(block: ir.Block, totals: _Totals | None) -> list[ir.Statement]:
+    """`totals` is None outside all parallel loops."""
+    lowered: list[ir.Statement] = []
+    for statement in block:
+        if isinstance(statement, ir.For) and statement.is_parallel:
+            lowered += _loop(statement, totals)
+        elif isinstance(statement, ir.Accumulate) and totals:
+            lowered.append(_add(totals[statement.place.local, statement.place.path], statement, statement.value))
+        else:
+            lowered.append(walk.map_blocks(statement, lambda inner: _block(inner, totals)))
+    return lowered
+
+
+def _loop(loop: ir.For, outer: _Totals | None) -> list[ir.Statement]:
+    span, nest, chunk = loop.span, NestBuilder(loop.span), NestBuilder(loop.span)
+    updates = {key: update for key, update in walk.reductions_of(loop).items() if key not in (outer or ())}
+    totals = {key: nest.bind(_identity(update), mutable=True).place for key, update in updates.items()}
+    parts = (
+        {key: chunk.bind(_identity(u), mutable=True).place for key, u in updates.items()} if outer is None else totals
+    )
+    hints = loop.hints._replace(independent=not holds_loop(loop))
+    plain = walk.changed(loop, body=_block(loop.body, (outer or {}) | parts), hints=hints, is_parallel=False)
+    if outer is None:
+        start, stop, step = map(nest.computed, (loop.start, loop.stop, loop.step))
+        first, end = build.temporary(IDX, span), build.temporary(IDX, span)
+        chunk.block.append(walk.changed(plain, start=build.read(first, span), stop=build.read(end, span), step=step))
+        merge = [_add(totals[key], update, build.read(parts[key], span)) for key, update in updates.items()]
+        nest.block.append(ir.Fork(span, start, stop, step, first, end, chunk.block, merge))
+    else:
+        nest.block.append(plain)
+    for key, update in updates.items():
+        _finish(nest, update, build.read(totals[key], span))
+    return nest.block
+
+
+def _finish(nest: NestBuilder, update: ir.Accumulate, total: ir.Expr) -> None:
+    type_, span = update.place.type, update.span
+    before = build.read(update.place, span)
+    if update.value.type is not IDX or not isinstance(type_, Integer):
+        nest.assign(update.place, build.binary(update.op, before, total))
+        return
+    exact = nest.bind(build.binary(update.op, _cast(before, WIDEST), _cast(total, WIDEST)))
+    lowest, highest = (ir.Const(WIDEST, span, bound) for bound in (type_.minimum, type_.maximum))
+    fits = [build.binary(Op.GE, exact, lowest), build.binary(Op.LE, exact, highest)]
+    nest.check(fits, failures.total_does_not_fit(type_.name), [], span)
+    nest.assign(update.place, _cast(exact, type_))
+
+
+def _add(total: ir.Place, update: ir.Accumulate, value: ir.Expr) -> ir.Statement:
+    span = update.span
+    result = build.binary(update.op, build.read(total, span), _cast(value, total.type))
+    if total.type is WIDEST:
+        result = build.binary(Op.MIN, result, ir.Const(WIDEST, span, _LARGEST_PRODUCT))
+        result = build.binary(Op.MAX, result, ir.Const(WIDEST, span, -_LARGEST_PRODUCT))
+    return ir.Assign(span, total, result)
+
+
+def _identity(update: ir.Accumulate) -> ir.Expr:
+    op, type_ = update.op, update.value.type
+    if type_ is IDX and (op in (Op.ADD, Op.MUL) or update.place.type is U64):
+        type_ = WIDEST if op is Op.MUL else WIDE
+    if isinstance(type_, Float):
+        return ir.Const(type_, update.span, math.inf if op is Op.MIN else -math.inf)
+    if not isinstance(type_, Integer):
+        return ir.Const(type_, update.span, op is Op.AND)
+    values = {Op.MUL: 1, Op.MIN: type_.maximum, Op.MAX: type_.minimum, Op.AND: type_.wrap(-1)}
+    return ir.Const(type_, update.span, values.get(op, 0))
+
+
+def _cast(value: ir.Expr, type_: Type) -> ir.Expr:
+    return value if value.type is type_ else ir.Apply(type_, value.span, Op.CAST, [value])

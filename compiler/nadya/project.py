@@ -1,0 +1,69 @@
+"""`nadya-project.yml`. A cached run reads it too, so this imports nothing of the compiler."""
+
+import errno
+import os
+
+from nadya.files import Disk, named_like
+
+PROJECT_FILES = ("nadya-project.yml", "nadya_project.yml")
+
+
+class Project:
+    def __init__(self, path: str, files: list[str] | None) -> None:
+        self.path, self.root, self.files = path, os.path.dirname(path) or ".", files
+        """`files` is the `file:` list, if there is one."""
+
+    @property
+    def entry(self) -> str:
+        return self.files[-1] if self.files else named_like(os.path.join(self.root, "main.ndy"), self.path)
+
+
+def find_project(folder: str, disk: Disk) -> Project | None:
+    """The nearest, from a folder upwards. Raises OSError with the cause if its file is wrong."""
+    current, below = os.path.abspath(folder), ""
+    while current != below:
+        for name in PROJECT_FILES:
+            path = os.path.join(current, name)
+            if (text := disk.read(path)) is not None:
+                path = named_like(path, folder)
+                return Project(path, _listed_files(path, text))
+        current, below = os.path.dirname(current), current
+    return None
+
+
+def _listed_files(path: str, text: str) -> list[str] | None:
+    import yaml
+
+    def refuse(line: int, cause: str) -> OSError:
+        return OSError(errno.EINVAL, f"line {line + 1}: {cause}", path)
+
+    try:
+        document = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        raise refuse(
+            error.problem_mark.line if error.problem_mark else 0, f"this is not YAML: {error.problem}"
+        ) from None
+    except (yaml.YAMLError, RecursionError):
+        raise refuse(0, "this is not YAML") from None
+    if document is not None and not isinstance(document, yaml.MappingNode):
+        raise refuse(document.start_mark.line, "expected keys such as `project:` and `file:`")
+    pending = [
+        (os.path.dirname(path), value) for key, value in (document.value if document else ()) if key.value == "file"
+    ]
+    files, seen = dict[str, None](), set()
+    while pending:
+        folder, node = pending.pop()
+        if node in seen:
+            raise refuse(node.start_mark.line, "this entry is used twice")
+        seen.add(node)
+        if isinstance(node, yaml.SequenceNode):
+            pending += [(folder, item) for item in reversed(node.value)]
+        elif isinstance(node, yaml.MappingNode):
+            pending += [(os.path.join(folder, str(key.value)), item) for key, item in reversed(node.value)]
+        elif not node.value.endswith(".ndy") or "\0" in node.value:
+            raise refuse(node.start_mark.line, "expected a file that ends in `.ndy`, or a folder with a list of them")
+        elif (file := named_like(os.path.join(folder, node.value), path)) in files:
+            raise refuse(node.start_mark.line, f"{file} is listed twice")
+        else:
+            files[file] = None
+    return list(files) or None

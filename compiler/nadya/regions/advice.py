@@ -1,0 +1,43 @@
+"""Looks for an `assert` that would prove two regions disjoint. Each candidate is tried, so what it suggests works."""
+
+from itertools import combinations, permutations
+
+from nadya.regions.overlap import Question
+from nadya.regions.region import Earlier, Region
+from nadya.regions.symbolic import ONE, Symbol, Value, any_of, at_most, less, variable
+
+_MOST_SYMBOLS = 3
+
+
+def suggest_assertion(first: Region, second: Region, first_was: Earlier | None) -> str | None:
+    """Its condition, as text. One that only holds where a region is empty would be no help."""
+    question = Question(first, second, first_was)
+
+    def can_be_written(symbol: Symbol) -> bool:
+        return not any(sign in symbol.name for sign in "?#'") and (not first_was or symbol.depth < first_was.depth)
+
+    candidates = (
+        (left, sign, right)
+        for left, sign, right in _candidates(first, second, list(filter(can_be_written, question.symbols())))
+        if (left - right).terms and all(map(can_be_written, (*left.symbols(), *right.symbols())))
+    )
+    for left, sign, right in candidates:
+        fact = at_most(left, right) if sign == "<=" else any_of(less(left, right), less(right, left))
+        if not question.answer(fact) and Question(first, second, first_was, same_element=False).answer(fact):
+            return f"{right} >= {left}" if sign == "<=" and not left.terms else f"{left} {sign} {right}"
+    return None
+
+
+def _candidates(first: Region, second: Region, symbols: list[Symbol]) -> list[tuple[Value, str, Value]]:
+    """Those from the bounds say most exactly what is needed, but one without a product is easier to read."""
+    found = []
+    for ours, theirs in zip(first.bounds, second.bounds):
+        if ours and theirs and ours.stride == theirs.stride == 0:
+            found.append((ours.low, "!=", theirs.low))
+        elif ours and theirs:
+            found += [(ours.high + 1, "<=", theirs.low), (theirs.high + 1, "<=", ours.low)]
+    values = [variable(symbol) for symbol in symbols if not symbol.name.startswith("shape(")][:_MOST_SYMBOLS]
+    found += [(ONE, "<=", value) for value in values]
+    found += [(left, "!=", right) for left, right in combinations(values, 2)]
+    found += [(left, "<=", right) for left, right in permutations(values, 2)]
+    return sorted(found, key=lambda candidate: "*" in f"{candidate[0]}{candidate[2]}")

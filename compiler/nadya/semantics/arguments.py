@@ -1,0 +1,267 @@
+"""Calls a function, method or constructor: checks its arguments, and from them chooses its instance."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Span
+from nadya.files import is_core
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.types import UNKNOWN, Reference, Struct, Type, target_of
+from nadya.semantics.builtin_calls import give_up
+from nadya.semantics.context import DISCARDED, Context
+from nadya.semantics.extents import expect_arguments, expect_declared, names_used, written_extents
+from nadya.semantics.literals import literal_kind
+from nadya.semantics.name_scope import AT_RUN_TIME, Mention
+from nadya.semantics.ordering import Mark, hold, hold_indices, mark
+from nadya.semantics.places import borrow_place, check_borrow
+from nadya.semantics.signatures import Parameter, Passing, Signature, fix_ranks, open_ranks_of, signature_of
+from nadya.semantics.sources import Instance
+from nadya.semantics.templates import Header, Inference
+from nadya.semantics.type_scope import wrong_count
+from nadya.semantics.values import coerce, dereference, own, place_of
+from nadya.syntax import tree
+
+
+class Callee(NamedTuple):
+    instance: Instance
+    """With the arguments of a method's struct, if those are known."""
+    header: Header
+    name: Span
+    receiver: ir.Read | None
+
+
+def call_declared(
+    context: Context,
+    node: tree.Node,
+    callee: Callee,
+    types: Sequence[tree.Node],
+    nodes: Sequence[tree.Node],
+    expected: Type | None,
+) -> ir.Expr:
+    call = _Call(context, callee, context.span(node))
+    result = call.check(node, types, nodes, expected)
+    context.mentions.append(Mention(callee.name, call.instance))
+    return result
+
+
+class _Call:
+    def __init__(self, context: Context, callee: Callee, span: Span) -> None:
+        self.context, self.callee, self.header, self.span = context, callee, callee.header, span
+        self.inference = Inference(callee.header)
+        self.inference.bound.update(zip([p.name for p in self.header.template], callee.instance.arguments))
+        self.values: dict[int, tuple[ir.Expr, Mark]] = {}
+        """By the position of the parameter, in the order of the text."""
+
+    @property
+    def instance(self) -> Instance:
+        """As far as it is known."""
+        instance = self.callee.instance
+        return instance._replace(arguments=self.inference.arguments) if self.header.template else instance
+
+    @property
+    def signature(self) -> Signature:
+        return signature_of(self.context.database, self.instance)
+
+    def check(
+        self, node: tree.Node, types: Sequence[tree.Node], nodes: Sequence[tree.Node], expected: Type | None
+    ) -> ir.Expr:
+        context = self.context
+        if self.callee.instance.member == "drop":
+            context.report(Code.TYPE_MISMATCH, self.span, "`drop` cannot be called; it runs after the last use")
+            return give_up(context, self.span, nodes)
+        written = self._match(node, nodes) if self._take_explicit(types) else None
+        if written is None:
+            return give_up(context, self.span, nodes)
+        if self.callee.receiver:
+            self.values[0] = self._receiver(self.callee.receiver), mark(context)
+        if self.header.template and expected and expected not in (UNKNOWN, DISCARDED):
+            hint = Inference(self.header)
+            hint.learn(self.header.result, expected)
+        else:
+            hint = None
+        # As among operands, a literal takes its type from the others, and then from what the result should be.
+        literals = {at: part for at, part in written.items() if self.header.template and literal_kind(context, part)}
+        for position, part in written.items():
+            if position not in literals:
+                self._check_argument(position, part)
+        self.inference.bound = (hint.bound if hint else {}) | self.inference.bound
+        for position, part in sorted(literals.items(), key=lambda item: -literal_kind(context, item[1])):
+            self._check_argument(position, part)
+        return self._finish() if self._is_decided() else context.invalid(self.span)
+
+    def _take_explicit(self, types: Sequence[tree.Node]) -> bool:
+        bound = self.inference.bound
+        free = self.header.template[len(self.callee.instance.arguments) :] if types else ()
+        if len(types) > len(free):
+            message = wrong_count(self.header.name, range(len(free), len(free) + 1), len(types), "type argument")
+            self.context.report(Code.TYPE_MISMATCH, self.span, message)
+            return False
+        for parameter, written in zip(free, types):
+            bound[parameter.name] = self.context.template_argument(self.header, parameter, written, bound)
+        return True
+
+    def _match(self, node: tree.Node, nodes: Sequence[tree.Node]) -> dict[int, tree.Node] | None:
+        """The text of each argument, or None after an error."""
+        context, names, first = self.context, self.header.names, int(bool(self.callee.receiver))
+        signature, count = self.signature, len(names) - first
+        if signature.is_constructor and is_core(self.instance.item.path) and not is_core(context.item.path):
+            context.report(Code.TYPE_MISMATCH, self.span, "a vector is made by `new`, `zeros`, `ones` or `filled`")
+            return None
+        if signature.is_constructor and any(type(part) is tree.Named for part in nodes):
+            return self._match_fields(nodes)
+        if len(nodes) == count - 1 and signature.default is not None:
+            nodes = [*nodes, tree.Number(node.end, node.end, str(signature.default))]
+        if len(nodes) < count and type(node) is tree.Apply:
+            context.unsupported(self.span, "partial application is")
+        elif len(nodes) != count:
+            message = wrong_count(signature.name, range(count, count + 1), len(nodes), "argument")
+            context.report(Code.TYPE_MISMATCH, self.span, message)
+        return dict(enumerate(nodes, first)) if len(nodes) == count else None
+
+    def _match_fields(self, nodes: Sequence[tree.Node]) -> dict[int, tree.Node] | None:
+        context, names, struct = self.context, self.header.names, self.header.name
+        written: dict[int, tree.Node] = {}
+        for position, node in enumerate(nodes):
+            if isinstance(node, tree.Named) and node.name.text not in names:
+                hint = "its fields are " + ", ".join(f"`{name}`" for name in names)
+                context.report(Code.UNKNOWN_NAME, node.name, f"`{struct}` has no field `{node.name.text}`", hint)
+                return None
+            position = names.index(node.name.text) if isinstance(node, tree.Named) else position
+            if position in written or position >= len(names):
+                message = (
+                    f"the field `{names[position]}` is given twice"
+                    if position in written
+                    else "no field is left for this"
+                )
+                context.report(Code.DUPLICATE_NAME, node, message)
+                return None
+            written[position] = node.value or node if isinstance(node, tree.Named) else node
+        if missing := [f"`{name}`" for position, name in enumerate(names) if position not in written]:
+            context.report(Code.TYPE_MISMATCH, self.span, f"`{struct}` also needs {' and '.join(missing)}")
+        return None if missing else written
+
+    def _receiver(self, receiver: ir.Read) -> ir.Expr:
+        context, wanted = self.context, self.signature.parameters[0].type
+        if not isinstance(wanted, Reference):
+            return self._kept(self.signature.parameters[0], receiver)
+        return borrow_place(context, _lasting_place(context, receiver), receiver.span, wanted.exclusive)
+
+    def _check_argument(self, position: int, node: tree.Node) -> None:
+        context, parameter, written = self.context, self.signature.parameters[position], tree.ungrouped(node)
+        expected = None if self.header.template and parameter.type is UNKNOWN else parameter.type
+        if parameter.passing is Passing.EXCLUSIVE and isinstance(written, tree.Borrow):
+            value = check_borrow(context, written, expected, as_exclusive=True)
+        else:
+            value = context.check(node, expected)
+        if self.header.template:
+            # A borrow reads as its target, unless it is written as one, fills a field, or is the caller's own `T`.
+            stays = isinstance(written, tree.Borrow) or self.signature.is_constructor
+            type_ = value.type if stays or value.type in context.arguments.values() else target_of(value.type)
+            self.inference.learn(self.header.patterns[position], type_, written_extents(context, value))
+            parameter = self.signature.parameters[position]
+        self.values[position] = self._kept(parameter, value), mark(context)
+
+    def _kept(self, parameter: Parameter, value: ir.Expr) -> ir.Expr:
+        """As the parameter takes it. Doing so again changes nothing."""
+        if parameter.type is UNKNOWN:
+            return value
+        found = open_ranks_of(parameter.type, value.type)
+        wanted = fix_ranks(parameter.type, iter(found)) if found else parameter.type
+        value = coerce(self.context, value if type(wanted) is Reference else dereference(self.context, value), wanted)
+        return value if parameter.passing is Passing.LENT else own(self.context, value)
+
+    def _is_decided(self) -> bool:
+        bound = self.inference.bound
+        has_errors = any(value.type is UNKNOWN for value, _ in self.values.values()) or UNKNOWN in bound.values()
+        for parameter in self.header.template:
+            if parameter.name in self.inference.extent_names and not self.signature.is_constructor:
+                bound.setdefault(parameter.name, AT_RUN_TIME)
+            if parameter.name not in bound and not has_errors:
+                message = f"nothing here says what `{parameter.name}` of `{self.header.name}` is"
+                hint = f"write `{self.header.name}<{', '.join(p.name for p in self.header.template)}>(…)`"
+                self.context.report(Code.TYPE_MISMATCH, self.span, message, hint)
+                return False
+        return UNKNOWN not in self.inference.arguments
+
+    def _finish(self) -> ir.Expr:
+        context, span, signature, instance = self.context, self.span, self.signature, self.instance
+        parameters = signature.parameters
+        held = {at: _hold_argument(context, *self.values[at]) for at in reversed(self.values)}
+        values = [self._kept(p, held[at]) if self.header.template else held[at] for at, p in enumerate(parameters)]
+        if ranks := tuple([rank for p, value in zip(parameters, values) for rank in open_ranks_of(p.type, value.type)]):
+            signature, instance = signature.with_ranks(ranks), instance._replace(ranks=ranks)
+        if any(type_ is UNKNOWN for type_ in (signature.result, *[p.type for p in parameters])) and instance.arguments:
+            self._blame_arguments(instance)
+        if any(UNKNOWN in (value.type, parameter.type) for value, parameter in zip(values, parameters)):
+            return context.bind(ir.Invalid(signature.result, span))
+        exclusive = {value.place.local for value in values if type(value) is ir.Borrow and value.exclusive}
+        arguments = [
+            _lend(context, value, exclusive) if parameter.passing is Passing.LENT else own(context, value)
+            for parameter, value in zip(parameters, values)
+        ]
+        return emit_call(context, instance, signature, arguments, span)
+
+    def _blame_arguments(self, instance: Instance) -> None:
+        """The signature has a mistake, which only checking this instance may show."""
+        if self.signature.is_constructor:
+            self.context.instantiate(instance, tree.Node(self.span.start, self.span.end))
+        else:
+            self.context.calls.setdefault(instance, self.span)
+
+
+def emit_call(
+    context: Context, instance: Instance, signature: Signature, arguments: list[ir.Expr], span: Span
+) -> ir.Expr:
+    """Call with arguments that have the parameters' types, checking the extents that the signature names."""
+    sizes: dict[str, ir.Local] = {}
+    if signature.result_shapes or any(parameter.shapes for parameter in signature.parameters):
+        used = names_used(signature)
+        pairs = zip(signature.parameters, arguments)
+        arguments = [_pinned(context, value) if p.shapes or p.name in used else value for p, value in pairs]
+        places = [build.read(a.place, a.span) if isinstance(a, ir.Borrow | ir.Move) else a for a in arguments]
+        sizes = expect_arguments(context, signature, places, assumed=False)
+    if signature.is_constructor:
+        context.destroys = context.destroys or signature.result.holds_drop
+        is_valid = isinstance(signature.result, Struct)
+        return ir.MakeTuple(signature.result, span, arguments) if is_valid else context.invalid(span)
+    result = build.temporary(signature.result, span)
+    context.calls.setdefault(instance, span)
+    lent = [at for at, p in enumerate(signature.parameters) if p.passing is Passing.LENT and not p.type.holds_exclusive]
+    context.emit(ir.Call(span, result, instance, signature.name, arguments, frozenset(lent)))
+    expect_declared(context, ir.whole(result), signature.result_shapes, sizes, "the result", span, assumed=True)
+    return build.read(result, span)
+
+
+def _hold_argument(context: Context, value: ir.Expr, since: Mark) -> ir.Expr:
+    if type(value) is ir.Borrow and value.exclusive:  # Its loan starts at the call.
+        return build.borrow(hold_indices(context, value.place, since), value.span, exclusive=True)
+    return hold(context, value, since)
+
+
+def _lend(context: Context, value: ir.Expr, borrowed_exclusively: set[ir.Local]) -> ir.Expr:
+    """`t[ranges]` is a copy, though one is made only where the callee could tell."""
+    if type(value) is ir.Read and value.place.is_view and value.place.local in borrowed_exclusively:
+        value = context.bind(value)
+    place = _lasting_place(context, value) if value.type.holds_exclusive else place_of(context, value)
+    return build.borrow(place, value.span)
+
+
+def _lasting_place(context: Context, value: ir.Expr) -> ir.Place:
+    """Where a value is, for a borrow that may outlast the call: a temporary becomes a binding without a name."""
+    if type(value) is ir.Read and (value.place.local.role is not ir.Role.TEMPORARY or value.place.is_indirect):
+        return value.place
+    source = value.place if type(value) is ir.Read else context.bind(value).place
+    local = ir.Local("", source.local.type, ir.Role.BINDING, value.span, mutable=True)
+    context.emit(ir.Let(value.span, local, own(context, build.read(source.local, value.span))))
+    return ir.Place(local, source.steps, source.type)
+
+
+def _pinned(context: Context, value: ir.Expr) -> ir.Expr:
+    """An argument in a form whose place can be looked at before the call."""
+    if type(value) is ir.Borrow:
+        return build.borrow(hold_indices(context, value.place), value.span, value.exclusive)
+    if isinstance(value, ir.Read | ir.Move) and not value.place.is_view:
+        return value
+    return own(context, context.bind(value))

@@ -1,0 +1,58 @@
+"""`attr[…]`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nadya.diagnostics.codes import Code
+from nadya.files import is_core
+from nadya.ir import nodes as ir
+from nadya.ir.types import BOOL, IDX, Literal
+from nadya.semantics.context import Context
+from nadya.syntax import tree
+
+_OF_LOOPS, _OF_FUNCTIONS = ("Parallel", "Unroll", "Vectorize"), ("Extern", "Test")
+_LARGEST_HINT = 64
+
+
+class LoopAttributes(NamedTuple):
+    hints: ir.LoopHints
+    is_parallel: bool
+
+
+PLAIN_LOOP = LoopAttributes(ir.LoopHints(), False)
+
+
+def read_loop_attributes(context: Context, attributes: Sequence[tree.Named], is_counted: bool) -> LoopAttributes:
+    values: dict[str, int] = {}
+    for attribute in attributes:
+        name = attribute.name.text
+        if name not in _OF_LOOPS:
+            _report_misplaced(context, attribute, "a `fun`")
+        elif name == "Parallel" and not is_counted:
+            _report_misplaced(context, attribute, "a `for` loop")
+        elif attribute.value is None and name != "Parallel":
+            context.report(Code.INVALID_ARGUMENT, attribute, f"`{name}` needs a count", f"write `{name} : 4`")
+        elif attribute.value is None:
+            values[name] = True
+        elif isinstance(value := context.fixed_value(attribute.value, BOOL if name == "Parallel" else IDX), Literal):
+            values[name] = int(value.value)
+            if name != "Parallel" and values[name] < 1:
+                context.report(Code.INVALID_ARGUMENT, attribute.value, f"the count of `{name}` is at least 1")
+    unroll, vectorize = (max(0, min(values.get(name, 0), _LARGEST_HINT)) for name in _OF_LOOPS[1:])
+    return LoopAttributes(ir.LoopHints(unroll=unroll, vectorize=vectorize), bool(values.get("Parallel")))
+
+
+def check_declaration_attributes(context: Context, attributes: Sequence[tree.Named]) -> None:
+    for attribute in attributes:
+        if attribute.name.text in _OF_FUNCTIONS:
+            context.unsupported(attribute, f"the attribute `{attribute.name.text}` is")
+        elif not is_core(context.item.path):
+            _report_misplaced(context, attribute, "a loop")
+
+
+def _report_misplaced(context: Context, attribute: tree.Named, home: str) -> None:
+    name = attribute.name.text
+    if name in (*_OF_LOOPS, *_OF_FUNCTIONS):
+        context.report(Code.SYNTAX, attribute.name, f"the attribute `{name}` belongs before {home}")
+    else:
+        context.report(Code.UNKNOWN_NAME, attribute.name, f"there is no attribute `{name}`")

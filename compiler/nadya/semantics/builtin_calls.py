@@ -1,0 +1,46 @@
+"""What a built-in is, and the part of calling one that they all share."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Span
+from nadya.ir import nodes as ir
+from nadya.ir.types import SCALARS, UNKNOWN, Type
+from nadya.semantics.context import Context
+from nadya.semantics.type_scope import wrong_count
+from nadya.syntax import tree
+
+
+class BuiltinCall(NamedTuple):
+    name: str
+    span: Span
+    types: Sequence[tree.Node]
+    arguments: Sequence[tree.Node]
+    keep: tree.Node | None
+    expected: Type | None
+
+
+class Builtin(NamedTuple):
+    check: Callable[[Context, BuiltinCall], ir.Expr]
+    arguments: range
+    types: range = range(1)
+    takes_keep: bool = False
+
+
+def call_builtin(context: Context, builtin: Builtin, call: BuiltinCall) -> ir.Expr:
+    last = call.arguments[-1] if call.arguments else None
+    if builtin.takes_keep and type(last) is tree.Named and last.name.text == "keep":
+        call = call._replace(arguments=call.arguments[:-1], keep=last.value)
+    for wanted, given, noun in (builtin.arguments, call.arguments, "argument"), (builtin.types, call.types, "type"):
+        if len(given) not in wanted:
+            return give_up(context, call.span, call.arguments, wrong_count(call.name, wanted, len(given), noun))
+    return builtin.check(context, call)
+
+
+def give_up(context: Context, span: Span, arguments: Sequence[tree.Node], message: str = "") -> ir.Expr:
+    """The arguments of a call that cannot be made may still have mistakes of their own, and hovers."""
+    for argument in arguments:
+        if type(argument) is not tree.Name or argument.text not in SCALARS:
+            context.check(argument.value or argument.name if type(argument) is tree.Named else argument, UNKNOWN)
+    return context.fail(Code.TYPE_MISMATCH, span, message) if message else context.invalid(span)

@@ -1,0 +1,64 @@
+"""Finds `s <- s + e` in a parallel loop. The race check then decides whether the loop only updates `s` that way."""
+
+from nadya.ir import build
+from nadya.ir import nodes as ir
+from nadya.ir.operations import ACCUMULATING, Op
+from nadya.ir.types import UNKNOWN, Scalar, element_of
+from nadya.semantics.context import Context
+from nadya.semantics.names import is_unshadowed
+from nadya.semantics.operators import agree, check_operands
+from nadya.semantics.places import check_place
+from nadya.semantics.values import coerce, require_writable
+from nadya.syntax import tree
+
+
+def check_reduction(context: Context, node: tree.Assign, place: ir.Place) -> bool:
+    """Whether the store has this form, and so has been checked."""
+    loop, defined, span = context.parallel_loop, place.local.span, context.span(node)
+    is_outer = loop and (defined.item is not loop.item or defined.start < loop.start)
+    operator = _operator(context, node.value)
+    if not (is_outer and operator and isinstance(place.type, Scalar)) or place.is_view:
+        return False
+    operands = _operands(context, node.value, operator)
+    own = next((operand for operand in operands if _is_same(operand, node.target)), None)
+    if own is None:
+        return False
+    check_place(context, own)
+    values = check_operands(context, [operand for operand in operands if operand is not own], place.type)
+    agreed = agree(context, Op(operator), [build.read(place, span), *values], context.span(node.value))
+    if agreed and require_writable(context, place, context.span(node.target), "store to"):
+        for value in agreed[1:]:
+            value = coerce(context, value, element_of(value.type))
+            if value.type is not UNKNOWN:
+                context.emit(ir.Accumulate(span, place, Op(operator), value))
+    if not agreed:
+        context.bind(context.invalid(span))
+    return True
+
+
+def _operator(context: Context, node: tree.Node) -> str | None:
+    match tree.ungrouped(node):
+        case tree.Binary(operator=token) if token.kind in ACCUMULATING:
+            return token.kind
+        case tree.Call(callee=tree.Name(text=name), arguments=[_, _]) if name in ACCUMULATING:
+            return name if is_unshadowed(context, name) else None
+    return None
+
+
+def _operands(context: Context, node: tree.Node, operator: str) -> list[tree.Node]:
+    """Of `s + a + b`, all three."""
+    node = tree.ungrouped(node)
+    if _operator(context, node) != operator:
+        return [node]
+    assert isinstance(node, tree.Binary | tree.Call)
+    left, right = (node.left, node.right) if isinstance(node, tree.Binary) else node.arguments
+    return [*_operands(context, left, operator), tree.ungrouped(right)]
+
+
+def _is_same(first: tree.Node, second: tree.Node) -> bool:
+    first, second = tree.ungrouped(first), tree.ungrouped(second)
+    if isinstance(first, tree.Name | tree.Number) and isinstance(second, tree.Name | tree.Number):
+        return first.text == second.text
+    parts = list(tree.children(first)), list(tree.children(second))
+    is_path = type(first) is type(second) and isinstance(first, tree.Member | tree.Index)
+    return is_path and len(parts[0]) == len(parts[1]) and all(map(_is_same, *parts))
