@@ -1,21 +1,53 @@
-"""An accepted program never uses freed memory or leaks, and gives the same output in every engine."""
+"""No accepted program misuses memory, breaks a loan or races, and each gives the same output in every engine."""
 
-import os
+from collections import Counter
 
-from engines import reports_of, run_everywhere
+import pytest
+
+from engines import reports_of
 from random_programs import random_program
+from soundness import RULES, needs_rule, verdict
 
-PROGRAMS = int(os.environ.get("NADYA_TEST_PROGRAMS", "150"))
-OWNERSHIP_ERRORS = {"borrow-conflict", "use-after-move", "dangling-borrow"}
+PROGRAMS = 400
+
+# `python tests/soundness.py rules` finds these again after a change to the generator.
+FIRST_TO_NEED = {
+    "use after move": 252,
+    "no move out of a borrow": 11404,
+    "no copy of a drop": 3823,
+    "no store through a shared borrow": 3129,
+    "no read under an exclusive loan": 74,
+    "no write under a loan": 86,
+    "no move under a loan": 757,
+    "no shared borrow under an exclusive loan": 58,
+    "no exclusive borrow under a loan": 0,
+    "regions may overlap": 0,
+    "loans from earlier iterations": 3866,
+    "a reborrow holds its parent's loans": 325,
+    "no borrow outlives its binding": 30,
+    "a result borrows from arguments": 0,
+    "a callee keeps borrows": 4,
+    "a store reaches through a borrow": 4,
+    "a drop uses its borrows": 1267,
+    "a drop outlasts its reborrows": 502,
+    "borrowers die first": 502,
+    "no ring of drops": 1943,
+    "a drop keeps no borrow outside": 6888,
+    "iterations do not collide": 5,
+    "no iteration replaces an outer value": 40,
+    "a reduction is only updated": 180,
+    "no iteration leaves the loop": 374,
+    "no iteration prints": 17,
+}
 
 
-def test_accepted_programs_agree():
-    accepted = 0
-    for seed in range(PROGRAMS):
-        text = random_program(seed)
-        codes = {report.code for report in reports_of(text) if report.severity == "error"}
-        assert codes <= OWNERSHIP_ERRORS, text
-        if not codes:
-            assert run_everywhere(text).failure is None, text
-            accepted += 1
-    assert PROGRAMS // 5 < accepted < PROGRAMS
+def test_accepted_programs_agree(deep):
+    verdicts = deep(lambda: Counter(map(verdict, range(PROGRAMS))))
+    assert PROGRAMS // 5 < verdicts["accepted"] < PROGRAMS and verdicts["accepted, and fails"]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_without_a_rule_a_program_is_caught_misbehaving(rule, deep):
+    seed = FIRST_TO_NEED[rule]
+    assert any(report.severity == "error" for report in reports_of(random_program(seed)))
+    assert deep(needs_rule, rule, seed)

@@ -71,6 +71,8 @@ class Heap:
         return value
 
     def copy(self, value: Any, type_: Type, span: Span, reborrow: Callable[[Any], Any] | None = None) -> Any:
+        if destructor_of(type_) or (type(type_) is Reference and type_.exclusive and not reborrow):
+            raise OwnershipFault("a value with a `drop`, or an exclusive borrow, is copied")
         if type(type_) is Tensor:
             self.budget.spend_on_elements(value.array.size, span)
             return self.adopt(np.array(value.array, order="C"))

@@ -1,4 +1,4 @@
-"""Run-time values. Integers and bools are Python's, floats are NumPy scalars, and tuples, structs and buffers are lists."""
+"""Run-time values. Integers and bools are Python's, floats are NumPy's, and tuples, structs and buffers are lists."""
 
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias

@@ -53,7 +53,7 @@ class Entry:
     def call(
         self, words: "ctypes.Array[ctypes.c_char]", write: Callable[[bytes], object], eager_lines: int = EVERY_LINE
     ) -> int:
-        """Releases the GIL, and raises RunError. Gives OK, or LEAKED if the program left memory for the entry point to free."""
+        """Releases the GIL, and raises RunError. Gives OK, or LEAKED if memory was left for the entry point to free."""
         idle = _thread.receivers  # There are several only if `write` itself calls compiled code.
         receiver = idle.pop() if idle else _Receiver()
         receiver.write = write

@@ -60,7 +60,7 @@ class _Checker:
         for point in self.points:
             if point.statement and (point in self.loop.breaks or type(point.statement) is ir.Return):
                 message = f"`{type(point.statement).__name__.lower()}` cannot leave a parallel loop"
-                hint = "other iterations may have run already; use `continue`, and a reduction such as `min` for the result"
+                hint = "later iterations may have run; use `continue`, and a reduction such as `min` for a result"
                 yield Diagnostic(Code.DATA_RACE, point.statement.span, message, "", (self.note,), hint)
 
     def output(self, find_print: FindPrint) -> Iterator[Diagnostic]:

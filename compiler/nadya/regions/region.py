@@ -24,7 +24,7 @@ class Earlier(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """No index along an axis is below `low` or above `high`, and each differs from `start` by a multiple of `stride`."""
+    """Each index along an axis lies from `low` to `high`, and a multiple of `stride` from `start`."""
 
     low: Value
     high: Value

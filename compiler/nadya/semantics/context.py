@@ -66,8 +66,6 @@ class Context(TypeScope):
         self.block: list[ir.Statement] = []
         self.reachable = True
         self.effects = self.mutations = 0
-        self.repointed_at: dict[ir.Local, int] = {}
-        """The count of mutations when each local, which holds a borrow, was last assigned."""
         self.loops_with_break: list[bool] = []
         self.parallel_loop: Span | None = None
         """The innermost one around this point."""
@@ -145,8 +143,6 @@ class Context(TypeScope):
         self.block.append(statement)
         kind = type(statement)
         self.destroys = self.destroys or walk.destroyed_type(statement).holds_drop
-        if type(statement) is ir.Assign and statement.place.type.holds_borrow:
-            self.repointed_at[statement.place.local] = self.mutations
         if kind in _MUTATING or _takes_exclusively(statement):
             self.mutations += 1
             self.effects += 1

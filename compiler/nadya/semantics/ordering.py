@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
+from nadya.ir.changes import changes_of
 from nadya.ir.types import Reference, Tensor
 from nadya.semantics.context import Context
 
@@ -55,9 +56,10 @@ def hold_indices(context: Context, place: ir.Place, since: Mark | None = None) -
 
 
 def _may_be_repointed(context: Context, place: ir.Place, since: Mark) -> bool:
-    """A borrow in a field can be pointed elsewhere by any call or store that can reach the field."""
-    is_in_field = ir.DEREF in place.steps[1:] and place.local.role is not ir.Role.TEMPORARY
-    return context.repointed_at.get(place.local, -1) >= since[2] or (is_in_field and context.mutations > since[2])
+    path = place.path
+    last_borrow = path[: len(path) - 1 - path[::-1].index(ir.TARGET)]
+    changed = changes_of(walk.statements(context.block[since[0] :])).get(place.local, ())
+    return any(last_borrow[: len(other)] == other for other in changed)
 
 
 def _through_reborrow(place: ir.Place, held: list[ir.Statement]) -> ir.Place:

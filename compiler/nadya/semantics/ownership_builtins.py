@@ -16,26 +16,28 @@ def _move(context: Context, call: BuiltinCall) -> ir.Expr:
     place = check_place(context, call.arguments[0])
     if place is None:
         return context.invalid(call.span)
+    if isinstance(place.type, Reference) and place.type in context.arguments.values():
+        return own(context, build.read(place, call.span))  # A template moves its `T`, whatever that is.
+    if source := _immovable_source(place):
+        hint = "leave out `move` to copy it, or swap another value in with `replace`"
+        return context.fail(Code.MOVE_OUT_OF_BORROW, call.span, f"cannot move out of {source}", hint)
+    context.moves.append((place.local, call.span))
+    return context.bind(ir.Move(place.type, call.span, place))
+
+
+def _immovable_source(place: ir.Place) -> str:
     local = place.local
     if local.role is ir.Role.CONSTANT:
-        source = "a constant"
-    elif local.role is ir.Role.LENT:
-        source = "a read-only parameter"
-    elif place.is_view:
-        source = "a tensor"
-    elif place.type in context.arguments.values() and isinstance(place.type, Reference):
-        return own(context, build.read(place, call.span))  # A template moves its `T`, whatever that is.
-    elif place.is_indirect or isinstance(place.type, Reference):
-        source = "a borrow"
-    elif not place.is_owned:
-        source = "a struct with a `drop`"
-    elif local.role is ir.Role.PARAMETER and not local.mutable:
-        source = "a read-only parameter"
-    else:
-        context.moves.append((local, call.span))
-        return context.bind(ir.Move(place.type, call.span, place))
-    hint = "leave out `move` to copy it, or swap another value in with `replace`"
-    return context.fail(Code.MOVE_OUT_OF_BORROW, call.span, f"cannot move out of {source}", hint)
+        return "a constant"
+    if local.role is ir.Role.LENT:
+        return "a read-only parameter"
+    if place.is_view:
+        return "a tensor"
+    if place.is_indirect or isinstance(place.type, Reference):
+        return "a borrow"
+    if not place.is_owned:
+        return "a struct with a `drop`"
+    return "a read-only parameter" if local.role is ir.Role.PARAMETER and not local.mutable else ""
 
 
 def _copy(context: Context, call: BuiltinCall) -> ir.Expr:

@@ -66,18 +66,10 @@ def own(context: Context, value: ir.Expr) -> ir.Expr:
     place, span = value.place, value.span
     if place.local.role is ir.Role.TEMPORARY and place.is_owned:
         return ir.Move(type_, span, place)
-    if type_.holds_drop:
-        has = "has" if destructor_of(type_) else "holds a struct with"
-        can_move = place.is_owned and place.local.role is not ir.Role.CONSTANT
-        hint = (
-            f"hand it over with `move({place})`, or borrow it" if can_move else "borrow it, or take it with `replace`"
-        )
-        return context.fail(Code.NOT_COPYABLE, span, f"cannot copy `{type_}`, which {has} a `drop`", hint)
+    if problem := _why_not_copyable(place):
+        return context.fail(Code.NOT_COPYABLE, span, *problem)
     if not type_.holds_exclusive:
         return value
-    if place.is_behind_shared_borrow:
-        message = f"cannot copy `{type_}` through a shared borrow or a read-only parameter"
-        return context.fail(Code.NOT_COPYABLE, span, message, "a copy would reborrow it exclusively")
     if isinstance(type_, Aggregate):
         return ir.MakeTuple(type_, span, [own(context, build.read(field, span)) for field in build.fields_of(place)])
     if isinstance(type_, Buffer):
@@ -85,6 +77,22 @@ def own(context: Context, value: ir.Expr) -> ir.Expr:
         targets = [build.follow(place, (*site.path, ir.TARGET)) for site in held]
         return ir.Duplicate(type_, span, place, [build.borrow(target, span, exclusive=True) for target in targets])
     return build.borrow(build.target(place), span, exclusive=True)
+
+
+def _why_not_copyable(place: ir.Place) -> tuple[str, str] | None:
+    """A message and a hint."""
+    type_ = place.type
+    if type_.holds_drop:
+        has = "has" if destructor_of(type_) else "holds a struct with"
+        can_move = place.is_owned and place.local.name and place.local.role is not ir.Role.CONSTANT
+        hint = (
+            f"hand it over with `move({place})`, or borrow it" if can_move else "borrow it, or take it with `replace`"
+        )
+        return f"cannot copy `{type_}`, which {has} a `drop`", hint
+    if type_.holds_exclusive and place.is_behind_shared_borrow:
+        message = f"cannot copy `{type_}` through a shared borrow or a read-only parameter"
+        return message, "a copy would reborrow it exclusively"
+    return None
 
 
 def coerce(context: Context, value: ir.Expr, wanted: Type) -> ir.Expr:

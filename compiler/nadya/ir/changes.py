@@ -1,4 +1,4 @@
-"""Which values that are read by way of a borrow a statement may change.
+"""Which integers, extents and borrows a statement may change.
 
 A change through an exclusive borrow counts when that borrow is taken: until its last use, the borrow check lets
 nothing else read what it covers.
