@@ -5,11 +5,12 @@ import random
 import re
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from programs import LINES_PER_FUNCTION, MISTAKES
+from programs import Mistake
 
 _EDITS, _HOVERS = 25, 200
 _SECONDS_TO_SETTLE = 0.5
@@ -58,15 +59,17 @@ class Client:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1024
 
 
-def time_server(command: list[str], path: Path, code: str) -> Timings:
-    """Each timed edit puts a new mistake in another function, and must give one error, with this code, on its line."""
-    text, uri, mistake = path.read_text(), path.as_uri(), MISTAKES[path.suffix[1:]]
+def time_server(command: list[str], path: Path, code: str, mistake: Mistake, also_open: Sequence[Path] = ()) -> Timings:
+    """Each timed edit puts a new mistake on one of its lines, and must give one error, with this code, there."""
+    text, uri = path.read_text(), path.as_uri()
     lines, choose = text.split("\n"), random.Random(2)
     client = Client(command)
     time.sleep(_SECONDS_TO_SETTLE)
     started = time.perf_counter()
-    client.notify("textDocument/didOpen", {"textDocument": {"uri": uri, "languageId": "", "version": 0, "text": text}})
-    assert client.diagnostics(0) == []
+    for file in *also_open, path:
+        opened = {"uri": file.as_uri(), "languageId": "", "version": 0, "text": file.read_text()}
+        client.notify("textDocument/didOpen", {"textDocument": opened})
+        assert client.diagnostics(0) == []
     opening = time.perf_counter() - started
 
     def change(version: int, line: int, removed: int, inserted: str) -> list[Any]:
@@ -78,7 +81,7 @@ def time_server(command: list[str], path: Path, code: str) -> Timings:
 
     edits, hovers = [], []
     for number in range(_EDITS):
-        line = choose.randrange(len(lines) // LINES_PER_FUNCTION) * LINES_PER_FUNCTION + mistake.line_in_function
+        line = choose.choice(mistake.lines)
         time.sleep(_SECONDS_TO_SETTLE)  # So that no work is left over from the edit before.
         started = time.perf_counter()
         found = change(2 * number + 1, line, 0, mistake.text.format(number))

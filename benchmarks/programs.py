@@ -1,9 +1,10 @@
 """One numeric program, of any length, in Nadya, C++ and Rust. Each function is 20 lines in each language.
 
-In Nadya each holds two interleaved subviews whose bounds differ between functions, so each asks isl a question.
+In Nadya each holds two interleaved subviews whose bounds differ between functions.
 """
 
 import random
+from collections.abc import Sequence
 from typing import NamedTuple
 
 LINES_PER_FUNCTION = 20
@@ -78,25 +79,50 @@ _TEMPLATES = {"ndy": (_NADYA, "x, y, total"), "cpp": (_CPP, "x, y, n, total"), "
 
 
 class Mistake(NamedTuple):
-    """A line to insert in a function, and the name to hover on the line above it."""
+    """A line to insert before any of some lines, and the name to hover on the line above it."""
 
-    line_in_function: int
+    lines: Sequence[int]
     text: str
     hovered: str
 
 
-MISTAKES = {
-    "ndy": Mistake(14, "    x <- {}.0f\n", "high"),
-    "cpp": Mistake(14, "    missing[0] = {}.0f;\n", "high"),
-}
+def mistake_in(language: str, lines: int, first_line: int = 0) -> Mistake:
+    text = {"ndy": "    x <- {}.0f\n", "cpp": "    missing[0] = {}.0f;\n"}[language]
+    return Mistake(range(first_line + 14, lines, LINES_PER_FUNCTION), text, "high")
 
 
-def program(language: str, lines: int) -> str:
+def program(language: str, lines: int, callers_of: Sequence[str] = ()) -> str:
+    """Each function calls an earlier one, or one in any of some modules."""
     template, arguments = _TEMPLATES[language]
     choose = random.Random(1)
     functions = []
     for number in range(lines // LINES_PER_FUNCTION):
         constants = {name: choose.randint(1, 9999) for name in "abc"}
         call = f"kernel{choose.randrange(number)}({arguments})" if number else "scale"
+        call = f"{choose.choice(callers_of)}.kernel{number}({arguments})" if callers_of else call
         functions.append(template.format(id=number, op=choose.choice("+-*"), call=call, **constants))
     return "".join(functions)
+
+
+def project(files: int, lines: int) -> dict[str, str]:
+    """Every module imports the first and the two before it, so the last needs them all."""
+    texts = {"nadya-project.yml": "file:\n" + "".join(f"  - m{number}.ndy\n" for number in range(files))}
+    for number in range(files):
+        imported = [f"m{other}" for other in sorted({0, number - 2, number - 1}) if 0 <= other < number]
+        imports = "".join(f"module {name}\n" for name in imported)
+        texts[f"m{number}.ndy"] = imports + program("ndy", lines // files, imported)
+    return texts
+
+
+SUBVIEWS = {
+    "interleaved": "x[{k}:n:{count}]",
+    "blocks of run-time size": "x[{k} * width:({k} + 1) * width]",
+}
+
+
+def with_live_subviews(lines: int, subview: str, count: int) -> tuple[str, Mistake]:
+    """The first function takes all of its subviews, and only then uses them."""
+    taken = [f"    let v{k} = &mut {subview.format(k=k, count=count)}\n" for k in range(count)]
+    used = [f"    v{k}[0] <- v{k + 1}[0]\n" for k in range(0, count, 2)]
+    function = f"fun many(x : &mut tensor<f32, (n,)>, width : idx) {{\n{''.join(taken + used)}}}\n"
+    return function + program("ndy", lines), Mistake([count + 1], "    x[0] <- {}.0f\n", f"v{count - 1}")

@@ -11,11 +11,13 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from editing import time_server
+from editing import Timings, time_server
 from kernel import time_kernel
-from programs import program
+from parallel import pipeline_memory, time_empty_loop, time_on_threads
+from programs import SUBVIEWS, mistake_in, program, project, with_live_subviews
 
 NADYA, NADYA_LS = (str(Path(sys.executable).with_name(name)) for name in ("nadya", "nadya-ls"))
+_FILES = _SUBVIEWS = 50
 
 
 class Row(NamedTuple):
@@ -52,14 +54,34 @@ def time_command(command: list[str], folder: Path, runs: int = 7, cold: bool = F
 
 def editing(folder: Path, lines: int) -> Iterator[Row]:
     clangd = shutil.which("clangd-22") or shutil.which("clangd")
-    ours = time_server([NADYA_LS, "--stdio"], folder / f"k{lines}.ndy", "borrow-conflict")
-    theirs = time_server([clangd], folder / f"k{lines}.cpp", "undeclared_var_use") if clangd else None
+    ours = time_server([NADYA_LS, "--stdio"], folder / f"k{lines}.ndy", "borrow-conflict", mistake_in("ndy", lines))
+    theirs = (
+        time_server([clangd], folder / f"k{lines}.cpp", "undeclared_var_use", mistake_in("cpp", lines))
+        if clangd
+        else None
+    )
     size, is_large = f"{lines:,} lines", lines == 10_000
     yield Row(f"edit to error, {size}", ours.edit_ms, "clangd", theirs and theirs.edit_ms, 0.1 if is_large else 0.5)
     yield Row(f"warm hover, {size}", ours.hover_ms, "clangd", theirs and theirs.hover_ms, 4)
     yield Row(f"open to diagnostics, {size}", ours.open_ms, "clangd", theirs and theirs.open_ms)
     memory = theirs and theirs.memory_mib
     yield Row(f"server's peak memory, {size}", ours.memory_mib, "clangd", memory, 1 if is_large else None, "MiB")
+    if is_large:
+        for what, timings in harder_edits(folder, lines):
+            yield Row(f"edit to error, {size}, {what}", timings.edit_ms, "clangd", theirs and theirs.edit_ms, 0.1)
+
+
+def harder_edits(folder: Path, lines: int) -> Iterator[tuple[str, Timings]]:
+    server, root = [NADYA_LS, "--stdio"], folder / "project"
+    root.mkdir()
+    for name, text in project(_FILES, lines).items():
+        (root / name).write_text(text)
+    mistake, entry = mistake_in("ndy", lines // _FILES), root / f"m{_FILES - 1}.ndy"
+    yield f"in {_FILES} files", time_server(server, root / "m0.ndy", "borrow-conflict", mistake, [entry])
+    for name, subview in SUBVIEWS.items():
+        text, mistake = with_live_subviews(lines, subview, _SUBVIEWS)
+        (folder / "many.ndy").write_text(text)
+        yield f"{_SUBVIEWS} live subviews, {name}", time_server(server, folder / "many.ndy", "borrow-conflict", mistake)
 
 
 def checking(folder: Path, lines: int) -> Iterator[Row]:
@@ -84,6 +106,15 @@ def kernel() -> Iterator[Row]:
         yield Row("`a*b + c*d - e`, 4M f32, from Python", times["Nadya"], peer, times.get(peer), target)
 
 
+def parallel() -> Iterator[Row]:
+    times = time_on_threads()
+    yield Row("Mandelbrot, two threads", times["Nadya", 2], "one thread", times["Nadya", 1], 1 / 1.8)
+    yield Row("Mandelbrot, two threads", times["Nadya", 2], "Numba's `prange`", times.get(("Numba", 2)))
+    entering = time_empty_loop()
+    yield Row("entering a parallel loop", entering["Nadya"], "Numba's `prange`", entering.get("Numba"), unit="µs")
+    yield Row("peak memory of ten stages", *pipeline_memory(NADYA), 1.02, "MiB")
+
+
 def rows(folder: Path) -> Iterator[Row]:
     for lines in 1_000, 10_000:
         for language in "ndy", "cpp", "rs":
@@ -92,6 +123,7 @@ def rows(folder: Path) -> Iterator[Row]:
         yield from checking(folder, lines)
     yield from hello_world(folder)
     yield from kernel()
+    yield from parallel()
 
 
 if __name__ == "__main__":

@@ -33,11 +33,12 @@ def test_installed(source, tmp_path):
         (requirement,) = tmp_path.glob("nadya-*.whl")
     run(programs / "pip", "install", "--quiet", requirement)
     shipped = {path.name for path in programs.parent.glob("lib/*/site-packages/nadya/*/*")}
-    assert shipped >= {"nadya.lark", "nadya.tables", "Builtins.ndy"}
+    assert shipped >= {"nadya.lark", "nadya.tables", "Builtins.ndy", "Vector.ndy", "explanations.toml"}
 
     shutil.copy(ROOT / "examples/blur.ndy", tmp_path)
     run(programs / "nadya", "check", "blur.ndy")
     assert "####" in run(programs / "nadya", "run", "blur.ndy")
+    assert "Right:" in run(programs / "nadya", "explain", "data-race")
     run(programs / "python", "-c", HOVER_AND_CALL)
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"capabilities": {}}})
     shutdown = json.dumps({"jsonrpc": "2.0", "id": 2, "method": "shutdown"})

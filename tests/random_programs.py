@@ -418,4 +418,5 @@ class _Generator:
         if self.chance(0.7):
             return f"fun {name}({header}){result} {{\n{body}\n}}"
         again = f"if (depth > 0) return {name}deep(depth - 1, {arguments})"
-        return f"fun {name}({header}){result} {{ {name}deep(1, {arguments}) }}\nfun {name}deep(depth : idx, {header}){result} {{\n{again}\n{body}\n}}"
+        outer = f"fun {name}({header}){result} {{ {name}deep(1, {arguments}) }}"
+        return f"{outer}\nfun {name}deep(depth : idx, {header}){result} {{\n{again}\n{body}\n}}"

@@ -227,3 +227,45 @@ def test_the_example_in_the_docs():
     names = {}
     exec(example, names)
     assert names["array"].sum() == 12
+
+
+def test_templates_are_instantiated_from_the_arguments():
+    module = nadya.loads("""
+template </T, n : idx/>
+fun shifted(t : tensor<T, (n,)>, by : T) -> tensor<T, 1> * idx { (t - by, n) }
+template </T/>
+fun zero() -> T { 0 }
+""")
+    for dtype, length in (np.float32, 2), (np.uint8, 3):
+        result, n = module.shifted(np.full(length, 3, dtype), by=1)
+        assert (result.dtype, result.tolist(), n) == (dtype, [2] * length, length)
+    with pytest.raises(TypeError, match="does not work for <bool, 1>"):
+        module.shifted(np.zeros(1, bool), True)
+    with pytest.raises(TypeError, match="do not say what `T`"):
+        module.zero()
+
+
+def test_a_struct_crosses_as_a_tuple():
+    module = nadya.loads("""
+module core::Vector
+struct Layer { weights : tensor<f32, (2,)>, name : string }
+fun renamed(layer : Layer) -> Layer { Layer(layer.weights * 2, layer.name + "!") }
+fun many() -> core::Vector<i32> { core::Vector::ones(2) }
+""")
+    weights, name = module.renamed((np.ones(2, np.float32), "a"))
+    assert (weights.tolist(), name) == ([2, 2], "a!") and not hasattr(module, "Layer")
+    with pytest.raises(ValueError, match="shape"):
+        module.renamed((np.ones(3, np.float32), "a"))
+    with pytest.raises(TypeError, match="no value for `Vector<i32>`"):
+        module.many()
+
+
+def test_imports_are_followed(tmp_path):
+    (tmp_path / "main.ndy").write_text("module lib\nfun f(n : i32) -> i32 { lib.g(n) }")
+    for factor in 2, 3:
+        (tmp_path / "lib.ndy").write_text(f"fun g(n : i32) -> i32 {{ {factor} / n }}")
+        module = nadya.load(tmp_path / "main.ndy")
+        assert module.f(1) == factor
+    with pytest.raises(nadya.RunError) as error:
+        module.f(0)
+    assert error.value.file == str(tmp_path / "lib.ndy")

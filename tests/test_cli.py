@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from cases import write_files
+from nadya.diagnostics.codes import Code
 from nadya.native import cache
 
 NADYA = str(Path(sys.executable).with_name("nadya"))
@@ -168,3 +170,65 @@ def test_pruning_removes_the_oldest_entries_only():
     Path(".cache/notes.txt").write_bytes(bytes(5000))
     cache.prune(".cache", 1500)
     assert (cache.load("new"), cache.load("old"), Path(".cache/notes.txt").exists()) == (bytes(1000), None, True)
+
+
+PROJECT = {
+    "nadya-project.yml": "project: {name: demo}\nfile:\n  - lib: [maths.ndy]\n  - start.ndy\n",
+    "lib/maths.ndy": "fun answer() -> i32 { 42 }\n",
+    "start.ndy": "module lib.maths\nprint(lib.maths.answer())\n",
+    "unlisted.ndy": "broken +",
+}
+
+
+def test_a_project_is_run_and_checked_from_any_of_its_folders(tmp_path, monkeypatch):
+    write_files(tmp_path, PROJECT)
+    for folder in tmp_path, tmp_path / "lib":
+        monkeypatch.chdir(folder)
+        assert nadya("run") == (0, "42\n", "")
+        assert nadya("check") == (0, "", "")
+    Path("maths.ndy").write_text("fun answer() -> i32 { missing }")
+    assert [report["file"] for report in json.loads(nadya("check", "--format", "json")[1])] == ["maths.ndy"]
+    Path("../nadya-project.yml").write_text("file: [")
+    status, _, errors = nadya("run")
+    assert status == 2 and "nadya-project.yml: line 1: this is not YAML" in errors
+
+
+def test_the_cache_follows_all_that_decides_an_import(tmp_path):
+    write_files(
+        tmp_path, {"app/main.ndy": "module lib\nprint(lib.n)", "app/lib.ndy": "let n = 1", "lib.ndy": "let n = 3"}
+    )
+    assert [nadya("run", "app")[1] for _ in range(2)] == ["1\n"] * 2
+    Path("app/lib.ndy").write_text("let n = 2")
+    assert nadya("run", "app")[1] == "2\n"
+    Path("nadya-project.yml").touch()
+    assert nadya("run", "app")[1] == "3\n"
+    Path("lib.ndy").unlink()
+    assert "import-error" in nadya("run", "app")[2]
+
+
+def test_explain():
+    status, output, _ = nadya("explain", "data-race")
+    assert status == 0 and output.startswith("error[data-race]: ") and output.index("Wrong:") < output.index("Right:")
+    assert [line.split()[0] for line in nadya("explain")[1].splitlines()] == [code.value for code in Code]
+    status, _, errors = nadya("explain", "data-rice")
+    assert status == 2 and "did you mean `data-race`?" in errors
+
+
+def test_inspect():
+    text = """\
+fun top(t : &tensor<i32, 2>) -> &tensor<i32, 1> { &t[0] }
+let image = tensor((3, 4), 0)
+let backup = image
+let window = &image[0:3:2, 1:4]
+print(top(window))
+let last = backup
+"""
+    status, output, _ = nadya("inspect", "--format", "json", main=text)
+    found = {(note["line"], note["kind"], note["name"]): note["message"] for note in json.loads(output)}
+    assert status == 0 and found[1, "relation", "top"] == "The result borrows from `t`."
+    assert "to line 5, where `window` is last used" in found[2, "lifetime", "image"]
+    assert found[3, "copy", "image"] == "This copies `image`, 48 bytes."
+    assert "`window[i, j]` is `image[2*i, j + 1]`" in found[4, "subview", "window"]
+    assert found.keys() >= {(5, "destruction", "image"), (6, "elided-copy", "backup"), (6, "destruction", "last")}
+    assert "5 | print(top(window))\n  | ^ destruction: `image` is freed after this.\n" in nadya("inspect")[1]
+    assert nadya("inspect", main=CONFLICT)[:2] == (1, "")

@@ -26,6 +26,17 @@ print(image[2])
 """
 
 
+CURSOR = """\
+/// A place.
+struct Cursor {
+    /// Where.
+    at : &i32
+    fun get(&self) -> &i32 { self.at }
+}
+"""
+VECTOR = "module core::Vector\nlet x = 1\nlet mut v = core::Vector::new<&i32>()\n"
+
+
 def test_a_subview():
     assert hover(IMAGE.replace("let window", "let win$dow")).split("\n") == [
         "```nadya",
@@ -66,6 +77,25 @@ def test_a_subview():
         ("let table = tensor((4,), 1)\nfun f() -> i32 { $table[0] }", "table: tensor<i32, (4,)>"),
         ("/// The `width`.\nlet w = 1\nprint($w)", "The `width`\\."),
         ("fun $pick(a : &i32, b : &i32) -> &i32 { b }", "The result borrows from `b`."),
+        (
+            CURSOR + "fun $aim(c : &mut Cursor, to : &i32) { c.at <- to }",
+            "After the call, `c.at` may borrow from `to`.",
+        ),
+        (CURSOR + "fun $look(c : &Cursor) -> &i32 { c.at }", "The result borrows from `c.at`."),
+        ("fun $two(a : &i32, b : &i32) -> &i32 * &i32 { (b, a) }", "`result[0]` borrows from `b`."),
+        (CURSOR + "fun f(c : $Cursor) {}", "struct Cursor {\n    at : &i32\n}\n```\nA place\\."),
+        (CURSOR + "fun f(c : Cursor) { print(c.$at) }", "Cursor.at: &i32\n```\nWhere\\."),
+        (CURSOR.replace("self.at", "$self.at"), "self: &Cursor"),
+        (CURSOR + "fun f(c : Cursor) { c.$get() }", "fun get(&self) -> &i32"),
+        (VECTOR + "v.$push(&x)", "the elements of `self` may borrow from `value`."),
+        (VECTOR + "print(core::$Vector::ones<i32>())", "A module of the core library."),
+        (VECTOR + "print($v)", "v: Vector<&i32>"),
+        ("template </T, n : idx/>\nfun f(x : T) { print($x) }\nf<u8, 2>(1)", "x: u8"),
+        ("template </T, n : idx/>\nfun f(x : T) {}\n$f<u8, 2>(1)", "template </T, n : idx/>\nfun f(x : T)"),
+        (
+            "struct G {\n on : &i32\n fun drop(&mut self) {}\n}\nlet $x = 1\nlet g = G(&x)\nlet h = &g\nprint(h)",
+            "to line 8, where `h` is last used",
+        ),
         ("print($sum(tensor((1,), 0)))", "depends on the shape alone"),
         ("let $v = 1\nprint(v +)", "Uses in statements with errors are not counted."),
     ],

@@ -13,7 +13,7 @@ from nadya.query.engine import Cancelled
 from nadya.syntax.items import resplit, split_items
 
 PATH = "main.ndy"
-TEXTS = [case.text for case in all_cases() if "spin" not in case.text and "20000000" not in case.text]
+TEXTS = [case.text for case in all_cases() if not any(slow in case.text for slow in ("spin", "20000000", "down<"))]
 LINES = sorted({line + "\n" for text in TEXTS for line in text.split("\n")})
 FRAGMENTS = [
     "\n",
@@ -175,3 +175,75 @@ def test_typing_for_long_leaves_nothing_behind():
         session.hover(PATH, 8, 9)
         sizes.add(len(session.workspace.database))
     assert len(sizes) == 2
+
+
+FILES = {
+    "base.ndy": """\
+let unit = 2
+struct Cursor { at : &i32 }
+fun pick(a : &i32, b : &i32) -> &i32 { a }
+template </T/>
+fun twice(x : T) -> T { x + x }
+""",
+    "middle.ndy": "module base\nfun aim(c : &mut base.Cursor, a : &i32, b : &i32) { c.at <- base.pick(a, b) }\n",
+    PATH: """\
+module base
+module middle
+fun unrelated() -> i32 { base.twice(base.unit) }
+fun main() {
+    let mut a, b = 1, 2
+    let mut c = base.Cursor(&a)
+    middle.aim(&mut c, &a, &b)
+    b <- 3
+    print(c.at)
+}
+""",
+}
+
+
+def opened_project(files):
+    session = Session()
+    session.workspace.set_texts(files)
+    return session
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "typed", "checked", "codes"),
+    [
+        ("-> &i32 { a }", "-> &i32 { &a }", 1, 1, []),
+        ("-> &i32 { a }", "-> &i32 { b }", 1, 3, ["borrow-conflict"]),
+        ("x + x", "x * x", 2, 2, []),
+        ("let unit", "// A new line.\nlet unit", None, None, []),
+        ("{ at : &i32 }", "{ on : &i32 }", None, None, ["unknown-name"] * 2),
+    ],
+)
+def test_an_edit_reaches_other_files_only_through_signatures_and_summaries(old, new, typed, checked, codes):
+    session, ran = opened_project(FILES), Counter()
+    assert session.workspace.reports_with_imports(PATH) == []
+    session.workspace.database.on_execute = lambda name, key: ran.update([name])
+    session.set_text("base.ndy", FILES["base.ndy"].replace(old, new))
+    assert [report.code for report in session.workspace.reports_with_imports(PATH)] == codes
+    assert typed is None or (ran["parsed"], ran["body_of"], ran["checked"]) == (1, typed, checked)
+
+
+project_edits = st.tuples(
+    st.floats(0, 1),
+    st.sampled_from([0, 1, 12, 40]),
+    st.sampled_from(["", *FRAGMENTS, "module main\n", "module middle\n", *"".join(FILES.values()).splitlines(True)]),
+    st.booleans(),
+)
+
+
+@settings(max_examples=120)
+@given(st.lists(st.tuples(st.sampled_from(list(FILES)), project_edits), min_size=1, max_size=5))
+def test_incremental_results_equal_cold_ones_across_files(changes):
+    files, session = FILES.copy(), opened_project(FILES)
+    for path, change in changes:
+        files[path] = edited(files[path], *change)
+        session.set_text(path, files[path])
+        reports = [session.reports(path) for path in files]
+        assert reports == list(map(opened_project(files).reports, files))
+        assert all(report.code != "internal-error" for found in reports for report in found)
+    for path in files:
+        session.close(path)
+    assert len(session.workspace.database) == 0

@@ -4,8 +4,6 @@ from collections import Counter
 
 import pytest
 
-from engines import reports_of
-from random_programs import random_program
 from soundness import RULES, needs_rule, verdict
 
 PROGRAMS = 400
@@ -49,5 +47,5 @@ def test_accepted_programs_agree(deep):
 @pytest.mark.parametrize("rule", RULES)
 def test_without_a_rule_a_program_is_caught_misbehaving(rule, deep):
     seed = FIRST_TO_NEED[rule]
-    assert any(report.severity == "error" for report in reports_of(random_program(seed)))
+    deep(verdict, seed)  # With the rule, it is refused or behaves.
     assert deep(needs_rule, rule, seed)

@@ -134,3 +134,33 @@ def test_every_request_is_answered_and_the_end_of_input_ends_the_server():
             codes.append(json.loads(server.stdout.read(int(length.split()[1]))).get("error", {}).get("code"))
         server.stdin.close()
         assert (codes, server.wait(60)) == ([-32002, None, -32602, None, -32600], 0)
+
+
+async def test_an_edit_in_one_file_reaches_the_files_that_import_it(client, tmp_path):
+    library, main = tmp_path / "a lib" / "lib.ndy", tmp_path / "a lib" / "main.ndy"
+    library.parent.mkdir()
+    library.write_text("fun pick(a : &i32, b : &i32) -> &i32 { a }\n")
+    text = "module lib\nlet mut a, b = 1, 2\nlet r = lib.pick(&a, &b)\nb <- 3\nprint(r)\n"
+    await Editor(client).start("")
+
+    def open_file(path, text):
+        item = types.TextDocumentItem(path.as_uri(), "nadya", 0, text)
+        client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+
+    async def codes_become(path, codes):
+        async with asyncio.timeout(60):
+            while (
+                path.as_uri() not in client.diagnostics or [d.code for d in client.diagnostics[path.as_uri()]] != codes
+            ):
+                await asyncio.sleep(0.01)
+
+    open_file(main, text)
+    await codes_become(main, [])
+    open_file(library, "fun pick(a : &i32, b : &i32) -> &i32 { b }\n")
+    await codes_become(main, ["borrow-conflict"])
+    library.write_text("fun pick(a : &i32, b : &i32) -> &i32 { a }\nfun broken() { missing }\n")
+    client.text_document_did_close(types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(library.as_uri())))
+    await codes_become(main, [])
+    await codes_become(library, ["unknown-name"])
+    client.text_document_did_close(types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(main.as_uri())))
+    await codes_become(library, [])

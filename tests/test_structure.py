@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from engines import PATH, assembly_of, lowered, open_text
+from allocations import Allocations
+from engines import PATH, assembly_of, checked_program, lowered, open_text, run_natively
 from nadya.analysis.programs import program_from
 from nadya.diagnostics.model import Item, Span
 from nadya.interpreter.machine import run_program
@@ -52,6 +53,15 @@ VECTORISED = {
     }""",
     "flat index": """fun f(t : &mut tensor<f32, 1>, rows : idx, width : idx) {
         for (r from 0 to rows) { for (c from 0 to width) { t[r * width + c] <- t[r * width + c] * 3 } }
+    }""",
+    "parallel loop": """fun f(y : &mut tensor<f32, (n,)>, x : tensor<f32, (n,)>) {
+        attr[Parallel]
+        for (i from 0 to n) y[i] <- y[i] * x[i]
+    }""",
+    "fields": """fun f(t : &mut tensor<f32, 1>, by : f32) { S(t, by).scale() }
+struct S {
+        t : &mut tensor<f32, 1>, by : f32
+        fun scale(&mut self) { for (i from 0 to size(self.t)) self.t[i] <- self.t[i] * self.by }
     }""",
     "dot product": "fun f(a : tensor<f32, 1>, b : tensor<f32, 1>) -> f32 { sum(a * b) }",
     "shifted subviews": "fun f(out : &mut tensor<f32, (n,)>, t : tensor<f32, 1>) { out[:] <- t[:n] * t[1:n + 1] }",
@@ -124,6 +134,15 @@ def test_destruction_points():
     ]
 
 
+@pytest.mark.parametrize("level", [0, 3])
+def test_a_pipeline_holds_two_stages_at_a_time(level):
+    stages = "".join(f"let t{n + 1} = stage(t{n})\n" for n in range(10))
+    text = "fun stage(t : tensor<f32, 1>) -> tensor<f32, 1> { reverse(t, 0) + 1 }\n"
+    workspace, allocations = open_text(f"{text}let t0 = tensor((1000000,), 0.0f)\n{stages}print(t10[0])"), Allocations()
+    assert run_natively(workspace, checked_program(workspace), level, allocations).output == "10.000000\n"
+    assert 8_000_000 <= allocations.peak_bytes < 8_001_000
+
+
 @pytest.mark.parametrize("index", ["i * i", "t[i]", "k", "i % 3"])
 def test_a_check_that_is_not_affine_stays_in_the_loop(index):
     text = f"fun f(t : &mut tensor<idx, 1>, mut k : idx) {{ for (i from 0 to 9) {{\n k <- t[{index}]\n }} }}"
@@ -146,15 +165,19 @@ def test_the_verifier_refuses_bad_ir():
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "fault"),
     [
-        "let t = tensor((1,), 0)\nlet r = &t[0]\nlet u = move(t)\nprint(u)\nprint(r)",
-        'let s = "a"\nlet t = move(s)\nprint(s)',
+        ("let t = tensor((1,), 0)\nlet r = &t[0]\nlet u = move(t)\nprint(u)\nprint(r)", "moved or freed"),
+        ('let s = "a"\nlet t = move(s)\nprint(s)', "moved or freed"),
+        ("let mut t = tensor((6,), 0)\nlet r = &t[::2]\nt[1::3] <- 1\nprint(r)", "loan was broken"),
+        ("let r = {\n let n = 1\n &n\n}\nprint(r)", "its target ended"),
+        ("let mut t = tensor((3,), 0)\nattr[Parallel]\nfor (i from 0 to 2) t[i] <- t[i + 1]", "race"),
+        ("attr[Parallel]\nfor (i from 0 to 2) print(i)", "prints"),
     ],
 )
-def test_the_interpreter_catches_what_the_checker_refuses(text):
+def test_the_interpreter_catches_what_the_checker_refuses(text, fault):
     database = open_text(text).database
-    with pytest.raises(OwnershipFault, match="moved or freed"):
+    with pytest.raises(OwnershipFault, match=fault):
         run_program(program_from(database, body_of(database, Script(PATH))), len)
 
 

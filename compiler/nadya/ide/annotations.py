@@ -87,9 +87,8 @@ class _Annotator:
         )
         if isinstance(type_, Reference) and isinstance(type_.target, Tensor):
             origin = known.origin if isinstance(known, KnownTensor) else None
-            yield self._at(
-                local.span, "subview", local.name, describe_subview(local.name, type_, origin).split("\n")[0]
-            )
+            words, _, _picture = describe_subview(local.name, type_, origin).partition("\n")
+            yield self._at(local.span, "subview", local.name, f"`{local.name}`: {words}")
 
     def _statement(self, statement: ir.Statement, copies: set[Span]) -> Iterator[Annotation]:
         for value in kept_values(statement):
@@ -142,3 +141,4 @@ class _Annotator:
             for inner, entering in zip(walk.blocks(statement), entries):
                 yield from self._drops(inner, statement.span, entering)
             span, at_end, when = statement.span, True, "on leaving the loop" if is_loop else "after this"
+            when += ", on each path that still has it" * isinstance(statement, ir.If)

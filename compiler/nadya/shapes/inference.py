@@ -6,11 +6,11 @@ from typing import Any
 from nadya.diagnostics.codes import Code
 from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
+from nadya.ir.changes import Changes, changes_of
 from nadya.ir.types import Integer
 from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, all_of, any_of, at_most, equal, less, variable
 from nadya.regions.views import Shape, known_shape
 from nadya.shapes.arithmetic import both, either, negate
-from nadya.ir.changes import Changes, changes_of
 from nadya.shapes.expressions import at_place, condition, evaluate, integer, of_constant, shape_of
 from nadya.shapes.knowledge import Condition, Known, KnownTensor, Shapes
 from nadya.shapes.state import UNNAMED, Changeable, State

@@ -4,10 +4,10 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
+from nadya.ir.changes import Changes, touches
 from nadya.ir.types import BOOL, Aggregate, Integer, Reference, Struct, Tensor, Type
 from nadya.regions.overlap import is_impossible
 from nadya.regions.symbolic import NO_FACTS, Atom, Symbol, Value, constant, variable
-from nadya.ir.changes import Changes, touches
 from nadya.shapes.knowledge import ANY_CONDITION, Condition, Known, KnownTensor, Shapes
 
 UNNAMED = "?"
