@@ -243,6 +243,13 @@ fun zero() -> T { 0 }
         module.shifted(np.zeros(1, bool), True)
     with pytest.raises(TypeError, match="do not say what `T`"):
         module.zero()
+    assert (module.zero[np.float32](), module.zero["idx"](), module.shifted["u8", 1](np.ones(1, np.uint8), 1)[1]) == (
+        0,
+        0,
+        1,
+    )
+    with pytest.raises(TypeError, match="must be a value of type idx"):
+        module.shifted["u8", 1.5]
 
 
 def test_a_struct_crosses_as_a_tuple():

@@ -96,6 +96,7 @@ def test_a_subview():
             "struct G {\n on : &i32\n fun drop(&mut self) {}\n}\nlet $x = 1\nlet g = G(&x)\nlet h = &g\nprint(h)",
             "to line 8, where `h` is last used",
         ),
+        ("template </T/>\nfun f(t : &tensor<T, (n,)>) { print($t) }", "t: &tensor<f32, (n,)>"),
         ("print($sum(tensor((1,), 0)))", "depends on the shape alone"),
         ("let $v = 1\nprint(v +)", "Uses in statements with errors are not counted."),
     ],

@@ -162,5 +162,7 @@ async def test_an_edit_in_one_file_reaches_the_files_that_import_it(client, tmp_
     client.text_document_did_close(types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(library.as_uri())))
     await codes_become(main, [])
     await codes_become(library, ["unknown-name"])
+    library.write_text("fun pick(a : &i32, b : &i32) -> &i32 { b }\nfun broken() { missing }\n")
+    await codes_become(main, ["borrow-conflict"])
     client.text_document_did_close(types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(main.as_uri())))
     await codes_become(library, [])

@@ -100,3 +100,16 @@ for _ in range(10):
 print("done")
 """
     assert in_new_process(statements) == "done\n"
+
+
+def test_a_fork_waits_for_a_compilation():
+    statements = """
+import threading, time
+module = nadya.loads(source + f"// {time.time()}")
+threading.Thread(target=fills_correctly, args=(module, 1)).start()
+time.sleep(0.01)
+if os.fork() == 0:
+    os._exit(module.fillRow(np.zeros(3, np.int64), 0) is not None)
+print(os.wait()[1])
+"""
+    assert in_new_process(statements) == "0\n"

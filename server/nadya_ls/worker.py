@@ -28,6 +28,8 @@ from nadya_ls.documents import Document, path_of, split_lines
 
 T = TypeVar("T")
 
+_SECONDS_BETWEEN_LOOKS_AT_DISK = 0.5
+
 
 class _Edit(NamedTuple):
     uri: str
@@ -83,7 +85,7 @@ class Worker:
         warm_up()
         while True:
             with self._arrived:
-                self._arrived.wait_for(lambda: self._inbox or self._unchecked)
+                self._arrived.wait_for(lambda: self._inbox or self._unchecked, _SECONDS_BETWEEN_LOOKS_AT_DISK)
                 job = self._inbox.popleft() if self._inbox else None
                 self._waiting_edits -= isinstance(job, _Edit)
             try:
@@ -91,6 +93,8 @@ class Worker:
                     self._apply(job)
                 elif job:
                     self._answer(job)
+                elif not self._unchecked:
+                    self._look_at_disk()
                 else:
                     self._check(self._unchecked.popitem()[0])
             except Exception:
@@ -105,9 +109,16 @@ class Worker:
             self._session.set_text(path, edit.document.text)
         elif self._documents.pop(path, None):
             self._session.close(path)
-        # Any file may import this one. It comes first, and then the other edited ones.
+        self._check_all(path)
+
+    def _look_at_disk(self) -> None:
+        if self._session.refresh():
+            self._check_all()
+
+    def _check_all(self, *first: str) -> None:
+        """Any file may import one that changed. The other edited ones come next."""
         waiting = [other for other in self._unchecked if other in self._documents and other not in self._published]
-        in_turn = dict.fromkeys([path, *reversed(waiting), *self._session.paths, *self._published])
+        in_turn = dict.fromkeys([*first, *reversed(waiting), *self._session.paths, *self._published])
         self._unchecked = dict.fromkeys(reversed(in_turn))
 
     def _answer(self, request: _Request) -> None:

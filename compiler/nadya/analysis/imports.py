@@ -27,7 +27,7 @@ class Linker:
         self._disk, self._load = disk, load
         self._projects: dict[str, Project | None] = {}
         self._roots: dict[str, set[str]] = {}
-        """Outside a project, a file's own folder and the roots of the files that import it."""
+        """Outside a project, a file's own folder which comes first, and the roots of the files that import it."""
         self._imports: dict[str, list[Import]] = {}
 
     def link(self, paths: Iterable[str]) -> dict[str, list[Import]]:
@@ -63,7 +63,7 @@ class Linker:
             return found._replace(target=os.path.join(CORE_FOLDER, *written.segments[1:]) + ".ndy"), CORE_FOLDER
         try:
             project = self._project_of(path)
-            for root in [project.root] if project else sorted(self._roots[path], key=len):
+            for root in [project.root] if project else sorted(self._roots[path], key=len, reverse=True):
                 target = named_like(os.path.join(root, relative), path)
                 if self._load(target) is not None:
                     problem = _against_the_list(project, path, target, name) if project else ""

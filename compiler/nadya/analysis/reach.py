@@ -8,7 +8,8 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Span
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.limits import MAX_INSTANCES
+from nadya.ir.types import Type, depth_of
+from nadya.limits import MAX_INSTANCES, MAX_TYPE_DEPTH
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import BodyKey, body_of, name_span
 from nadya.semantics.sources import GlobalName, Instance
@@ -23,7 +24,8 @@ class TooManyInstances(Exception):
     def explain(self, database: Database) -> Diagnostic:
         span = name_span(database, Instance(self.instance.item, self.instance.member))
         hint = "every branch of an instance is checked, so an `if` cannot end a template's recursion"
-        return Diagnostic(Code.LIMIT, span, f"this template has more than {MAX_INSTANCES} instances", hint=hint)
+        message = f"this template has more than {MAX_INSTANCES} instances, or a type nested over {MAX_TYPE_DEPTH} deep"
+        return Diagnostic(Code.LIMIT, span, message, hint=hint)
 
 
 class InstanceCounter:
@@ -35,7 +37,8 @@ class InstanceCounter:
     def count(self, key: Hashable) -> None:
         if isinstance(key, Instance) and key.arguments:
             self._counts[key[:2]] += 1
-            if self._counts[key[:2]] > MAX_INSTANCES:
+            depths = [depth_of(argument) for argument in key.arguments if isinstance(argument, Type)]
+            if self._counts[key[:2]] > MAX_INSTANCES or max(depths, default=0) > MAX_TYPE_DEPTH:
                 raise TooManyInstances(key)
 
 

@@ -1,5 +1,6 @@
 """Checks one text, and compiles its functions on demand, from any of the host's threads."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -26,11 +27,14 @@ T = TypeVar("T")
 _LEVEL = 3
 _SIGNS_OF_RECURSION = ("RecursionError", "stack overflow")
 
+# A fork waits for any compilation to end, since the child would inherit its locks without the thread that holds them.
+_compiling = threading.Lock()
+os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
+
 
 class Compiler:
     def __init__(self, path: str, text: str, threads: int | None) -> None:
         self._path, self._text, self._threads, self._workspace = path, text, threads, Workspace()
-        self._lock = threading.Lock()
 
     def check(self) -> tuple[str, list[Header]]:
         """The warnings as text, and the functions."""
@@ -67,7 +71,7 @@ class Compiler:
             self._workspace.set_text(self._path, self._text)
             return work()
 
-        with self._lock:
+        with _compiling:
             try:
                 return call_on_deep_stack(attempt, raises_limit=False)
             except RecursionError:

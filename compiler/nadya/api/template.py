@@ -1,11 +1,13 @@
 """A template as a Python callable, which chooses its instance from the arguments."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from nadya.api.function import Function, in_order
+from nadya.interpreter.floats import narrow
 from nadya.interpreter.values import dtype_of
 from nadya.ir.types import (
     BOOL,
@@ -16,21 +18,52 @@ from nadya.ir.types import (
     STRING,
     UNKNOWN,
     Argument,
+    Float,
+    Integer,
     Scalar,
     Type,
     tuple_of,
     with_rank,
 )
+from nadya.semantics.name_scope import NAMED_TYPES
+from nadya.semantics.spelling import literal
 from nadya.semantics.templates import Header, Inference
 
 _OF_PYTHON = {bool: BOOL, float: F64, int: I32, str: STRING}
 
 
 class Template:
-    def __init__(self, header: Header, instantiate: Callable[[tuple[Argument, ...]], Function]) -> None:
-        self.__name__, self._header, self._instantiate = header.name, header, instantiate
+    """`template[np.float32, 4]` chooses the first arguments, and the call implies the rest."""
+
+    def __init__(
+        self,
+        header: Header,
+        instantiate: Callable[[tuple[Argument, ...]], Function],
+        chosen: Mapping[str, Argument] = {},
+    ) -> None:
+        self.__name__, self._header, self._instantiate, self._chosen = header.name, header, instantiate, chosen
         self._by_kinds: dict[Hashable, Function] = {}
         self._by_arguments: dict[tuple[Argument, ...], Function] = {}
+        self._by_choice: dict[tuple[Argument, ...], Template] = {}
+
+    def __getitem__(self, given: Any) -> "Template":
+        values, chosen = given if isinstance(given, tuple) else (given,), dict(self._chosen)
+        free = self._header.template[len(chosen) :]
+        if len(values) > len(free):
+            raise TypeError(f"`{self.__name__}` takes {len(free)} template arguments, but got {len(values)}")
+        for parameter, value in zip(free, values):
+            argument = (
+                _type_named(value)
+                if parameter.type is None
+                else _literal_of(value, self._header.type_of(parameter, chosen))
+            )
+            if argument is None:
+                wanted = "a dtype" if parameter.type is None else f"a value of type {parameter.type}"
+                raise TypeError(
+                    f"the template argument `{parameter.name}` of `{self.__name__}` must be {wanted}, not {value!r}"
+                )
+            chosen[parameter.name] = argument
+        return self._by_choice.setdefault(tuple(chosen.values()), Template(self._header, self._instantiate, chosen))
 
     def __call__(self, /, *values: Any, **named: Any) -> Any:
         if named or len(values) != len(self._header.names):
@@ -50,13 +83,40 @@ class Template:
     def _infer(self, values: tuple[Any, ...]) -> tuple[Argument, ...]:
         """Python's numbers have no width, so they count last, as literals do."""
         inference = Inference(self._header)
-        pairs = sorted(zip(self._header.patterns, values), key=lambda pair: {float: 1, int: 2}.get(type(pair[1]), 0))
-        for pattern, value in pairs:
+        inference.bound |= self._chosen
+        typed = zip(self._header.names, self._header.patterns, values)
+        for name, pattern, value in sorted(typed, key=lambda entry: _precedence(entry[2])):
+            if pattern and _type_of(value) is UNKNOWN:
+                found = getattr(value, "dtype", type(value).__name__)
+                raise TypeError(f"the argument `{name}` of `{self.__name__}` is {found}, for which Nadya has no type")
             inference.learn(pattern, _type_of(value), getattr(value, "shape", ()))
         for parameter, argument in zip(self._header.template, inference.arguments):
             if argument is UNKNOWN:
-                raise TypeError(f"these arguments do not say what `{parameter.name}` of `{self.__name__}` is")
+                message = f"these arguments do not say what `{parameter.name}` of `{self.__name__}` is"
+                raise TypeError(f"{message}; give it as `{self.__name__}[…](…)`")
         return inference.arguments
+
+
+def _precedence(value: Any) -> int:
+    return {float: 2, int: 3}.get(type(value), int(isinstance(value, np.generic)))
+
+
+def _type_named(name: Any) -> Type | None:
+    """As in Nadya, or as a dtype."""
+    if isinstance(name, str) and name in NAMED_TYPES:
+        return NAMED_TYPES[name]
+    with suppress(TypeError):
+        return None if name is None or (type_ := _type_of(np.zeros((), name))) is UNKNOWN else type_
+    return None
+
+
+def _literal_of(value: Any, type_: Type) -> Argument | None:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(type_, Float) and type(value) in (int, float):
+        return literal(type_, float(narrow(np.float64(value), type_)))
+    if isinstance(type_, Integer):
+        return literal(type_, value) if type(value) is int and type_.wrap(value) == value else None
+    return literal(type_, value) if _OF_PYTHON.get(type(value)) is type_ else None
 
 
 def _kind_of(value: Any) -> object:

@@ -1,5 +1,6 @@
 """`nadya check`."""
 
+import errno
 import os
 import sys
 import time
@@ -25,7 +26,7 @@ def check(paths: list[str], as_json: bool, watch: bool) -> int:
         try:
             stamps = {path: stamp(path) for path in _source_files(paths)}
         except OSError as error:  # The project's file is being edited.
-            stamps = {error.filename: stamp(error.filename)}
+            stamps = {error.strerror or "": stamp(error.filename)}
             if stamps != seen:
                 complain(f"{error.filename}: {error.strerror}; watching for changes", WRONG_CALL)
                 seen = stamps
@@ -63,6 +64,8 @@ def _source_files(paths: list[str]) -> list[str]:
     if not paths:
         project = find_project(".", Disk())
         paths = project.files or [project.root] if project else ["."]
+        if project and (missing := next((path for path in paths if not os.path.exists(path)), None)):
+            raise OSError(errno.ENOENT, f"it lists {missing}, which does not exist", project.path)
     found: dict[str, str] = {}
     for path in paths:
         for file in _files_under(path) if os.path.isdir(path) else [path]:

@@ -31,7 +31,7 @@ class Unit:
         function = llvm.Function(self.module, llvm.FunctionType(result, parameters), name)
         function.linkage = "internal"
         for attribute in ("nounwind", *attributes):
-            (function.return_value if attribute == "noalias" else function).attributes.add(attribute)
+            function.attributes.add(attribute)
         return function
 
     def routine(self, routine: Routine) -> Value:

@@ -132,6 +132,7 @@ def static_allocation(unit: Unit, content: bytes | Value) -> Value:
     return llvm.FormattedConstant(POINTER, f"getelementptr (i8, ptr {header}, i64 {HEADER_BYTES})")
 
 
-ALLOCATE = Routine("nadya.allocate", POINTER, [POINTER, I64], _allocate, ("noinline", "noalias"))
+# Its result is not `noalias`: memory is freed through the list, so LLVM would think that the data outlives a release.
+ALLOCATE = Routine("nadya.allocate", POINTER, [POINTER, I64], _allocate)
 DETACH = Routine("nadya.detach", POINTER, [POINTER], _detach)
 RELEASE = Routine("nadya.release", VOID, [POINTER], _release)

@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-from nadya.analysis.checks import declared_instances, file_findings
+from nadya.analysis.checks import declared_instances, findings_of, gather
 from nadya.analysis.constants import runnable
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Span
+from nadya.ide.examples import example_of, used_instances
 from nadya.ide.hover import body_facts
 from nadya.ide.lifetimes import describe_lifetime, describe_summary
 from nadya.ide.subviews import describe_subview, write_type
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.ir.types import Reference, Scalar, Tensor, write_arguments
+from nadya.ir.types import UNKNOWN, Reference, Scalar, Tensor, write_arguments
 from nadya.ownership.elision import kept_values
 from nadya.ownership.lifetimes import lifetime_of
+from nadya.query.engine import Database
 from nadya.regions.views import known_shape
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.sources import Instance, file_items
@@ -34,17 +36,25 @@ class Annotation(NamedTuple):
 
 
 def annotate(workspace: Workspace, path: str) -> list[Annotation]:
-    """The file must have no errors. A generic function is annotated for each instance that the file uses."""
+    """The file must have no errors. What is generic is annotated for each instance in use, or else for an example."""
     database = workspace.database
-    declared = [instance for item in file_items(database, path) for instance in declared_instances(database, item)]
-    used = [key for key in file_findings(database, path).reached if isinstance(key, Instance) and key.item.path == path]
-    keys: list[Instance | Script] = [
-        Script(path),
-        *(instance for instance in declared if not instance.is_generic),
-        *used,
-    ]
+    keys: list[Instance | Script] = [Script(path)]
+    for declared in [
+        instance for item in file_items(database, path) for instance in declared_instances(database, item)
+    ]:
+        used = used_instances(database, declared) if declared.is_generic else [declared]
+        keys += used or [
+            example for example in [example_of(database, Instance(*declared[:2]))] if _works(database, example)
+        ]
     found = {annotation: None for key in keys for annotation in _Annotator(workspace, key).all()}
     return sorted((annotation for annotation in found if annotation.file == path), key=lambda a: (a.line, a.function))
+
+
+def _works(database: Database, instance: Instance) -> bool:
+    return (
+        UNKNOWN not in instance.arguments
+        and not gather(database, instance.item.path, [findings_of(database, instance)])[0]
+    )
 
 
 class _Annotator:
@@ -98,7 +108,7 @@ class _Annotator:
                     value.span, "elided-copy", name, f"`{name}` is not used again, so it is moved and not copied."
                 )
             elif type(value) is not ir.Move and not isinstance(statement, ir.Store):
-                subject = "part of " * value.place.is_view + (
+                subject = "part of " * any(type(step) is ir.Index for step in value.place.steps) + (
                     f"`{name}`" if value.place.local.name else "a temporary value"
                 )
                 yield self._at(value.span, "copy", name, f"This copies {subject}{self._size(value.place)}.")

@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from nadya.analysis.checks import file_findings, first_instance
+from nadya.analysis.checks import file_findings
 from nadya.analysis.constants import shapes_of
 from nadya.analysis.reach import TooManyInstances
 from nadya.analysis.summaries import summaries_for
@@ -12,6 +12,7 @@ from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
 from nadya.files import is_core
 from nadya.ide.documentation import builtin_descriptions, comment_above, describe_declaration
+from nadya.ide.examples import example_of
 from nadya.ide.lifetimes import describe_lifetime, describe_summary
 from nadya.ide.markdown import code_block, prose
 from nadya.ide.subviews import describe_subview, write_type
@@ -70,19 +71,13 @@ def hover(workspace: Workspace, item: Item, offset: int) -> Hover | None:
             methods = [
                 method.node.name.text for method in declaration.methods if method.start <= offset <= method.node.end
             ]
-            if found := _hover_in(workspace, _example(database, Instance(item, next(iter(methods), ""))), item, offset):
+            if found := _hover_in(
+                workspace, example_of(database, Instance(item, next(iter(methods), ""))), item, offset
+            ):
                 return found
         if script_statements(database, item):
             return _hover_in(workspace, Script(item.path), item, offset)
     return None
-
-
-def _example(database: Database, declared: Instance) -> Instance:
-    """A template is shown for an instance that its file uses, if there is one."""
-    first = first_instance(database, declared)
-    reached = file_findings(database, declared.item.path).reached if first.arguments else ()
-    used = [key for key in reached if isinstance(key, Instance) and key[:2] == declared[:2]]
-    return min(used, key=lambda key: (write_arguments(key.arguments), key.ranks), default=first)
 
 
 def _hover_in(workspace: Workspace, key: Instance | Script, item: Item, offset: int) -> Hover | None:

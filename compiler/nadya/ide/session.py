@@ -22,9 +22,9 @@ class Session:
     def close(self, path: str) -> None:
         self.workspace.remove(path)
 
-    def refresh(self) -> None:
-        """Notice changes to imported files that are not open."""
-        self.workspace.refresh()
+    def refresh(self) -> bool:
+        """Notice changes to imported files that are not open, and say whether there were any."""
+        return self.workspace.refresh()
 
     @property
     def paths(self) -> list[str]:

@@ -62,9 +62,10 @@ class Variables(ABC):
     def touch(self, at: Pointer, writes: bool) -> None:
         if tag := at.tag:
             tag.access(at.path, view_of(at) if tag.exclusives or tag.shareds else None, writes)
-            for log in self.heap.race_logs:
-                if tag.born < log.started:
-                    log.record(at, writes)
+            for log in reversed(self.heap.race_logs):
+                if tag.born > log.started:
+                    break
+                log.record(at, writes)
 
     def load(self, place: ir.Place) -> Any:
         if not (place.steps or place.local in self.roots):

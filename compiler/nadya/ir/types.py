@@ -243,6 +243,12 @@ def tensors_in(type_: Type) -> Iterator[Tensor]:
             yield from tensors_in(item)
 
 
+@cache
+def depth_of(type_: Type) -> int:
+    inner = type_.items if isinstance(type_, Aggregate) else (type_.element,) if type(type_) is Buffer else ()
+    return 1 + max(map(depth_of, (type_.target,) if type(type_) is Reference else inner), default=0)
+
+
 def destructor_of(type_: Type) -> Hashable | None:
     return type_.info.destructor if type(type_) is Struct else None
 

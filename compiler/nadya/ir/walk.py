@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNIT, Type, destructors_in
+from nadya.ir.types import IDX, UNIT, Type, destructors_in
 
 Node: TypeAlias = ir.Expr | ir.Place | ir.Step | ir.Range | ir.Statement
 N = TypeVar("N", bound=Node)
@@ -56,10 +56,11 @@ def defined_local(statement: ir.Statement) -> ir.Local | None:
 
 
 def reductions_of(loop: ir.For) -> dict[tuple[ir.Local, ir.Path], ir.Accumulate]:
-    """One update of each scalar from outside a loop that it accumulates."""
+    """One update of each scalar from outside a loop that it accumulates: the first in `idx`, if any is."""
     inside = list(statements(loop.body))
     defined = set(map(defined_local, inside))
     updates = [update for update in inside if type(update) is ir.Accumulate and update.place.local not in defined]
+    updates.sort(key=lambda update: update.value.type is not IDX)
     return {(update.place.local, update.place.path): update for update in reversed(updates)}
 
 

@@ -11,6 +11,7 @@ from nadya.ir.operations import Op, Reduction
 from nadya.ir.types import BOOL, F64, IDX, Float, Integer, Type, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
 
+_PACK_FROM_ROWS = 16
 _COMBINERS = {
     Reduction.SUM: Op.ADD,
     Reduction.MEAN: Op.ADD,
@@ -110,6 +111,8 @@ def lower_matmul(nest: NestBuilder, node: ir.Matmul) -> ir.Place:
     (rows, inner), (other_inner, columns) = nest.extents(left), nest.extents(right)
     are_equal = build.binary(Op.EQ, inner, other_inner)
     nest.check([are_equal], failures.cannot_multiply(), [rows, inner, other_inner, columns], span)
+    operands_made = [place for place, value in zip((left, right), operands) if not isinstance(value, ir.Read)]
+    right = right if right.is_direct else _packed(nest, right, rows, operands_made)
     result = nest.allocate(node.type, [rows, columns], span)
     nest.write_all(result, [rows, columns], lambda _: ir.Const(type_, span, 0))
     with nest.loops([rows, inner], independent=False) as (i, k):
@@ -117,10 +120,23 @@ def lower_matmul(nest: NestBuilder, node: ir.Matmul) -> ir.Place:
         with nest.loops([columns], independent=True) as (j,):
             total = nest.element(result, [i, j])
             nest.assign(total, _multiply_add(factor, build.read(nest.element(right, [k, j]), span), total, span))
-    nest.block += [
-        ir.Drop(span, place) for place, value in zip((left, right), operands) if not isinstance(value, ir.Read)
-    ]
+    nest.block += [ir.Drop(span, place) for place in operands_made]
     return result
+
+
+def _packed(nest: NestBuilder, subview: ir.Place, rereads: ir.Expr, made: list[ir.Place]) -> ir.Place:
+    """A subview may have any strides, so one that is read many times over is first copied into rows."""
+    span, copying = nest.span, NestBuilder(nest.span)
+    made.append(copying.materialise(build.read(subview, span)))
+    packed, as_it_is = build.borrow(made[-1], span), build.borrow(subview, span)
+    local, is_worth_it = (
+        build.temporary(packed.type, span),
+        build.binary(Op.GE, rereads, build.index(_PACK_FROM_ROWS, span)),
+    )
+    nest.block.append(
+        ir.If(span, is_worth_it, [*copying.block, ir.Let(span, local, packed)], [ir.Let(span, local, as_it_is)])
+    )
+    return build.target(ir.whole(local))
 
 
 def _multiply_add(x: ir.Expr, y: ir.Expr, total: ir.Place, span: Span) -> ir.Expr:

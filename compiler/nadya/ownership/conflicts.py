@@ -54,7 +54,10 @@ def _conflicts_at(point: Point, accesses: list[Access], lives: Lives, shapes: Sh
     for access in accesses:
         live, candidates = live_at.pop(), loans.restricting.get(access.place.local, 0)
         if candidates and access.expr is None and access.kind is not Kind.SHAPE:
-            candidates &= loans.held_by(loans.after[number], lives.after[number])
+            # The `drop`s of the old value run during the store, in the order of its fields.
+            dying = access.cells & (lives.alive_before[number] if access.replaces_cells else -1)
+            dropped = loans.held_by(loans.before[number], dying) if access.place.type.holds_drop else 0
+            candidates &= loans.held_by(loans.after[number], lives.after[number]) | dropped
         elif candidates:
             candidates &= loans.held_by(loans.before[number], live) | started
         broken = [(loan, found) for loan in loans.listed(candidates) if (found := breaks(access, loan, shapes))]

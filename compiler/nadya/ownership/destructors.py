@@ -6,8 +6,10 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Note
 from nadya.ir import nodes as ir
 from nadya.ir.borrow_sites import sites_of
+from nadya.ir.types import Struct, target_of
 from nadya.ownership.conflicts import in_text_order
 from nadya.ownership.lives import Lives
+from nadya.ownership.loans import Source
 
 
 def find_impossible_drops(lives: Lives) -> Iterator[Diagnostic]:
@@ -33,10 +35,16 @@ def _rings(lives: Lives) -> Iterator[Diagnostic]:
 
 
 def _stores_outside(lives: Lives) -> Iterator[Diagnostic]:
-    """No caller would know of a borrow that it left in something that its struct borrows."""
+    """Nothing that runs later, be it a caller or the `drop` of a field, would know of a borrow that it stored."""
     function = lives.flow.function
-    for kept, _ in lives.loans.summary().keeps:
-        if sites_of(function.parameters[0].type)[kept.site].path.count(ir.TARGET) > 1:
+    type_ = function.parameters[0].type
+    has_later_drops = isinstance(struct := target_of(type_), Struct) and any(item.holds_drop for item in struct.items)
+    for kept, sources in lives.loans.summary().keeps:
+        if sites_of(type_)[kept.site].path.count(ir.TARGET) > 1:
             message = "a `drop` cannot store a borrow in something that its struct borrows"
-            yield Diagnostic(Code.DANGLING_BORROW, function.span, message, hint="do that in an ordinary method")
-            return
+        elif has_later_drops and Source(0, 0) in sources:
+            message = "a `drop` cannot store a borrow of its struct in a field, since the fields have yet to be dropped"
+        else:
+            continue
+        yield Diagnostic(Code.DANGLING_BORROW, function.span, message, hint="do that in an ordinary method")
+        return

@@ -5,9 +5,11 @@ another field of its binding.
 """
 
 from collections.abc import Callable
+from functools import reduce
 from operator import or_
 
 from nadya.ir import nodes as ir
+from nadya.ir import walk
 from nadya.ir.graph import Point, solve
 from nadya.ownership.accesses import Kind, bits
 from nadya.ownership.flow import Flow
@@ -22,6 +24,7 @@ class Lives:
         """The cells that are live after each point, and before it."""
         self.alive_before = self._alive_after = [0] * len(self.before)
         if flow.cells.dropping:
+            self._awaited = self._awaiting_outer_statements()
             alive = solve(flow.graph, forward=True, empty=0, transfer=self._transfer, join=or_, poll=poll)
             self.alive_before, self._alive_after = alive
             self.after = list(map(or_, self.after, self._alive_after))
@@ -45,17 +48,32 @@ class Lives:
             cells |= self.loans.holders_of(held, sum(self.loans.restricting.get(owner, 0) for owner in owners))
         return cells | found
 
+    def _awaiting_outer_statements(self) -> dict[Point, int]:
+        """In a block that is an operand, the cells whose last use was in the statement around it, which goes on."""
+        flow, awaited = self.flow, dict[Point, int]()
+        for point in flow.graph.points:
+            if (
+                type(point.statement) is ir.Scope
+                and type(flow.graph.points[point.number - 1].statement) is not ir.Settle
+            ):
+                inside = [flow.graph.point_of[statement] for statement in walk.statements(point.statement.body)]
+                cells = flow.cells.dropping & ~self._still_needed(point, flow.cells.dropping)
+                cells &= ~reduce(or_, [flow.defined[inner.number] for inner in inside], 0)
+                awaited |= {inner: awaited.get(inner, 0) | cells for inner in inside}
+        return awaited
+
     def _transfer(self, point: Point, alive: int) -> int:
         flow = self.flow
         if type(point.statement) is ir.Settle:
-            return alive and self._still_needed(point, alive)
+            is_last = type(point.successors[0].statement) is ir.Return
+            return alive and self._still_needed(point, alive, 0 if is_last else alive & self._awaited.get(point, 0))
         for access in flow.accesses[point.number]:
             alive &= ~access.cells if access.kind is Kind.MOVE and access.place.is_owned else -1
         return alive | flow.defined[point.number] & flow.cells.dropping
 
-    def _still_needed(self, point: Point, alive: int) -> int:
+    def _still_needed(self, point: Point, alive: int, awaited: int = 0) -> int:
         cells, held = self.flow.cells, self.loans.before[point.number]
-        holders, kept = self.flow.liveness[0][point.number], -1
+        holders, kept = self.flow.liveness[0][point.number] | awaited, -1
         while True:
             needed = holders | self.loans.borrowed_from(held, holders)
             saved = sum(1 << cell for cell in bits(alive) if cells.of_local(cells.all[cell].local) & needed)

@@ -102,7 +102,6 @@ class _Checker:
                         yield diagnostic
 
     def _check(self, write: _Use, others: list[_Use]) -> Diagnostic | None:
-        self.flow.poll()
         place = write.access.place
         others = [use for use in others if not ir.are_other_fields(use.access.place.path, place.path)]
         if write.update:
@@ -110,11 +109,26 @@ class _Checker:
         # A tensor's elements stay where they are, unless its owner gets a new value.
         is_replaced = write.access.replaces_cells or write.access.kind is Kind.MOVE
         if not (isinstance(place.type, Scalar) or (isinstance(place.type, Tensor) and not is_replaced)):
-            return self._explain(write, write, EVERYTHING)
+            return (
+                self._explain(write, write, EVERYTHING)
+                if find_overlap(*self._regions(write, write))
+                else self._replaces(write)
+            )
         for other in sorted(others, key=lambda use: use is not write):
+            self.flow.poll()
             if other.access.kind is not Kind.SHAPE and (overlap := find_overlap(*self._regions(write, other))):
                 return self._explain(write, other, overlap)
         return None
+
+    def _replaces(self, write: _Use) -> Diagnostic:
+        place = write.access.place
+        message = f"not even one iteration of a parallel loop can replace or move `{place}`, which is from outside it"
+        hint = (
+            f"store to its elements with `{place}[:] <- …`"
+            if isinstance(place.type, Tensor)
+            else "do that outside the loop"
+        )
+        return Diagnostic(Code.DATA_RACE, write.access.span, message, "", (self.note,), hint)
 
     def _regions(self, write: _Use, other: _Use) -> tuple[Region, Region, Earlier]:
         first, second = (
@@ -125,10 +139,10 @@ class _Checker:
 
     def _check_reduction(self, update: ir.Accumulate, others: list[_Use]) -> Diagnostic | None:
         name, notes = f"`{update.place}`", [self.note]
-        other = next((use for use in others if not _is_like(use.update, update)), None)
+        other = next((use for use in others if not (use.update and use.update.op is update.op)), None)
         if other:
             message = f"{name} is not a reduction, so the iterations of this parallel loop race on it"
-            hint = "a reduction is only updated, with one operator and one operand type, and is read after the loop"
+            hint = "a reduction is only updated, with one operator, and is read after the loop"
             notes.append(Note(other.access.span, f"{name} is also {other.access.kind.value} here"))
         elif isinstance(update.place.type, Float) and update.op in (Op.ADD, Op.MUL):
             message = f"a parallel `{update.op}` on {name} would round differently from run to run"
@@ -151,6 +165,10 @@ class _Checker:
             notes.append(Note(other.access.span, f"{subject} is {other.access.kind.value} here, in another iteration"))
         if access.place.is_view:
             hint = advise(*self._regions(write, other), overlap, "before the loop")
+            if not hint and any("[" in name for name, _ in overlap.when):
+                hint = (
+                    "the index comes from data, so two iterations may get the same one; give each a tensor of its own"
+                )
             hint = hint or "give each iteration elements of its own, or write to another tensor"
         elif isinstance(access.place.type, Scalar):
             hint = "define it inside the loop, or update it only as a reduction: `s <- s + e`, or `* min max & | ^`"
@@ -158,7 +176,3 @@ class _Checker:
             hint = "define it inside the loop, or give each iteration its own part of a tensor"
         label = f"{subject} is {access.kind.value} here"
         return Diagnostic(Code.DATA_RACE, access.span, message + write_when(overlap), label, tuple(notes), hint)
-
-
-def _is_like(first: ir.Accumulate | None, second: ir.Accumulate) -> bool:
-    return first is not None and first.op is second.op and first.value.type is second.value.type

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from nadya.regions.region import MOST_FACTS, Earlier, Region, are_known_apart, lie_apart, remember_apart
-from nadya.regions.solver import Outcome, solve
+from nadya.regions.region import MOST_FACTS, Earlier, Region, are_known_apart, are_tiles, lie_apart, remember_apart
+from nadya.regions.search import Outcome
+from nadya.regions.solver import solve
 from nadya.regions.symbolic import (
     FALSE,
     TRUE,
@@ -35,7 +36,9 @@ class Overlap(NamedTuple):
 
 def find_overlap(first: Region, second: Region | None, first_was: Earlier | None = None) -> Overlap | None:
     """Both regions are of one tensor; a `second` of None is all of it."""
-    if second and ((not first_was and lie_apart(first, second)) or are_known_apart(first, second, first_was)):
+    if second and (are_tiles(first, second, first_was) if first_was else lie_apart(first, second)):
+        return None
+    if second and are_known_apart(first, second, first_was):
         return None
     overlap = Question(first, second, first_was).answer()
     if second and not overlap:
@@ -70,7 +73,7 @@ class Question:
             return None if found is Outcome.IMPOSSIBLE else Overlap(None)
         if not found.is_exact:
             return Overlap(None)
-        named = [symbol for symbol in _symbols(wanted) if symbol.name.rstrip("'").replace(".", "").isidentifier()]
+        named = [symbol for symbol in _symbols(wanted) if not symbol.name.startswith(("?", "#", "shape("))]
         shown = [symbol for symbol in named if symbol not in self.extents] or named
         when = tuple((symbol.name, found.values[symbol]) for symbol in shown if symbol in found.values)
         return Overlap(tuple(found.values[axis] for axis in self.element), when)
@@ -116,11 +119,13 @@ def _in_other_iteration(holds: Fact, facts: list[Fact], earlier: Earlier) -> tup
 
     wanted, known = [substitute(holds, rename)], [substitute(fact, rename) for fact in facts]
     if earlier.counter:
-        progress = (variable(earlier.counter) - rename(earlier.counter)) * earlier.direction
-        if earlier.or_later:
-            wanted.append(any_of(less(ZERO, progress), less(progress, ZERO)))
-        else:
-            known.append(less(ZERO, progress))
+        step, moved = earlier.step, variable(earlier.counter) - rename(earlier.counter)
+        cases = [
+            case
+            for gap in (moved, -moved)[: 1 + earlier.or_later]
+            for case in (all_of(less(ZERO, step), at_most(step, gap)), all_of(less(step, ZERO), at_most(gap, step)))
+        ]
+        (wanted if earlier.or_later else known).append(any_of(*cases))
     return wanted, known
 
 

@@ -13,6 +13,7 @@ from nadya.regions.symbolic import (
     MODELLED,
     ONE,
     PRODUCT,
+    REMAINDER,
     ZERO,
     Atom,
     Derived,
@@ -20,8 +21,11 @@ from nadya.regions.symbolic import (
     Value,
     any_of,
     at_most,
+    comparisons,
     constant,
+    derive,
     equal,
+    factors_of,
     less,
     variable,
 )
@@ -29,6 +33,31 @@ from nadya.regions.symbolic import (
 Model: TypeAlias = dict[Atom, int]
 
 _MOST_LEMMAS = 12
+
+
+def has_long_product(fact: Fact) -> bool:
+    return any(
+        len(factors_of(atom)) > 2 for part in comparisons(fact) for atom in part.value.terms if type(atom) is Derived
+    )
+
+
+def nested(value: Value) -> Value:
+    """`n*h*w + i*w + j` as `(n*h + i)*w + j`, in which each level needs only the lemma for blocks."""
+    uses = Counter(factor for atom in value.terms for factor in set(factors_of(atom)))
+    common = max((factor for atom in value.terms for factor in factors_of(atom)), key=uses.__getitem__, default=None)
+    if common is None or uses[common] < 2:
+        return value
+    inner, rest = ZERO, constant(value.constant)
+    for atom, times in value.terms.items():
+        factors = list(factors_of(atom))
+        if common in factors:
+            factors.remove(common)
+            inner += prod(factors, start=constant(times))
+        else:
+            rest += variable(atom) * times
+    # The sign goes outside, so that a value and its negation share one product.
+    sign = 1 if next(iter(inner.terms.values()), 1) > 0 else -1
+    return derive(PRODUCT, nested(inner * sign), common) * sign + nested(rest)
 
 
 def is_exact(model: Model) -> bool:
@@ -40,9 +69,14 @@ def lemmas_against(model: Model) -> list[Fact]:
     products = _products(model)
     if all(_is_right(atom, model) for atom in products):
         return []
-    found = [lemma for pair in _differences(products) if (lemma := _lemma(*pair, model))]
-    nearest = min([reach for reach, _ in found], default=0)
-    return [fact for reach, fact in found if reach <= max(nearest, 1)][:_MOST_LEMMAS]
+    # One that compares two products is more often the proof than one that bounds a single product.
+    found = [
+        ((max(lemma[0], 1), len(difference.terms) == 1), lemma[1])
+        for gap, common, difference in _differences(products)
+        if (lemma := _lemma(gap, common, difference, model))
+    ]
+    best = min([rank for rank, _ in found], default=None)
+    return [fact for rank, fact in found if rank == best][:_MOST_LEMMAS]
 
 
 def pinned(model: Model) -> list[Fact]:
@@ -74,8 +108,8 @@ def _computed(atom: Atom, model: Model) -> int:
 
 
 def _is_right(atom: Derived, model: Model) -> bool:
-    if atom.function == DIVISION:
-        return _value(atom.operands[1], model) > 0
+    if atom.function in (DIVISION, REMAINDER):
+        return _value(atom.operands[1], model) != 0
     return model[atom] == _computed(atom, model) if atom.function == PRODUCT else atom.function in MODELLED
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from math import gcd
 from typing import NamedTuple
 
-from nadya.regions.symbolic import Facts, Symbol, Value
+from nadya.regions.symbolic import ONE, Facts, Symbol, Value
 from nadya.regions.views import Select, Slice, View
 
 # Leaving a fact out is always sound, and keeps each question small in a long function.
@@ -19,7 +19,7 @@ class Earlier(NamedTuple):
 
     depth: int
     counter: Symbol | None = None
-    direction: int = 0
+    step: Value = ONE
     or_later: bool = False
 
 
@@ -75,6 +75,19 @@ def lie_apart(first: Region, second: Region) -> bool:
     return False
 
 
+def are_tiles(first: Region, second: Region, first_was: Earlier) -> bool:
+    """Along some axis, both lie in one window that each iteration moves on by more than its width."""
+    depth, counter, step, _ = first_was
+    for ours, theirs in zip(first.bounds, second.bounds) if counter and step.known else ():
+        if ours and theirs and counter and ours.low.terms == ours.high.terms == theirs.low.terms == theirs.high.terms:
+            width = max(ours.high.constant, theirs.high.constant) - min(ours.low.constant, theirs.low.constant)
+            factor = ours.low.terms.get(counter, 0)
+            others = Value(0, {atom: 1 for atom in ours.low.terms if atom is not counter}).symbols()
+            if 0 <= width < abs(factor * step.constant) and all(symbol.depth < depth for symbol in others):
+                return True
+    return False
+
+
 def _bounds(axis: Value | Slice) -> Bounds | None:
     if isinstance(axis, Value):
         return Bounds(axis, axis, axis, 0)
@@ -106,5 +119,10 @@ def _key(first: Region, second: Region, first_was: Earlier | None) -> Hashable:
     shared = numbers == other_numbers or tuple(map(numbers.get, other_numbers))
     if first_was is None:
         return form, other_form, shared
-    depth, counter, *order = first_was
-    return form, other_form, shared, depth, counter and (numbers.get(counter), other_numbers.get(counter)), *order
+    depth, counter, step, or_later = first_was
+
+    def place_of(atom: object) -> object:
+        return (numbers.get(atom), other_numbers.get(atom)) if isinstance(atom, Symbol) else atom
+
+    terms = tuple([(place_of(atom), factor) for atom, factor in step.terms.items()])
+    return form, other_form, shared, depth, place_of(counter), step.constant, terms, or_later

@@ -16,6 +16,8 @@ class Symbol:
 
     name: str
     depth: int
+    may_be_stale: bool = False
+    """Its name is that of an element, which could have another value when it is read again."""
 
 
 class Derived(NamedTuple):
@@ -32,8 +34,8 @@ class Derived(NamedTuple):
 QUOTIENT = "/"
 """By a positive constant."""
 PRODUCT = "*"
-DIVISION = "/ idx"
-"""By a value that is not constant. The solver learns about these two as far as a question needs."""
+DIVISION, REMAINDER = "/ idx", "% idx"
+"""By a value that is not constant. The solver learns about these and products as far as a question needs."""
 AT_LEAST_ZERO = "length"
 """The length of a range. It is written as its operand, since nobody reads `0:k` as having `max(k, 0)` elements."""
 MINIMUM, MAXIMUM = "min", "max"
@@ -158,6 +160,10 @@ def divide(value: Value, divisor: Value) -> Value:
     return quotient(value, divisor.constant) if divisor.known else derive(DIVISION, value, divisor)
 
 
+def remainder(value: Value, divisor: Value) -> Value:
+    return value - divide(value, divisor) * divisor if divisor.known else derive(REMAINDER, value, divisor)
+
+
 def at_least_zero(value: Value) -> Value:
     return derive(AT_LEAST_ZERO, value) if value.terms else constant(max(value.constant, 0))
 
@@ -179,14 +185,15 @@ def _write_atom(atom: Atom, factor: int) -> str:
     elif (sign := atom.function.split()[0])[0].isalpha() or len(atom.operands) == 1:
         text = f"{sign}({', '.join(map(str, atom.operands))})"
     else:
-        text = (sign if sign == "*" else f" {sign} ").join(map(_enclosed, atom.operands))
+        operands = [_enclosed(operand, sign != "*" and at > 0) for at, operand in enumerate(atom.operands)]
+        text = (sign if sign == "*" else f" {sign} ").join(operands)
         text = text if factor == 1 or sign == "*" else f"({text})"
     return text if factor == 1 else f"{factor}*{text}"
 
 
-def _enclosed(value: Value) -> str:
+def _enclosed(value: Value, is_divisor: bool = False) -> str:
     text = str(value)
-    return f"({text})" if " " in text else text
+    return f"({text})" if " " in text or (is_divisor and "*" in text) else text
 
 
 class Comparison(NamedTuple):
@@ -245,10 +252,14 @@ def comparisons(fact: Fact) -> Iterator[Comparison]:
             yield from comparisons(part)
 
 
-def substitute(fact: Fact, replace: Callable[[Symbol], Value]) -> Fact:
+def map_values(fact: Fact, rewrite: Callable[[Value], Value]) -> Fact:
     if isinstance(fact, Comparison):
-        return Comparison(fact.value.substitute(replace), fact.is_equality)
-    return _junction(fact.is_all, tuple(substitute(part, replace) for part in fact.parts))
+        return Comparison(rewrite(fact.value), fact.is_equality)
+    return _junction(fact.is_all, tuple(map_values(part, rewrite) for part in fact.parts))
+
+
+def substitute(fact: Fact, replace: Callable[[Symbol], Value]) -> Fact:
+    return map_values(fact, lambda value: value.substitute(replace))
 
 
 @record

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from math import prod
 from typing import NamedTuple, TypeAlias
 
-from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, constant, divide, variable
+from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, constant, divide, remainder, variable
 
 Shape: TypeAlias = tuple[Value, ...]
 
@@ -104,7 +104,7 @@ def _undo(change: Change, indices: list[Value], before: Shape, after: Shape) -> 
     unflattened = []
     for extent in before[:0:-1]:
         rest = divide(position, extent)
-        unflattened.append(position - rest * extent)
+        unflattened.append(remainder(position, extent))
         position = rest
     return [position, *reversed(unflattened)]
 

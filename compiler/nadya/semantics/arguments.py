@@ -146,7 +146,9 @@ class _Call:
         context, wanted = self.context, self.signature.parameters[0].type
         if not isinstance(wanted, Reference):
             return self._kept(self.signature.parameters[0], receiver)
-        return borrow_place(context, _lasting_place(context, receiver), receiver.span, wanted.exclusive)
+        local = receiver.place.local
+        local.mutable = local.mutable or (local.role is ir.Role.TEMPORARY and not receiver.place.is_indirect)
+        return borrow_place(context, receiver.place, receiver.span, wanted.exclusive)
 
     def _check_argument(self, position: int, node: tree.Node) -> None:
         context, parameter, written = self.context, self.signature.parameters[position], tree.ungrouped(node)
@@ -180,6 +182,8 @@ class _Call:
                 bound.setdefault(parameter.name, AT_RUN_TIME)
             if parameter.name not in bound and not has_errors:
                 message = f"nothing here says what `{parameter.name}` of `{self.header.name}` is"
+                if given := [f"`{value.type}`" for value, _ in self.values.values()]:
+                    message += f", with arguments of type {' and '.join(given)}"
                 hint = f"write `{self.header.name}<{', '.join(p.name for p in self.header.template)}>(…)`"
                 self.context.report(Code.TYPE_MISMATCH, self.span, message, hint)
                 return False
@@ -244,18 +248,7 @@ def _lend(context: Context, value: ir.Expr, borrowed_exclusively: set[ir.Local])
     """`t[ranges]` is a copy, though one is made only where the callee could tell."""
     if type(value) is ir.Read and value.place.is_view and value.place.local in borrowed_exclusively:
         value = context.bind(value)
-    place = _lasting_place(context, value) if value.type.holds_exclusive else place_of(context, value)
-    return build.borrow(place, value.span)
-
-
-def _lasting_place(context: Context, value: ir.Expr) -> ir.Place:
-    """Where a value is, for a borrow that may outlast the call: a temporary becomes a binding without a name."""
-    if type(value) is ir.Read and (value.place.local.role is not ir.Role.TEMPORARY or value.place.is_indirect):
-        return value.place
-    source = value.place if type(value) is ir.Read else context.bind(value).place
-    local = ir.Local("", source.local.type, ir.Role.BINDING, value.span, mutable=True)
-    context.emit(ir.Let(value.span, local, own(context, build.read(source.local, value.span))))
-    return ir.Place(local, source.steps, source.type)
+    return build.borrow(place_of(context, value), value.span)
 
 
 def _pinned(context: Context, value: ir.Expr) -> ir.Expr:

@@ -1,16 +1,20 @@
 """`let` and `<-`."""
 
+from collections.abc import Iterable
+
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Span
-from nadya.ir import build
+from nadya.files import is_core
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.ir.types import IDX, UNKNOWN, Reference, Tensor, Tuple, Type, rank_of, target_of, tuple_of, with_rank
 from nadya.semantics.context import Context
 from nadya.semantics.extents import expect_shape, note_extents, reach, written_extents
-from nadya.semantics.ordering import hold_all, hold_indices, mark
+from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
 from nadya.semantics.places import check_borrow, check_place
 from nadya.semantics.reductions import check_reduction
 from nadya.semantics.signatures import ANY_SIZE, fix_ranks, open_ranks_of
+from nadya.semantics.sources import Instance
 from nadya.semantics.type_syntax import TypeReader
 from nadya.semantics.values import (
     check_as,
@@ -113,6 +117,7 @@ class _Pattern:
 
 def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> ir.Expr:
     span = context.span(node)
+    first = len(context.block)
     place = check_place(context, node.target)
     if place is None:
         context.check(node.value, UNKNOWN)
@@ -131,10 +136,41 @@ def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> 
         message = f"this points the borrow at `{name.text}`'s target, and stores nothing"
         hint = f"write `copy({name.text})` to store, or `&mut {name.text}` to point"
         context.report(Code.REPOINTED_BORROW, span, message, hint)
+    if first < since[0]:
+        held = _before_the_target(context, value, place.type, first, since)
+        value, since = held, since if held is value else mark(context)
     # A store that is refused is still analysed, so that what it refills is not reported as moved.
     if require_writable(context, place, context.span(node.target), "store to") or not place.is_indirect:
         emit_store(context, hold_indices(context, place, since), value, span)
     return context.unit(node)
+
+
+def _before_the_target(context: Context, value: ir.Expr, type_: Type, first: int, since: Mark) -> ir.Expr:
+    """In `v.getMut(i) <- v.get(j)`, the target's loan starts at the store, as an argument's does at its call.
+
+    `getMut` has no effect but to fail, so it can wait while the value only reads.
+    """
+    getters = [at for at in range(first, since[0]) if _is_getter(context.block[at])]
+    first = getters[0] if getters else since[0]
+    calls, computing = context.block[first : since[0]], context.block[since[0] :]
+    can_wait = all(_is_getter(call) or (type(call) is ir.Let and type(call.value) is ir.Move) for call in calls)
+    if since[2] != context.mutations or not can_wait:
+        return value
+
+    def locals_in(nodes: Iterable[walk.Node]) -> set[ir.Local]:
+        return {part.local for node in nodes for part in walk.descendants(node) if isinstance(part, ir.Place)}
+
+    if locals_in(calls).isdisjoint(locals_in([*walk.statements(computing), value])):
+        return value
+    del context.block[first : since[0]]
+    value = context.bind(own(context, value if isinstance(type_, Reference) else dereference(context, value)))
+    context.block += calls
+    return value
+
+
+def _is_getter(statement: ir.Statement) -> bool:
+    callee = statement.callee if isinstance(statement, ir.Call) else None
+    return isinstance(callee, Instance) and is_core(callee.item.path) and callee.member == "getMut"
 
 
 def emit_store(context: Context, place: ir.Place, value: ir.Expr, span: Span) -> None:

@@ -7,7 +7,7 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Span
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import I32, UNIT, UNKNOWN, Integer, Literal, destructors_in, reference_to
+from nadya.ir.types import I32, IDX, UNIT, UNKNOWN, Integer, Literal, destructors_in, reference_to
 from nadya.query.engine import Database, Query
 from nadya.records import record
 from nadya.semantics.arguments import emit_call
@@ -130,7 +130,7 @@ def _declaration(context: Context, instance: Instance) -> Body:
     if reader.extent_names or any(parameter.shapes for parameter in signature.parameters):
         arguments = [build.read(local, local.span) for local in parameters]
         context.sizes = expect_arguments(context, signature, arguments, assumed=True)
-        _name_extents(context, reader.extent_names)
+        _name_extents(context, reader)
     context.settle(context.result.span)
     if signature.result is UNIT:
         check_sequence(context, node.body, DISCARDED)
@@ -157,8 +157,11 @@ def _define_template_values(context: Context, instance: Instance) -> None:
                 context.emit(ir.Let(span, local, ir.Const(value.type, span, value.value)))
 
 
-def _name_extents(context: Context, names: list[tree.Name]) -> None:
-    for name in names:
+def _name_extents(context: Context, reader: SignatureReader) -> None:
+    for name in reader.extent_names:
+        if name.text in reader.unbound_names and name.text not in context.sizes and name.text not in context.names:
+            context.sizes[name.text] = ir.Local(name.text, IDX, ir.Role.BINDING, context.span(name))
+            context.emit(ir.Let(context.span(name), context.sizes[name.text], ir.Invalid(IDX, context.span(name))))
         if name.text in context.sizes and name.text not in context.names:
             context.sizes[name.text].span = context.span(name)
             context.bring_into_scope(context.sizes[name.text])

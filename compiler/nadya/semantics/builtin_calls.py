@@ -32,6 +32,13 @@ def call_builtin(context: Context, builtin: Builtin, call: BuiltinCall) -> ir.Ex
     last = call.arguments[-1] if call.arguments else None
     if builtin.takes_keep and type(last) is tree.Named and last.name.text == "keep":
         call = call._replace(arguments=call.arguments[:-1], keep=last.value)
+    elif builtin.takes_keep and type(last) is tree.Named:
+        return context.fail(
+            Code.UNKNOWN_NAME, last.name, f"`{call.name}` has no `{last.name.text}`", "write `keep: true`"
+        )
+    elif call.name in ("min", "max") and len(call.arguments) == 1:
+        message = wrong_count(call.name, builtin.arguments, 1, "argument")
+        return give_up(context, call.span, call.arguments, f"{message}; `reduce{call.name.title()}` takes one tensor")
     for wanted, given, noun in (builtin.arguments, call.arguments, "argument"), (builtin.types, call.types, "type"):
         if len(given) not in wanted:
             return give_up(context, call.span, call.arguments, wrong_count(call.name, wanted, len(given), noun))

@@ -150,7 +150,9 @@ class NameScope:
         return None
 
     def _global(self, node: tree.Node, name: GlobalName, definition: Definition) -> Argument | None:
-        if definition.kind is Kind.NOTHING and name.name not in NAMED_TYPES:
+        if definition.kind is Kind.STRUCT or (definition.kind is Kind.NOTHING and name.name in NAMED_TYPES):
+            self.report(Code.TYPE_MISMATCH, node, f"`{name.name}` is a type, but a value is needed here")
+        elif definition.kind is Kind.NOTHING:
             self.report(Code.UNKNOWN_NAME, node, f"no value named `{name.name}` is known here at compile time")
         elif definition.kind is not Kind.REPORTED:
             return _literal_of(self.database, name) if definition.kind is Kind.CONSTANT else None

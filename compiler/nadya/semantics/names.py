@@ -7,7 +7,8 @@ from nadya.ir.types import UNKNOWN
 from nadya.semantics.context import Context
 from nadya.semantics.definitions import Definition, Kind, definition_of, modules_in_scope
 from nadya.semantics.name_scope import InModule, Mention
-from nadya.semantics.sources import GlobalName
+from nadya.semantics.sources import GlobalName, Instance
+from nadya.semantics.templates import SELF, header_of
 from nadya.syntax import tree
 
 TRANSCENDENTALS = frozenset({"exp", "log", "sin", "cos", "tanh", "erf", "pow"})
@@ -81,9 +82,24 @@ def _report_unknown(context: Context, name: str, span: Span) -> None:
     elif name in imported:
         context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a module, not a value")
     else:
-        hint = "import the module first, as in `module core::Vector`" * (name in ("core", "Vector"))
-        hint = "the modules imported under it are " + ", ".join(f"`{path}`" for path in imported) if imported else hint
-        context.report(Code.UNKNOWN_NAME, span, f"`{name}` is not defined here", hint)
+        hint = "the modules imported under it are " + ", ".join(f"`{path}`" for path in imported) if imported else ""
+        context.report(Code.UNKNOWN_NAME, span, f"`{name}` is not defined here", hint or _likely_meaning(context, name))
+
+
+def _likely_meaning(context: Context, name: str) -> str:
+    database, struct = context.database, context.struct
+    if struct and (header := header_of(database, Instance(struct.item))):
+        method = header_of(database, Instance(struct.item, name))
+        if method or name in header.names:
+            return f"write `{'Self::' if method and method.names[:1] != (SELF,) else 'self.'}{name}`"
+    for path, file in modules_in_scope(database, context.item.path).items():
+        if path[-1] == name:
+            return f"write `{'::'.join(path)}`, or import it `as {name}`"
+        if file and definition_of(database, GlobalName(file, name)).kind is not Kind.NOTHING:
+            return f"write `{'::'.join(path)}::{name}`"
+    if name == "drop":
+        return "a value is destroyed after its last use, with no call"
+    return "import the module first, as in `module core::Vector`" * (name in ("core", "Vector"))
 
 
 def _constant(context: Context, name: GlobalName, span: Span) -> ir.Local | None:

@@ -1,6 +1,6 @@
 """Finds `s <- s + e` in a parallel loop. The race check then decides whether the loop only updates `s` that way."""
 
-from nadya.ir import build
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.ir.operations import ACCUMULATING, Op
 from nadya.ir.types import UNKNOWN, Scalar, element_of
@@ -19,12 +19,15 @@ def check_reduction(context: Context, node: tree.Assign, place: ir.Place) -> boo
     operator = _operator(context, node.value)
     if not (is_outer and operator and isinstance(place.type, Scalar)) or place.is_view:
         return False
-    operands = _operands(context, node.value, operator)
-    own = next((operand for operand in operands if _is_same(operand, node.target)), None)
-    if own is None:
+    operands = _operands(context, node.value, operator, node.target)
+    if not operands:
         return False
-    check_place(context, own)
-    values = check_operands(context, [operand for operand in operands if operand is not own], place.type)
+    check_place(context, operands[0])
+    first = len(context.block)
+    values = check_operands(context, operands[1:], place.type)
+    updates = [inner for inner in walk.statements(context.block[first:]) if isinstance(inner, ir.Accumulate)]
+    if any(update.place.local is place.local and update.place.path == place.path for update in updates):
+        context.bind(build.read(place, context.span(operands[0])))  # So the order of the two updates matters.
     agreed = agree(context, Op(operator), [build.read(place, span), *values], context.span(node.value))
     if agreed and require_writable(context, place, context.span(node.target), "store to"):
         for value in agreed[1:]:
@@ -45,14 +48,18 @@ def _operator(context: Context, node: tree.Node) -> str | None:
     return None
 
 
-def _operands(context: Context, node: tree.Node, operator: str) -> list[tree.Node]:
-    """Of `s + a + b`, all three."""
+def _operands(context: Context, node: tree.Node, operator: str, target: tree.Node) -> list[tree.Node]:
+    """The target and then what is applied to it, in order: all three of `s + a + b`, but `a + b + s` has two."""
     node = tree.ungrouped(node)
-    if _operator(context, node) != operator:
+    if _is_same(node, target):
         return [node]
+    if _operator(context, node) != operator:
+        return []
     assert isinstance(node, tree.Binary | tree.Call)
     left, right = (node.left, node.right) if isinstance(node, tree.Binary) else node.arguments
-    return [*_operands(context, left, operator), tree.ungrouped(right)]
+    if operands := _operands(context, left, operator, target):
+        return [*operands, right]
+    return [right, left] if _is_same(right, target) else []
 
 
 def _is_same(first: tree.Node, second: tree.Node) -> bool:

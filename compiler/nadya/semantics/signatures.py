@@ -127,6 +127,8 @@ class SignatureReader:
     def __init__(self, scope: TypeScope) -> None:
         self.scope, self.report = scope, scope.report
         self.extent_names: list[tree.Name] = []
+        self.unbound_names: set[str] = set()
+        """The extents of tensors whose type is unknown, which the body may use all the same."""
 
     def read(self, declaration: Declaration, instance: Instance) -> Signature:
         if isinstance(declaration.node, tree.Function):
@@ -185,6 +187,8 @@ class SignatureReader:
             DeclaredShape(fields, tuple(map(self._size, extents)), self.scope.item.path)
             for fields, extents in reader.shapes
         ]
+        if type_ is UNKNOWN:
+            self.unbound_names.update(size for shape in shapes for size in shape.extents if isinstance(size, str))
         return type_, () if type_ is UNKNOWN else tuple(shapes)
 
     def _size(self, node: tree.Node) -> Size:

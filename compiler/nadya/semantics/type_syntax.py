@@ -80,15 +80,12 @@ class TypeReader:
 
     def _tensor(self, node: tree.Generic, fields: tuple[int, ...]) -> Type:
         element = self.read(node.arguments[0])
-        if element is UNKNOWN:
-            return UNKNOWN
-        if not isinstance(element, Scalar):
-            return self._fail(
-                Code.TYPE_MISMATCH, node.arguments[0], f"a tensor holds numbers or bools, not `{element}`"
-            )
+        if not isinstance(element, Scalar) and element is not UNKNOWN:
+            message = f"a tensor holds numbers or bools, not `{element}`"
+            element = self._fail(Code.TYPE_MISMATCH, node.arguments[0], message)
         match node.arguments[1:]:
             case []:
-                return tensor_of(element, ANY_RANK)
+                return tensor_of(element, ANY_RANK) if isinstance(element, Scalar) else UNKNOWN
             case [tree.Number(text=text)] if text.isdecimal():
                 rank = int(text[:9])
             case [tree.TupleOf(items=extents)]:
@@ -105,7 +102,7 @@ class TypeReader:
                 return self._fail(Code.TYPE_MISMATCH, node, "expected a rank such as `2`, or extents such as `(m, n)`")
         if not 1 <= rank <= MAX_RANK:
             return self._fail(Code.LIMIT, node, f"the rank of a tensor is from 1 to {MAX_RANK}")
-        return tensor_of(element, rank)
+        return tensor_of(element, rank) if isinstance(element, Scalar) else UNKNOWN
 
 
 def factors_of(node: tree.Node) -> list[tree.Node]:

@@ -195,7 +195,7 @@ def require_writable(context: Context, place: ir.Place, span: Span, action: str)
         hint = f"declare it `mut {local.name}` to change a copy, or give it a `&mut` type to change the caller's"
     elif place.is_indirect:
         message = f"cannot {action} what {name if local.name else 'this'} borrows, because the borrow is shared"
-        hint = "borrow it with `&mut`"
+        hint = "declare the method with `&mut self`" if local.name == "self" else "borrow it with `&mut`"
     elif local.role is ir.Role.TEMPORARY:
         message, hint = f"cannot {action} a temporary value", "name it with `let mut` first"
     else:
@@ -214,6 +214,9 @@ def note_store_through(context: Context, place: ir.Place) -> None:
 
 
 def _advice(actual: Type, wanted: Type) -> str:
+    found, needed = target_of(actual), target_of(wanted)
+    if isinstance(found, Struct) and isinstance(needed, Struct) and found is not needed and str(found) == str(needed):
+        return f"the expected struct is that of {needed.info.item.path}, and the other that of {found.info.item.path}"
     if isinstance(wanted, Reference):
         if target_of(actual) is not wanted.target:
             return ""

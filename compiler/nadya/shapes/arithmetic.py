@@ -15,6 +15,7 @@ from nadya.regions.symbolic import (
     divide,
     equal,
     less,
+    remainder,
 )
 from nadya.shapes.knowledge import ANY_CONDITION, Condition
 
@@ -42,6 +43,8 @@ def _exact(op: Op, operands: list[Value]) -> Value | None:
             return left - right
         case Op.MUL:
             return left * right
+        case Op.SHL if right.known is not None and 0 <= right.constant < 8:
+            return left * (1 << right.constant)
         case Op.NEG:
             return -left
         case Op.CONVERT | Op.CAST:
@@ -49,7 +52,7 @@ def _exact(op: Op, operands: list[Value]) -> Value | None:
         case Op.DIV:
             return divide(left, right)
         case Op.REM:
-            return left - divide(left, right) * right
+            return remainder(left, right)
         case Op.MIN | Op.MAX:
             if (difference := (left - right).known) is not None:
                 return left if (difference < 0) == (op is Op.MIN) else right

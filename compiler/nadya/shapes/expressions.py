@@ -67,7 +67,11 @@ def at_place(state: State, place: ir.Place) -> Known:
     if view.changes:
         state.result.regions[place] = Region(view, state.facts)
     if type(place.type) is not Tensor:
-        return state.fresh(place.type, _name_of_element(place, view) if type(place.type) is Integer else "")
+        return (
+            state.element(place, view, _name_of_element(place, view))
+            if type(place.type) is Integer
+            else state.fresh(place.type)
+        )
     if not place.is_indirect:
         return KnownTensor(view.shape, Origin(str(place), view, is_static=True))
     origin = known.origin or Origin(str(place), View(known.shape), is_static=False)
@@ -113,6 +117,8 @@ def _apply(state: State, expr: ir.Apply) -> Known:
         return KnownTensor(shape) if len(shape) == type_.rank else state.fresh(type_)
     are_integers = type(operands[0]) is Value and type(operands[-1]) is Value
     if type(type_) is Integer:
+        if op is Op.SELECT and [type(operand) for operand in operands] == [Condition, Value, Value]:
+            return state.chosen(operands[0], operands[1], operands[2], "")
         source = expr.operands[0].type
         if (
             op is Op.CAST

@@ -53,7 +53,7 @@ class _Walker(State):
         self.result.bindings[local] = known
         # Give unknown values the name that the text gives them, for messages and hovers.
         if type(known) is Value and (symbol := _bare_symbol(known)) and not symbol.name.isidentifier():
-            symbol.name = local.name
+            symbol.name, symbol.may_be_stale = local.name, False
         for axis, extent in enumerate(shape_of(known)):
             if (symbol := _bare_symbol(extent)) and symbol.name == UNNAMED:
                 symbol.name = f"shape({local.name})[{axis}]"
@@ -122,6 +122,8 @@ class _Walker(State):
                     one, other = first.get(local, old), last.get(local, old)
                     if isinstance(one, Condition) and isinstance(other, Condition) and one is not other:
                         self.set(local, either(both(known, one), both(negate(known), other)))
+                    elif isinstance(one, Value) and isinstance(other, Value) and one != other:
+                        self.set(local, self.chosen(known, one, other, local.name))
                     else:
                         self.set(local, self.merge(one, other, local.type, local.name))
         return bool(outcomes)
@@ -162,11 +164,9 @@ class _Walker(State):
         upwards = all_of(less(ZERO, step), at_most(start, counter), less(counter, stop))
         downwards = all_of(less(step, ZERO), at_most(counter, start), less(stop, counter))
         self.facts = self.facts.given(any_of(upwards, downwards) if step.known != 0 else all_of())
-        self.result.counters[statement] = symbol, step.constant
+        self.result.counters[statement] = symbol, step
         if step.known not in (-1, 0, 1):
-            taken = Symbol(UNNAMED, self.depth)
-            self.facts = self.facts.given(equal(counter, start + step * variable(taken)))
-            self.result.counters[statement] = (symbol, step.constant) if step.known else (taken, 1)
+            self.facts = self.facts.given(equal(counter, start + step * variable(Symbol(UNNAMED, self.depth))))
 
     def other(self, statement: ir.Statement) -> bool:
         for part in walk.parts(statement):

@@ -47,7 +47,7 @@ class Shapes:
     """Where a mutable local that may change shape or origin is used or assigned, its value there."""
     regions: dict[ir.Place, Region]
     """For each place with a view step."""
-    counters: dict[ir.Statement, tuple[Symbol, int]]
-    """For each `for` loop, a symbol that changes with each iteration, and in which direction."""
+    counters: dict[ir.Statement, tuple[Symbol, Value]]
+    """Each `for` loop's variable and step."""
     facts: dict[ir.Statement, Facts]
     """What holds at each statement of a parallel loop."""

@@ -4,10 +4,12 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
+from nadya.ir.borrow_sites import sites_along, sites_of
 from nadya.ir.changes import Changes, touches
 from nadya.ir.types import BOOL, Aggregate, Integer, Reference, Struct, Tensor, Type
 from nadya.regions.overlap import is_impossible
-from nadya.regions.symbolic import NO_FACTS, Atom, Symbol, Value, constant, variable
+from nadya.regions.symbolic import NO_FACTS, Atom, Symbol, Value, all_of, any_of, constant, equal, variable
+from nadya.regions.views import View
 from nadya.shapes.knowledge import ANY_CONDITION, Condition, Known, KnownTensor, Shapes
 
 UNNAMED = "?"
@@ -28,6 +30,7 @@ class State:
         self.changed_by_loops: list[Changes] = []
         """For each loop around this point."""
         self.depths: dict[ir.Local, int] = {}
+        self._elements: dict[tuple[object, ...], Value] = {}
         self._journal: list[tuple[ir.Local, Known, bool]] = []
 
     def report(self, code: Code, span: Span, message: str, hint: str = "") -> None:
@@ -97,6 +100,25 @@ class State:
             else:
                 del self.values[local]
         return reached
+
+    def chosen(self, condition: Condition, then: Value, otherwise: Value, name: str) -> Value:
+        result = variable(Symbol(name or UNNAMED, self.depth))
+        cases = all_of(condition.holds, equal(result, then)), all_of(condition.fails, equal(result, otherwise))
+        self.facts = self.facts.given(any_of(*cases))
+        return result
+
+    def element(self, place: ir.Place, view: View, name: str) -> Value:
+        """Of a tensor that cannot change, the same element is the same value."""
+        local = place.local
+        indices = view.levels([])[-1][0]
+        borrows = [sites_of(local.type)[site].type for site in sites_along(local.type, place.path)]
+        if local.mutable or ir.ANY_SLOT in place.path or any(borrow.exclusive for borrow in borrows):
+            return variable(Symbol(name or UNNAMED, self.depth, may_be_stale=True))
+        key = local, place.path, *indices
+        if key not in self._elements:
+            depths = [self.depths.get(local, self.depth), *[symbol.depth for at in indices for symbol in at.symbols()]]
+            self._elements[key] = variable(Symbol(name or UNNAMED, min(self.depth, max(depths))))
+        return self._elements[key]
 
     def merge(self, first: Known, second: Known, type_: Type, name: str) -> Known:
         """What holds whichever of two paths was taken."""
