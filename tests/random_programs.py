@@ -211,7 +211,7 @@ class _Generator:
         rust = "&mut *{}" if reborrows else "{}" if type_ == INT or type_.is_borrow else "{}.clone()"
         # A plain name would be an exclusive borrow that warns when it is stored.
         nadya = "&mut {}" if type_.kind == "&mut" else "copy({})" if place and place.is_target else "{}"
-        return place and code(nadya, rust, place)
+        return place and code("{}[:]" if type_ == TENSOR and self.chance(0.5) else nadya, rust, place)
 
     def moved(self, type_):
         place = self.place(type_, where=lambda place: place.is_movable or (self.is_careless and type_ != TENSOR))

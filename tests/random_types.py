@@ -45,8 +45,8 @@ def vector(type_):
 
 INT, TEXT, TENSOR = Type("i32"), Type("string"), Type("tensor")
 CURSOR, PEN, HOLDER, ENTRY, WINDOW = map(Type, ("Cursor", "Pen", "Holder", "Entry", "Window"))
-NOISY, GUARD, WATCH, LOGGER = map(Type, ("Noisy", "Guard", "Watch", "Logger"))
-DROPPING = ("Noisy", "Guard", "Watch", "Logger")
+DROPPING = ("Noisy", "Guard", "Watch", "Logger", "Reader")
+NOISY, GUARD, WATCH, LOGGER, READER, NEST = map(Type, (*DROPPING, "Nest"))
 
 FIELDS = {
     "Cursor": {"at": shared(INT)},
@@ -58,16 +58,19 @@ FIELDS = {
     "Guard": {"on": exclusive(INT)},
     "Watch": {"at": shared(INT), "n": INT},
     "Logger": {"to": exclusive(CURSOR), "at": shared(INT)},
+    "Reader": {"of": shared(TEXT)},
+    "Nest": {"reader": READER, "name": TEXT, "other": NOISY},
 }
 DROPS = {
     "Noisy": 'print("drop " + self.name)',
     "Guard": "self.on <- self.on + 1",
     "Watch": "self.n <- 0\n        print(self.at)",
+    "Reader": "print(self.of)",
     "Logger": "self.to.at <- self.at",
 }
 
 OWNED = [INT, INT, TEXT, TENSOR, TENSOR, ENTRY, NOISY, vector(INT), vector(TEXT), vector(TENSOR), vector(NOISY)]
-HOLDERS = [CURSOR, CURSOR, PEN, HOLDER, WINDOW, GUARD, WATCH]
+HOLDERS = [CURSOR, CURSOR, PEN, HOLDER, WINDOW, GUARD, WATCH, NEST]
 HOLDERS += [vector(type_) for type_ in (shared(INT), exclusive(INT), exclusive(TENSOR), CURSOR, GUARD)]
 TARGETS = [INT, INT, INT, TENSOR, TENSOR, TENSOR, TEXT, ENTRY, CURSOR, CURSOR, PEN, HOLDER, GUARD, WATCH]
 TARGETS += [vector(INT), vector(shared(INT))]
@@ -75,7 +78,7 @@ TARGETS += [vector(INT), vector(shared(INT))]
 
 def declarations(text):
     """Of the structs that a text needs."""
-    needed = [name for name in FIELDS if name in text or (name == "Cursor" and ("Holder" in text or "Logger" in text))]
+    needed = [name for name in FIELDS if any(Type(used).mentions(name) for used in FIELDS if used in text)]
     lines = ["module core::Vector as Vec"] * ("Vec" in text) + ["fun hide(n : idx) -> idx { n }"]
     for name in needed:
         fields = ", ".join(f"{field} : {type_}" for field, type_ in FIELDS[name].items())

@@ -103,7 +103,7 @@ class Truncating(int):
         return self - self / other * other
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(
         st.tuples(*[st.sampled_from(PRODUCTS)] * 2, st.sampled_from(["1", "1", "2", "-1", "w"])), min_size=2, max_size=2

@@ -7,6 +7,8 @@ from nadya.regions.region import Earlier, Region
 from nadya.regions.symbolic import ONE, Symbol, Value, any_of, at_most, less, variable
 
 _MOST_SYMBOLS = _MOST_UNDECIDED = 3
+_ROUNDS = 6
+"""An error waits for its hint, so only a short proof is looked for."""
 
 
 def suggest_assertion(first: Region, second: Region, first_was: Earlier | None) -> str | None:
@@ -28,10 +30,10 @@ def suggest_assertion(first: Region, second: Region, first_was: Earlier | None) 
     undecided = 0
     for left, sign, right in candidates:
         fact = at_most(left, right) if sign == "<=" else any_of(less(left, right), less(right, left))
-        overlap = question.answer(fact)
+        overlap = question.answer(fact, _ROUNDS)
         if overlap and overlap.element is None and (undecided := undecided + 1) > _MOST_UNDECIDED:
             break
-        if not overlap and Question(first, second, first_was, same_element=False).answer(fact):
+        if not overlap and Question(first, second, first_was, same_element=False).answer(fact, _ROUNDS):
             return f"{right} >= {left}" if sign == "<=" and not left.terms else f"{left} {sign} {right}"
     return None
 

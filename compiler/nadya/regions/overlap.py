@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nadya.regions.region import MOST_FACTS, Earlier, Region, are_known_apart, are_tiles, lie_apart, remember_apart
 from nadya.regions.search import Outcome
-from nadya.regions.solver import solve
+from nadya.regions.solver import MOST_ROUNDS, solve
 from nadya.regions.symbolic import (
     FALSE,
     TRUE,
@@ -66,9 +66,9 @@ class Question:
     def symbols(self) -> list[Symbol]:
         return list(_symbols(self.wanted + _relevant(self.known, self.wanted)))
 
-    def answer(self, assuming: Fact = TRUE) -> Overlap | None:
+    def answer(self, assuming: Fact = TRUE, rounds: int = MOST_ROUNDS) -> Overlap | None:
         wanted = [*self.wanted, assuming]
-        found = solve(wanted + _relevant(self.known, wanted), smallest=self.element)
+        found = solve(wanted + _relevant(self.known, wanted), self.element, rounds)
         if isinstance(found, Outcome):
             return None if found is Outcome.IMPOSSIBLE else Overlap(None)
         if not found.is_exact:
@@ -81,7 +81,7 @@ class Question:
 
 def is_impossible(facts: Facts) -> bool:
     known = list(islice(facts, MOST_FACTS))
-    return FALSE in known or (len(known) > 1 and solve(known) is Outcome.IMPOSSIBLE)
+    return FALSE in known or (len(known) > 1 and solve(known, rounds=1) is Outcome.IMPOSSIBLE)
 
 
 def _contains(view: View, element: list[Symbol]) -> Fact:

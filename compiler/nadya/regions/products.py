@@ -71,7 +71,7 @@ def lemmas_against(model: Model) -> list[Fact]:
         return []
     # One that compares two products is more often the proof than one that bounds a single product.
     found = [
-        ((max(lemma[0], 1), len(difference.terms) == 1), lemma[1])
+        ((max(lemma[0], 1), len(difference.terms) == 1, not _are_twins(difference)), lemma[1])
         for gap, common, difference in _differences(products)
         if (lemma := _lemma(gap, common, difference, model))
     ]
@@ -89,6 +89,11 @@ def pinned(model: Model) -> list[Fact]:
         facts += [equal(factor, constant(_value(factor, model))) for factor in fixed]
         facts.append(equal(variable(atom), free * prod(_value(factor, model) for factor in fixed)))
     return facts
+
+
+def _are_twins(difference: Value) -> bool:
+    """Is it of one product in two iterations?"""
+    return len({str(variable(atom)).replace("'", "") for atom in difference.terms}) == 1
 
 
 def _products(model: Model) -> list[Derived]:
@@ -130,8 +135,9 @@ def _lemma(gap: Value, common: Value, difference: Value, model: Model) -> tuple[
     size, scale, found = (_value(value, model) for value in (gap, common, difference))
     if found == size * scale:
         return None
-    if scale == 0:
-        return 0, any_of(equal(difference, ZERO), less(common, ZERO), less(ZERO, common))
+    if scale == 0 or size == 0:
+        zero = gap if scale else common
+        return 0, any_of(equal(difference, ZERO), less(zero, ZERO), less(ZERO, zero))
     if scale < 0:
         common, difference, scale, found = -common, -difference, -scale, -found
     if found > size * scale:

@@ -30,7 +30,7 @@ from nadya.regions.symbolic import (
     variable,
 )
 
-_MAX_REFINEMENTS = 24
+MOST_ROUNDS = 20
 
 
 class Solution(NamedTuple):
@@ -39,20 +39,20 @@ class Solution(NamedTuple):
     """False if it rests on a value that the solver cannot compute, so that perhaps no run can reach it."""
 
 
-def solve(facts: Sequence[Fact], smallest: Sequence[Symbol] = ()) -> Solution | Outcome:
+def solve(facts: Sequence[Fact], smallest: Sequence[Symbol] = (), rounds: int = MOST_ROUNDS) -> Solution | Outcome:
     """A solution in which the `smallest` symbols, which must have lower bounds, are as small as they can be.
 
     isl takes a product for one more unknown. Each solution that gets one wrong is ruled out by a true lemma.
     """
     in_nested_form = [map_values(fact, nested) for fact in facts] if any(map(has_long_product, facts)) else None
-    found = _refine(in_nested_form, smallest) if in_nested_form else None
+    found = _refine(in_nested_form, smallest, rounds) if in_nested_form else None
     if found is Outcome.IMPOSSIBLE or (isinstance(found, Solution) and found.is_exact):
         return found
-    return _refine(list(facts), smallest)
+    return _refine(list(facts), smallest, rounds)
 
 
-def _refine(facts: list[Fact], smallest: Sequence[Symbol]) -> Solution | Outcome:
-    for attempt in range(_MAX_REFINEMENTS):
+def _refine(facts: list[Fact], smallest: Sequence[Symbol], rounds: int) -> Solution | Outcome:
+    for attempt in range(rounds):
         found = _solve_affine(facts, smallest)
         if isinstance(found, Outcome) or not (lemmas := lemmas_against(found.values)):
             break
