@@ -43,8 +43,8 @@ def _nothing(*_):
 
 
 def _ignoring(kind):
-    breaks = conflicts.breaks
-    return [(conflicts, "breaks", lambda access, *rest: None if access.kind is kind else breaks(access, *rest))]
+    broken_by = conflicts.broken_by
+    return [(conflicts, "broken_by", lambda access, *rest: [] if access.kind is kind else broken_by(access, *rest))]
 
 
 def _summaries_without(**fields):

@@ -5,6 +5,7 @@ Only `\\n`, `\\r\\n` and `\\r` end a line in LSP. pygls also ends one at a form 
 
 import os
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from lsprotocol import types
@@ -51,6 +52,7 @@ class Document(NamedTuple):
         return types.Position(line, len(self.lines[line][:column].encode(codec, "replace")) // unit)
 
 
+@lru_cache(maxsize=1024)
 def path_of(uri: str) -> str:
     """The compiler's name for a document. One that is no file keeps its URI."""
     path = to_fs_path(uri) if uri.startswith("file:") else None

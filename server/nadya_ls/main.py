@@ -20,7 +20,7 @@ def main() -> None:
     server = Server()
     # What start-up made lives for ever, and the caches have few cycles, so the collector has little to find.
     gc.freeze()
-    gc.set_threshold(20_000, 10, 50)
+    gc.set_threshold(100_000, 10, 50)  # More than an edit makes: the worker collects when it is idle.
     gc.enable()
     sys.setswitchinterval(0.001)  # So that a message does not wait long for the worker to let go of the GIL.
     server.worker.start()

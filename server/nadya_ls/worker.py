@@ -5,6 +5,7 @@ that changed, the latest first, and then all other files, whose diagnostics it s
 off as soon as anything arrives. There is no debounce.
 """
 
+import gc
 import logging
 import os
 import threading
@@ -28,7 +29,8 @@ from nadya_ls.documents import Document, path_of, split_lines
 
 T = TypeVar("T")
 
-_SECONDS_BETWEEN_LOOKS_AT_DISK = 0.5
+_SECONDS_BEFORE_RESTING = 0.3
+_RESTS_BETWEEN_FULL_COLLECTIONS = 100
 
 
 class _Edit(NamedTuple):
@@ -48,6 +50,7 @@ class Worker:
         self._inbox: deque[_Edit | _Request] = deque()
         self._arrived = threading.Condition()
         self._waiting_edits = 0
+        self._has_worked = False
         self._documents: dict[str, Document] = {}
         self._encoding = "utf-16"
         self._unchecked: dict[str, None] = {}
@@ -85,16 +88,17 @@ class Worker:
         warm_up()
         while True:
             with self._arrived:
-                self._arrived.wait_for(lambda: self._inbox or self._unchecked, _SECONDS_BETWEEN_LOOKS_AT_DISK)
+                self._arrived.wait_for(lambda: self._inbox or self._unchecked, _SECONDS_BEFORE_RESTING)
                 job = self._inbox.popleft() if self._inbox else None
                 self._waiting_edits -= isinstance(job, _Edit)
+                self._has_worked |= job is not None
             try:
                 if isinstance(job, _Edit):
                     self._apply(job)
                 elif job:
                     self._answer(job)
                 elif not self._unchecked:
-                    self._look_at_disk()
+                    self._rest()
                 else:
                     self._check(self._unchecked.popitem()[0])
             except Exception:
@@ -111,9 +115,12 @@ class Worker:
             self._session.close(path)
         self._check_all(path)
 
-    def _look_at_disk(self) -> None:
+    def _rest(self) -> None:
         if self._session.refresh():
             self._check_all()
+        elif self._has_worked:
+            self._has_worked = False
+            gc.collect(2 if gc.get_count()[2] > _RESTS_BETWEEN_FULL_COLLECTIONS else 1)
 
     def _check_all(self, *first: str) -> None:
         """Any file may import one that changed. The other edited ones come next."""

@@ -556,13 +556,13 @@ class Fork(Statement):
 
 
 def type_after(step: Step, type_: Type) -> Type:
+    if step is DEREF and type(type_) is Reference:  # The commonest, and `match` is slow.
+        return type_.target
     match step, type_:
         case Field(index=index), Aggregate(items=items):
             return items[index]
         case Slot(), Buffer(element=item):
             return item
-        case Deref(), Reference(target=target):
-            return target
         case Index(axes=axes), Tensor(element=element, rank=rank) if len(axes) <= rank:
             return with_rank(element, rank - sum([isinstance(axis, Expr) for axis in axes]))
         case Group(), Tensor(element=element, rank=rank):

@@ -1,6 +1,6 @@
 """Finds the accesses that break a loan, and the loans that outlive what they borrow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nadya.ir import nodes as ir
@@ -60,8 +60,7 @@ def _conflicts_at(point: Point, accesses: list[Access], lives: Lives, shapes: Sh
             candidates &= loans.held_by(loans.after[number], lives.after[number]) | dropped
         elif candidates:
             candidates &= loans.held_by(loans.before[number], live) | started
-        broken = [(loan, found) for loan in loans.listed(candidates) if (found := breaks(access, loan, shapes))]
-        if broken:
+        if broken := candidates and broken_by(access, loans.listed(candidates), shapes):
             yield Conflict(point, access, *min(broken, key=lambda pair: in_text_order(pair[0])))
         if isinstance(access.expr, ir.Borrow):
             started |= loans.of_borrow(access.expr, point)
@@ -71,23 +70,29 @@ def in_text_order(loan: Loan) -> tuple[int, int, int]:
     return loan.point.number, loan.span.start, loan.from_earlier.depth if loan.from_earlier else 0
 
 
-def breaks(access: Access, loan: Loan, shapes: Shapes) -> Overlap | None:
-    """What an access and a loan of the same local have in common, if they may not have it in common."""
-    if not loan.restricts or (not loan.exclusive and access.kind in _LOOKS):
-        return None
-    accessed, lent = access.place.path, loan.place.path
-    if accessed != lent and ir.are_other_fields(accessed, lent):
-        return None
-    if access.kind is Kind.SHAPE:  # Only replacing what holds the tensor could change its shape.
-        return EVERYTHING if len(lent) < len(accessed) else None
-    if access.kind is Kind.WRITE and loan.survives_replacing(len(accessed)):
-        return None
-    if len(accessed) != len(lent) or access.kind is Kind.MOVE:
-        return EVERYTHING
-    loaned, touched = shapes.regions.get(loan.place), shapes.regions.get(access.place)
-    if loaned is None:
-        return find_overlap(touched, None) if touched else EVERYTHING
-    return find_overlap(loaned, touched, when_taken(loan, shapes))
+def broken_by(access: Access, loans: Iterable[Loan], shapes: Shapes) -> list[tuple[Loan, Overlap]]:
+    """Of some loans of the access's local, those that have something in common with it that they may not."""
+    kind, accessed, regions = access.kind, access.place.path, shapes.regions
+    only_looks, touched, broken = kind in _LOOKS, regions.get(access.place), []
+    compares_regions = kind is not Kind.SHAPE and kind is not Kind.MOVE
+    for loan in loans:
+        if not loan.restricts or (only_looks and not loan.exclusive):
+            continue
+        lent, overlap = loan.place.path, None
+        if lent == accessed and compares_regions:
+            if loaned := regions.get(loan.place):
+                overlap = find_overlap(loaned, touched, when_taken(loan, shapes) if loan.from_earlier else None)
+            else:
+                overlap = find_overlap(touched, None) if touched else EVERYTHING
+        elif kind is Kind.SHAPE:  # Only replacing what holds the tensor could change its shape.
+            overlap = EVERYTHING if len(lent) < len(accessed) and not ir.are_other_fields(accessed, lent) else None
+        elif not (
+            ir.are_other_fields(accessed, lent) or (kind is Kind.WRITE and loan.survives_replacing(len(accessed)))
+        ):
+            overlap = EVERYTHING
+        if overlap:
+            broken.append((loan, overlap))
+    return broken
 
 
 def when_taken(loan: Loan, shapes: Shapes) -> Earlier | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nadya.ir import nodes as ir
 from nadya.ir.graph import Point
 from nadya.ir.types import Tensor
-from nadya.ownership.conflicts import breaks
+from nadya.ownership.conflicts import broken_by
 from nadya.ownership.loans import Loan, Loans
 from nadya.shapes.knowledge import Shapes
 
@@ -18,7 +18,7 @@ def value_overlaps_target(store: ir.Store, point: Point, loans: Loans, shapes: S
         reaching = loans.listed(loans.held_by(loans.before[point.number], loans.flow.cells.of_place(place)))
         if not _are_same_elements(place, target, shapes):
             reaching.append(Loan(place, False, read.span, point, restricts=True))
-        if any(loan.place.local is target.local and breaks(write, loan, shapes) for loan in reaching):
+        if broken_by(write, [loan for loan in reaching if loan.place.local is target.local], shapes):
             return True
     return False
 

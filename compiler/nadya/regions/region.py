@@ -57,6 +57,8 @@ class Region:
             return (type(part), *map(freeze, part)) if isinstance(part, tuple) else part
 
         frozen = freeze((self.view, *islice(self.facts, MOST_FACTS)))
+        if len(_forms) > _MOST_REMEMBERED // 10:
+            _forms.clear()
         return _forms.setdefault(frozen, object()), numbers
 
 
@@ -113,8 +115,6 @@ def remember_apart(first: Region, second: Region, first_was: Earlier | None) -> 
 
 
 def _key(first: Region, second: Region, first_was: Earlier | None) -> Hashable:
-    if len(_forms) > _MOST_REMEMBERED // 10:
-        _forms.clear()
     (form, numbers), (other_form, other_numbers) = first.form, second.form
     shared = numbers == other_numbers or tuple(map(numbers.get, other_numbers))
     if first_was is None:

@@ -47,6 +47,14 @@ def read_number(report: Report, node: tree.Number, expected: Type | None, negate
     if len(node.text) > MAX_NUMBER_LENGTH:
         report(Code.LIMIT, whole_node, f"a number has at most {MAX_NUMBER_LENGTH} characters", "")
         return None
+    if (
+        type(expected) is Integer
+        and node.text.isdecimal()
+        and node.text.isascii()
+        and not negated
+        and int(node.text) <= expected.maximum
+    ):
+        return Literal(expected, int(node.text), "")
     parts = NUMBER.fullmatch(node.text.replace("_", ""))
     if not parts:
         report(Code.SYNTAX, whole_node, f"`{node.text}` is not a number", "a suffix is a type, as in `2u8`")
