@@ -7,6 +7,7 @@ import random
 from typing import NamedTuple
 
 from random_types import (
+    CURSOR,
     DROPPING,
     ENTRY,
     FIELDS,
@@ -280,6 +281,7 @@ class _Generator:
         self.before = before = []
         self.may_escape = bool(self.result or (depth and self.chance(0.7)))
         makers = [self.let, self.let, self.let, self.assign, self.assign, self.use, self.push, self.store, self.jump]
+        makers += [self.log] * (LOGGER in self.types)
         line = self.one_of(*makers, lambda: (call := self.call(None, 0)) and code("{}", "{};", call))
         return [*before, line]
 
@@ -314,6 +316,12 @@ class _Generator:
         if self.chance(0.4) and (element := self.element(writable=True)):
             return code("{} <- {} + 1", "", element, self.value(INT, 1))
         return code("{} <- {} + {} * 2", "", target, self.two_elements(), self.two_elements())
+
+    def log(self):
+        """Lets a `drop` aim a cursor at a number, and then writes some number."""
+        cursor, number = self.needed(CURSOR, writable=True), self.needed(INT, writable=True)
+        name, written = self.fresh("x"), self.place(INT, writable=True)
+        return code(f"let {name} = Logger(&mut {{0}}, &{{1}})\n{{2}} <- 3\nprint({{0}})", "", cursor, number, written)
 
     def jump(self):
         if self.loops and self.chance(0.6):
