@@ -85,6 +85,10 @@ class TypeScope(NameScope):
     ) -> Argument:
         if parameter.type is not None:
             return self.fixed_value(node, header.type_of(parameter, bound))
+        if isinstance(node, tree.Number):
+            message = f"`{parameter.name}` of `{header.name}` stands for a type, but this is a number"
+            hint = f"a template parameter that takes a number has a type, as in `{parameter.name} : idx`"
+            return self._no_type(Code.TYPE_MISMATCH, node, message, hint)
         reader = TypeReader(self)
         type_ = reader.read(node)
         if reader.shapes or any(tensor.rank == ANY_RANK for tensor in tensors_in(type_)):
