@@ -45,6 +45,10 @@ def known_limit(error, body):
     labels = [span["label"] or "" for span in error["spans"] if span["byte_start"] == primary["byte_start"]]
     if error["code"]["code"] == "E0506" and "borrow later used here" in labels:
         return "a borrow is live while it is being stored, even if nothing uses it later"
+    if any(re.match(r"x\d+ = ", line["text"]) for span in error["spans"] for line in span["text"]):
+        return "a variable has one lifetime for all the values that it ever holds"
+    if re.search(r"\} else \{ (Holder \{ to: )?&mut ", body):
+        return "an `if` that yields `&mut` ties the lifetimes inside both targets together"
     if re.search(r"\.n\b|(\.\w+|\(\*x\d+\)) = ", body):
         return "all fields of a struct are live together, and storing to one ends no loan"
     return None

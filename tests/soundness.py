@@ -30,10 +30,11 @@ OWNERSHIP_ERRORS |= {"not-copyable", "move-out-of-borrow", "immutable-assign"}
 def verdict(seed):
     """The first error; or, once all engines agree and no memory or loan is misused, how the run ended."""
     text = random_program(seed)
-    codes = [report.code for report in reports_of(text) if report.severity == "error"]
-    assert OWNERSHIP_ERRORS.issuperset(codes), rendered(text)
+    errors = [report for report in reports_of(text) if report.severity == "error"]
+    # A careless store through `let mut r = &x` makes `r` exclusive, which changes its type.
+    assert all(e.code in OWNERSHIP_ERRORS or e.message.startswith("expected `&mut ") for e in errors), rendered(text)
     try:
-        return codes[0] if codes else "accepted, and fails" if run_everywhere(text).failure else "accepted"
+        return errors[0].code if errors else "accepted, and fails" if run_everywhere(text).failure else "accepted"
     except Exception as error:
         raise AssertionError(f"seed {seed}:\n{text}") from error
 
