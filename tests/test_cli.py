@@ -118,6 +118,25 @@ def test_watch_follows_changes():
             process.kill()
 
 
+def test_watch_waits_while_the_project_file_is_wrong():
+    def save_project(text):
+        Path(".new").write_text(text)
+        os.replace(".new", "nadya-project.yml")
+
+    Path("a.ndy").write_text("fun f() {}")
+    Path("main.ndy").write_text("module a\na.f()")
+    save_project("file: [a.ndy, main.ndy]")
+    with start("check", "--watch") as process:
+        try:
+            assert "no errors" in str(process.stderr.readline())
+            save_project("file: [")
+            assert "nadya-project.yml: line 1: this is not YAML" in str(process.stderr.readline())
+            save_project("file: [a.ndy, main.ndy]")
+            assert "no errors" in str(process.stderr.readline())
+        finally:
+            process.kill()
+
+
 def imported_by(*arguments):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "nadya", *arguments], capture_output=True, text=True

@@ -20,16 +20,17 @@ def check(paths: list[str], as_json: bool, watch: bool) -> int:
     workspace = Workspace()
     if not watch:
         return _check_files(workspace, _source_files(paths), as_json)
-    seen: dict[str, object] | None = None
+    seen: object = None
     while True:
         started = time.perf_counter()
         try:
             stamps = {path: stamp(path) for path in _source_files(paths)}
         except OSError as error:  # The project's file is being edited.
-            stamps = {error.strerror or "": stamp(error.filename)}
-            if stamps != seen:
+            if (failure := (error.strerror, stamp(error.filename))) != seen:
                 complain(f"{error.filename}: {error.strerror}; watching for changes", WRONG_CALL)
-                seen = stamps
+                seen = failure
+            time.sleep(_SECONDS_BETWEEN_POLLS)
+            continue
         # A large folder is polled less often.
         pause = max(_SECONDS_BETWEEN_POLLS, 10 * (time.perf_counter() - started))
         if stamps != seen or workspace.refresh():
