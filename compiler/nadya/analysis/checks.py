@@ -121,6 +121,10 @@ def first_instance(database: Database, declared: Instance) -> Instance:
     """The instance that stands for a declaration when no use chooses one: any arguments, and rank 1."""
     header = header_of(database, declared)
     instance = declared._replace(arguments=header.placeholders) if header and header.template else declared
+    return at_rank_one(database, instance)
+
+
+def at_rank_one(database: Database, instance: Instance) -> Instance:
     open_ranks = signature_of(database, instance).open_ranks
     return instance._replace(ranks=(1,) * open_ranks) if open_ranks else instance
 

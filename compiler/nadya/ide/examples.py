@@ -1,9 +1,8 @@
 """Which instance stands for a generic declaration, in hovers and annotations."""
 
-from nadya.analysis.checks import file_findings, findings_of, first_instance
+from nadya.analysis.checks import at_rank_one, file_findings, findings_of, first_instance
 from nadya.ir.types import BOOL, F32, I32, STRING, UNKNOWN, Argument, Float, Integer, Type, write_arguments
 from nadya.query.engine import Database
-from nadya.semantics.signatures import signature_of
 from nadya.semantics.sources import Instance
 from nadya.semantics.spelling import literal
 from nadya.semantics.templates import Header, header_of
@@ -26,8 +25,7 @@ def example_of(database: Database, declared: Instance) -> Instance:
     for instance in used_instances(database, declared)[:1]:
         return instance
     for type_ in F32, I32:
-        instance = declared._replace(arguments=_plain_arguments(header, type_))
-        instance = instance._replace(ranks=(1,) * signature_of(database, instance).open_ranks)
+        instance = at_rank_one(database, declared._replace(arguments=_plain_arguments(header, type_)))
         if UNKNOWN not in instance.arguments and not findings_of(database, instance).diagnostics:
             return instance
     return first

@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from nadya.analysis.checks import file_findings
+from nadya.analysis.checks import at_rank_one, file_findings
 from nadya.analysis.constants import shapes_of
 from nadya.analysis.reach import TooManyInstances
 from nadya.analysis.summaries import summaries_for
@@ -25,7 +25,6 @@ from nadya.query.engine import Database, Query
 from nadya.records import record
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.name_scope import FieldName, Mention, ModuleName
-from nadya.semantics.signatures import signature_of
 from nadya.semantics.sources import GlobalName, Instance, declaration_of, item_text, script_statements
 from nadya.shapes.knowledge import KnownTensor, Shapes
 from nadya.syntax import tree
@@ -121,8 +120,7 @@ def _describe_declaration(database: Database, instance: Instance) -> list[str]:
     assert declaration, "a mention is of a declaration"
     paragraphs = describe_declaration(declaration, item_text(database, instance.item))
     if isinstance(declaration.node, tree.Function):
-        ranks = instance.ranks or (1,) * signature_of(database, instance).open_ranks
-        paragraphs += describe_summary(database, instance._replace(ranks=ranks))
+        paragraphs += describe_summary(database, instance if instance.ranks else at_rank_one(database, instance))
     elif any(method.node.name.text == "drop" for method in declaration.methods):
         paragraphs.append("It has a `drop`, so it can be moved and not copied.")
     return paragraphs + _which_instance(instance)

@@ -12,7 +12,7 @@ from nadya.interpreter import reductions, views
 from nadya.interpreter.arithmetic import compute
 from nadya.interpreter.frames import Variables
 from nadya.interpreter.text import to_text
-from nadya.interpreter.values import Array, Failure, Pointer, TensorValue, dtype_of, scalar
+from nadya.interpreter.values import Array, Failure, TensorValue, dtype_of, pointer_to_target, scalar
 from nadya.ir import failures
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
@@ -69,9 +69,7 @@ def _read(frame: Frame, expr: ir.Read) -> Any:
 
 def _duplicate(frame: Frame, expr: ir.Duplicate) -> Any:
     def reborrow(borrow: Any) -> Any:
-        is_pointer = type(borrow) is Pointer
-        target = borrow if is_pointer else Pointer([TensorValue(borrow.array, borrow.storage)], 0, None, borrow.tag)
-        return frame.borrow_at(target, exclusive=True)
+        return frame.borrow_at(pointer_to_target(borrow), exclusive=True)
 
     return frame.heap.copy(frame.load(expr.place), expr.type, expr.span, reborrow)
 

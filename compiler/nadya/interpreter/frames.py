@@ -6,7 +6,7 @@ from typing import Any
 from nadya.interpreter import views
 from nadya.interpreter.borrows import Tag
 from nadya.interpreter.heap import Heap
-from nadya.interpreter.values import Failure, Pointer, TensorValue, is_tensor, scalar, view_of
+from nadya.interpreter.values import Failure, Pointer, TensorValue, is_tensor, pointer_to_target, scalar, view_of
 from nadya.ir import failures
 from nadya.ir import nodes as ir
 from nadya.ir.types import Tensor
@@ -41,11 +41,7 @@ class Variables(ABC):
                 at = Pointer(held, step.index, None, at.tag, (*at.path, step.index))
             elif step is ir.DEREF:
                 self.touch(at, writes=False)
-                at = (
-                    held
-                    if type(held) is Pointer
-                    else Pointer([TensorValue(held.array, held.storage)], 0, None, held.tag)
-                )
+                at = pointer_to_target(held)
             elif type(step) is ir.Slot:
                 if not 0 <= (index := self.evaluate(step.at)) < len(held):
                     raise Failure(step.at.span, failures.OUT_OF_BOUNDS, index, len(held))

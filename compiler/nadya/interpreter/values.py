@@ -58,6 +58,12 @@ class Pointer:
     """The fields and slots from there."""
 
 
+def pointer_to_target(borrow: Pointer | TensorValue) -> Pointer:
+    if isinstance(borrow, Pointer):
+        return borrow
+    return Pointer([TensorValue(borrow.array, borrow.storage)], 0, None, borrow.tag)
+
+
 def view_of(at: Pointer) -> Array | None:
     """The elements of a tensor that it covers, if it is a tensor or in one."""
     if at.storage:

@@ -1,9 +1,11 @@
 """Short ways to build IR that several layers need."""
 
+import math
+
 from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
 from nadya.ir.operations import COMPARISONS, Op
-from nadya.ir.types import BOOL, IDX, Aggregate, Reference, Type, reference_to
+from nadya.ir.types import BOOL, IDX, Aggregate, Integer, Reference, Type, reference_to
 
 
 def index(value: int, span: Span) -> ir.Expr:
@@ -52,6 +54,19 @@ def follow(place: ir.Place, path: ir.Path) -> ir.Place:
 def binary(op: Op, left: ir.Expr, right: ir.Expr, proved: bool = False) -> ir.Expr:
     """An operation on two scalars, at the place of the first."""
     return ir.Apply(BOOL if op in COMPARISONS else left.type, left.span, op, (left, right), proved)
+
+
+def cast(value: ir.Expr, type_: Type) -> ir.Expr:
+    """Of a scalar."""
+    return value if value.type is type_ else ir.Apply(type_, value.span, Op.CAST, [value])
+
+
+def identity(op: Op, type_: Type, span: Span) -> ir.Expr:
+    """What a reduction by this operation starts from."""
+    values: dict[Op, int | float] = {Op.MIN: math.inf, Op.MAX: -math.inf, Op.AND: True}
+    if isinstance(type_, Integer):
+        values = {Op.MIN: type_.maximum, Op.MAX: type_.minimum, Op.AND: type_.wrap(-1)}
+    return ir.Const(type_, span, values.get(op, int(op is Op.MUL)))
 
 
 def temporary(type_: Type, span: Span, mutable: bool = False) -> ir.Local:

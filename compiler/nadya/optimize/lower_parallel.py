@@ -6,12 +6,10 @@
 A parallel loop inside another already has a thread, so it becomes a plain loop.
 """
 
-import math
-
 from nadya.ir import build, failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
-from nadya.ir.types import IDX, U64, WIDE, WIDEST, Float, Integer, Type
+from nadya.ir.types import IDX, U64, WIDE, WIDEST, Integer
 from nadya.optimize.loop_nests import NestBuilder
 from nadya.optimize.loops import holds_loop
 
@@ -66,16 +64,16 @@ def _finish(nest: NestBuilder, update: ir.Accumulate, total: ir.Expr) -> None:
     if update.value.type is not IDX or not isinstance(type_, Integer):
         nest.assign(update.place, build.binary(update.op, before, total))
         return
-    exact = nest.bind(build.binary(update.op, _cast(before, WIDEST), _cast(total, WIDEST)))
+    exact = nest.bind(build.binary(update.op, build.cast(before, WIDEST), build.cast(total, WIDEST)))
     lowest, highest = (ir.Const(WIDEST, span, bound) for bound in (type_.minimum, type_.maximum))
     fits = [build.binary(Op.GE, exact, lowest), build.binary(Op.LE, exact, highest)]
     nest.check(fits, failures.total_does_not_fit(type_.name), [], span)
-    nest.assign(update.place, _cast(exact, type_))
+    nest.assign(update.place, build.cast(exact, type_))
 
 
 def _add(total: ir.Place, update: ir.Accumulate, value: ir.Expr) -> ir.Statement:
     span = update.span
-    result = build.binary(update.op, build.read(total, span), _cast(value, total.type))
+    result = build.binary(update.op, build.read(total, span), build.cast(value, total.type))
     if total.type is WIDEST:
         result = build.binary(Op.MIN, result, ir.Const(WIDEST, span, _LARGEST_PRODUCT))
         result = build.binary(Op.MAX, result, ir.Const(WIDEST, span, -_LARGEST_PRODUCT))
@@ -86,13 +84,4 @@ def _identity(update: ir.Accumulate) -> ir.Expr:
     op, type_ = update.op, update.value.type
     if type_ is IDX and (op in (Op.ADD, Op.MUL) or update.place.type is U64):
         type_ = WIDEST if op is Op.MUL else WIDE
-    if isinstance(type_, Float):
-        return ir.Const(type_, update.span, math.inf if op is Op.MIN else -math.inf)
-    if not isinstance(type_, Integer):
-        return ir.Const(type_, update.span, op is Op.AND)
-    values = {Op.MUL: 1, Op.MIN: type_.maximum, Op.MAX: type_.minimum, Op.AND: type_.wrap(-1)}
-    return ir.Const(type_, update.span, values.get(op, 0))
-
-
-def _cast(value: ir.Expr, type_: Type) -> ir.Expr:
-    return value if value.type is type_ else ir.Apply(type_, value.span, Op.CAST, [value])
+    return build.identity(op, type_, update.span)

@@ -1,6 +1,5 @@
 """Reductions and `matmul` as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
 
-import math
 from collections.abc import Sequence
 from functools import reduce
 
@@ -8,7 +7,7 @@ from nadya.diagnostics.model import Span
 from nadya.ir import build, failures
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import BOOL, F64, IDX, Float, Integer, Type, element_of, rank_of
+from nadya.ir.types import BOOL, F64, IDX, Float, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
 
 _PACK_FROM_ROWS = 16
@@ -86,20 +85,14 @@ def _arg_max(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element
 
 
 def _identity(node: ir.Reduce) -> ir.Expr:
-    type_ = element_of(node.operand.type)
-    lowest, highest = (type_.minimum, type_.maximum) if isinstance(type_, Integer) else (-math.inf, math.inf)
-    values = {Reduction.MAX: lowest, Reduction.ARG_MAX: lowest, Reduction.MIN: highest, Reduction.ALL: True}
-    return ir.Const(type_, node.span, values.get(node.reduction, 0))
+    op = Op.MAX if node.reduction is Reduction.ARG_MAX else _COMBINERS[node.reduction]
+    return build.identity(op, element_of(node.operand.type), node.span)
 
 
 def _mean(total: ir.Expr, extents: Sequence[ir.Expr]) -> ir.Expr:
     """In f64, where the count is exact whatever the type of the sum."""
-
-    def cast(value: ir.Expr, type_: Type) -> ir.Expr:
-        return ir.Apply(type_, total.span, Op.CAST, [value])
-
     count = reduce(lambda a, b: build.binary(Op.MUL, a, b, proved=True), extents)
-    return cast(build.binary(Op.DIV, cast(total, F64), cast(count, F64)), total.type)
+    return build.cast(build.binary(Op.DIV, build.cast(total, F64), build.cast(count, F64)), total.type)
 
 
 def lower_matmul(nest: NestBuilder, node: ir.Matmul) -> ir.Place:

@@ -10,7 +10,7 @@ from nadya.diagnostics.model import Span
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.ir.graph import Point
-from nadya.ownership.accesses import Kind, bits
+from nadya.ownership.accesses import bits
 from nadya.ownership.elision import elide_copies
 from nadya.ownership.lives import Lives
 from nadya.ownership.loans import Summaries
@@ -38,10 +38,7 @@ class _Placer:
 
     def drops(self, source: Point, sink: Point, span: Span) -> list[ir.Statement]:
         """The latest defined goes first."""
-        present = self.needed[source.number]
-        for access in self.flow.accesses[source.number]:
-            present &= ~access.cells if access.kind is Kind.MOVE and access.place.is_owned else -1
-        present |= self.flow.defined[source.number]
+        present = self.needed[source.number] & ~self.flow.moved_at(source) | self.flow.defined[source.number]
         return self._drops_of(bits(present & ~self.needed[sink.number] & self.flow.cells.owning)[::-1], span)
 
     def _drops_of(self, cells: list[int], span: Span) -> list[ir.Statement]:

@@ -8,7 +8,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.borrow_sites import can_keep_borrow
 from nadya.ir.graph import Graph, Point, solve
-from nadya.ownership.accesses import Access, Cells, accesses_of
+from nadya.ownership.accesses import Access, Cells, Kind, accesses_of
 
 
 class Flow:
@@ -44,6 +44,14 @@ class Flow:
             defined = accesses[-1].cells
         self.accesses.append(accesses)
         self.defined.append(defined)
+
+    def moved_at(self, point: Point) -> int:
+        """The cells that a point leaves empty."""
+        moved = 0
+        for access in self.accesses[point.number]:
+            if access.kind is Kind.MOVE and access.place.is_owned:
+                moved |= access.cells
+        return moved
 
     @cached_property
     def liveness(self) -> tuple[list[int], list[int]]:

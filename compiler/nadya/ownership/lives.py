@@ -11,7 +11,7 @@ from operator import or_
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.graph import Point, solve
-from nadya.ownership.accesses import Kind, bits
+from nadya.ownership.accesses import bits
 from nadya.ownership.flow import Flow
 from nadya.ownership.loans import Loans, Summaries
 
@@ -67,9 +67,7 @@ class Lives:
         if type(point.statement) is ir.Settle:
             is_last = type(point.successors[0].statement) is ir.Return
             return alive and self._still_needed(point, alive, 0 if is_last else alive & self._awaited.get(point, 0))
-        for access in flow.accesses[point.number]:
-            alive &= ~access.cells if access.kind is Kind.MOVE and access.place.is_owned else -1
-        return alive | flow.defined[point.number] & flow.cells.dropping
+        return alive & ~flow.moved_at(point) | flow.defined[point.number] & flow.cells.dropping
 
     def _still_needed(self, point: Point, alive: int, awaited: int = 0) -> int:
         cells, held = self.flow.cells, self.loans.before[point.number]

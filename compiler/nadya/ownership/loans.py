@@ -21,7 +21,7 @@ from nadya.ir import nodes as ir
 from nadya.ir.borrow_sites import Site, sites_along, sites_of, sites_under
 from nadya.ir.graph import LoopPoints, Point, solve
 from nadya.ir.types import Type
-from nadya.ownership.accesses import Kind, bits, cells_on
+from nadya.ownership.accesses import bits, cells_on
 from nadya.ownership.flow import Flow
 from nadya.records import record
 
@@ -176,9 +176,7 @@ class Loans:
         elif statement and self._keeps_borrow(statement):
             held = self._define(point, statement, held)
         # When a `drop` uses its borrows is decided from these facts, so they are kept until it is moved.
-        kept = flow.cells.dropping
-        for access in flow.accesses[point.number] if kept else ():
-            kept &= ~access.cells if access.kind is Kind.MOVE and access.place.is_owned else -1
+        kept = flow.cells.dropping and flow.cells.dropping & ~flow.moved_at(point)
         kept |= flow.liveness[0][point.number] | flow.defined[point.number] & flow.cells.dropping
         slot_cells = self._slot_cells
         remaining = {slot: loans for slot, loans in held.items() if slot_cells[slot] & kept}

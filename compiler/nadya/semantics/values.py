@@ -45,7 +45,11 @@ def check_as(context: Context, node: tree.Node, type_: Type) -> ir.Expr:
 def dereference(context: Context, value: ir.Expr) -> ir.Expr:
     if type(value.type) is not Reference:
         return value
-    return build.read(value.place if type(value) is ir.Borrow else build.target(place_of(context, value)), value.span)
+    return build.read(_target_place(context, value), value.span)
+
+
+def _target_place(context: Context, borrow: ir.Expr) -> ir.Place:
+    return borrow.place if type(borrow) is ir.Borrow else build.target(place_of(context, borrow))
 
 
 def place_of(context: Context, value: ir.Expr) -> ir.Place:
@@ -104,9 +108,7 @@ def coerce(context: Context, value: ir.Expr, wanted: Type) -> ir.Expr:
         message = f"expected `{wanted}`, found `{value.type}`"
         return context.fail(Code.TYPE_MISMATCH, value.span, message, _advice(value.type, wanted))
     if isinstance(wanted, Reference):
-        return build.borrow(
-            value.place if type(value) is ir.Borrow else build.target(place_of(context, value)), value.span
-        )
+        return build.borrow(_target_place(context, value), value.span)
     value = dereference(context, value)
     if value.type is wanted:
         return value

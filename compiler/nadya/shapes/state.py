@@ -6,7 +6,7 @@ from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.borrow_sites import sites_along, sites_of
 from nadya.ir.changes import Changes, touches
-from nadya.ir.types import BOOL, Aggregate, Integer, Reference, Struct, Tensor, Type
+from nadya.ir.types import BOOL, Aggregate, Integer, Reference, Struct, Tensor, Type, target_of
 from nadya.regions.overlap import is_impossible
 from nadya.regions.symbolic import NO_FACTS, Atom, Symbol, Value, all_of, any_of, constant, equal, variable
 from nadya.regions.views import View
@@ -122,7 +122,7 @@ class State:
 
     def merge(self, first: Known, second: Known, type_: Type, name: str) -> Known:
         """What holds whichever of two paths was taken."""
-        type_ = type_.target if isinstance(type_, Reference) else type_
+        type_ = target_of(type_)
         if isinstance(first, KnownTensor) and isinstance(second, KnownTensor):
             pairs = enumerate(zip(first.shape, second.shape))
             shape = tuple(a if a == b else self.fresh_extent(name, axis) for axis, (a, b) in pairs)
