@@ -4,6 +4,10 @@ import contextlib
 import errno
 import os
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
 CORE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "core", "")
 
 
@@ -20,6 +24,17 @@ def read_source(path: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = f"line {line} is not UTF-8 (byte 0x{error.object[error.start]:02x}); save the file as UTF-8"
         raise OSError(errno.EILSEQ, cause, path) from None
+
+
+def sources_by_folder(root: str, is_skipped: "Callable[[str], bool]" = lambda path: False) -> "Iterator[list[str]]":
+    """The `.ndy` files under a folder. Hidden files and folders, and links to folders, are left out."""
+    for folder, subfolders, names in os.walk(root):
+
+        def is_wanted(name: str, folder: str = folder) -> bool:
+            return not name.startswith(".") and not is_skipped(os.path.join(folder, name))
+
+        subfolders[:] = sorted(filter(is_wanted, subfolders))
+        yield [os.path.join(folder, name) for name in sorted(names) if name.endswith(".ndy") and is_wanted(name)]
 
 
 class Disk:

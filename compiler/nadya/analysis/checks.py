@@ -14,7 +14,7 @@ from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body, BodyKey, Script, body_of, name_span, script_anchor
 from nadya.semantics.definitions import definition_of, modules_in_order
 from nadya.semantics.signatures import signature_of
-from nadya.semantics.sources import GlobalName, Instance, declaration_of, file_imports, file_items, parsed
+from nadya.semantics.sources import GlobalName, Instance, declaration_of, file_imports, file_items, method_names, parsed
 from nadya.semantics.templates import header_of
 from nadya.semantics.type_scope import WHATEVER_THE_ARGUMENTS
 
@@ -84,7 +84,7 @@ def _within(database: Database, path: str, diagnostic: Diagnostic, site: Span | 
     imports = [found for found in file_imports(database, path) if found.target]
     site = site or next(found.span for found in imports if other in modules_in_order(database, found.target or ""))
     notes = [note for note in diagnostic.related if note.span != site]
-    return diagnostic._replace(span=site, label="", related=(Note(diagnostic.span, "it fails here"), *notes))
+    return diagnostic._replace(span=site, label="", fixes=(), related=(Note(diagnostic.span, "it fails here"), *notes))
 
 
 @Query
@@ -112,8 +112,7 @@ def item_findings(database: Database, item: Item) -> Findings:
 
 def declared_instances(database: Database, item: Item) -> list[Instance]:
     """One for an item's declaration, and one for each of its methods."""
-    declaration = declaration_of(database, item)
-    members = ["", *dict.fromkeys(method.node.name.text for method in declaration.methods)] if declaration else []
+    members = ["", *method_names(database, item)] if declaration_of(database, item) else []
     return [first_instance(database, Instance(item, member)) for member in members]
 
 

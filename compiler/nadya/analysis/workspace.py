@@ -1,37 +1,39 @@
 """The files that are being checked: turns each new text into changes of a few inputs, and spans into lines."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import accumulate
+from typing import TypeVar
 
 from nadya.analysis.checks import file_findings, findings_of, gather
 from nadya.analysis.imports import Linker, WrittenImport
+from nadya.analysis.source_file import SourceFile
 from nadya.diagnostics.model import Diagnostic, Item, Location, Related, Report, Span
 from nadya.files import Disk, is_core
-from nadya.query.engine import Database
+from nadya.query.engine import Database, Query
 from nadya.semantics.definitions import modules_in_order
 from nadya.semantics.sources import (
-    GlobalName,
     Instance,
-    defining_items,
     file_imports,
-    file_items,
     item_text,
     parsed,
-    script_items,
-    script_statements,
 )
-from nadya.syntax import tree
-from nadya.syntax.items import resplit
+
+K = TypeVar("K", str, Item)
+V = TypeVar("V")
 
 
 class Workspace:
-    """The files that are set from outside are open. What they import is read from disk, unless it is open too."""
+    """The files that are set from outside are open. The included ones, and all imports, are read from disk."""
 
     def __init__(self) -> None:
         self.database, self.disk = Database(), Disk()
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, SourceFile] = {}
         self._open: dict[str, None] = {}
+        self._included: dict[str, None] = {}
+        self._imported: set[str | None] = set()
 
     def set_text(self, path: str, text: str) -> None:
         """This parses the items that changed and any new import, and is never cancelled."""
@@ -54,6 +56,34 @@ class Workspace:
             del self._open[path]
             self._link()
 
+    def include(self, path: str, text: str) -> None:
+        """Parse a file on disk, and keep it even if nothing imports it. `link` must follow before it is checked."""
+        with self._without_cancelling():
+            self._included[path] = None
+            if path not in self._open:
+                self._update(path, text)
+
+    def link(self, included: Iterable[str]) -> None:
+        """These become the included files."""
+        with self._without_cancelling():
+            self._included = dict.fromkeys(included)
+            self._link()
+
+    @contextmanager
+    def trying(self, path: str, text: str) -> Iterator[None]:
+        """Give an open file another text for a moment. Its changed items may have new identities afterwards."""
+        original = self.text(path)
+        self.set_text(path, text)
+        try:
+            yield
+        finally:
+            self.set_text(path, original)
+
+    def cached(self, query: Query[K, V], key: K) -> V:
+        """A result that is kept as long as its key, which is a path or an item, is."""
+        self._files[key.path if isinstance(key, Item) else key].keep(query, key)
+        return query(self.database, key)
+
     def refresh(self) -> bool:
         """Notice changes on disk, and say whether there were any."""
         if changed := self.disk.forget_changed():
@@ -63,14 +93,23 @@ class Workspace:
 
     @property
     def paths(self) -> list[str]:
-        """Of the open files and all that they import."""
+        """Of the open and the included files, and all that they import."""
         return list(self._files)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._files
+
+    def is_imported(self, path: str) -> bool:
+        return path in self._imported
 
     def text(self, path: str) -> str:
         return self._files[path].text
 
-    def reports(self, path: str) -> list[Report]:
-        return self._in_order(file_findings(self.database, path).diagnostics)
+    def reports(self, path: str, more: Iterable[Diagnostic] = ()) -> list[Report]:
+        return self._in_order([*file_findings(self.database, path).diagnostics, *more])
+
+    def syntax_reports(self, path: str) -> list[Report]:
+        return self._in_order(found for item in self._files[path].items for found in parsed(self.database, item)[1])
 
     def reports_with_imports(self, *paths: str) -> list[Report]:
         modules = dict.fromkeys(module for path in paths for module in modules_in_order(self.database, path))
@@ -93,29 +132,31 @@ class Workspace:
         text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         # In an editor's buffer a BOM is a character of the first line, so it becomes a space and keeps its column.
         text = " " + text[1:] if text.startswith("\ufeff") else text
-        file = self._files.get(path) or self._files.setdefault(path, _File(self.database, path))
+        file = self._files.get(path) or self._files.setdefault(path, SourceFile(self.database, path))
         imports = file.imports
         file.update(text)
-        self.database.keep(file_findings, path)
+        file.keep(file_findings, path)
         return file.imports != imports
 
-    def _link(self) -> None:
-        def load(path: str) -> list[WrittenImport] | None:
-            if path not in self._open:
-                if (text := self.disk.read(path)) is None:
-                    return None
-                self._update(path, text)
-            return self._files[path].imports
+    def _load(self, path: str) -> list[WrittenImport] | None:
+        if path not in self._open:
+            if (text := self.disk.read(path)) is None:
+                return None
+            self._update(path, text)
+        return self._files[path].imports
 
-        linked = Linker(self.disk, load).link(self._open)
+    def _is_readable(self, path: str) -> bool:
+        with suppress(OSError):
+            return self._load(path) is not None
+        return False
+
+    def _link(self) -> None:
+        linked = Linker(self.disk, self._load).link([*self._open, *filter(self._is_readable, self._included)])
         for path, imports in linked.items():
             self.database.set(file_imports, path, tuple(imports))
+        self._imported = {found.target for imports in linked.values() for found in imports}
         for path in [path for path in self._files if path not in linked]:
-            self._files.pop(path).update("")
-            self.database.forget(file_findings, path)
-            self.database.unset(file_items, path)
-            self.database.unset(script_items, path)
-            self.database.unset(file_imports, path)
+            self._files.pop(path).close()
 
     def _in_order(self, diagnostics: Iterable[Diagnostic]) -> list[Report]:
         """A mistake that shows twice on a line, or in several instances, is given once."""
@@ -127,113 +168,34 @@ class Workspace:
         return list(unique.values())
 
     def _report(self, diagnostic: Diagnostic) -> Report:
-        code, span, message, label, notes, hint = diagnostic
+        code, span, message, label, notes, hint, _ = diagnostic
         related = tuple([Related(self.locate(note.span), note.message) for note in notes])
         return Report(self.locate(span), code.severity, code.value, message, label, related, hint)
 
     def locate(self, span: Span) -> Location:
         item, start, end = span
-        text = item_text(self.database, item)
-        line = item.line + 1 + text.count("\n", 0, start)
-        end_line = line + text.count("\n", start, end)
-        return Location(item.path, line, start - text.rfind("\n", 0, start), end_line, end - text.rfind("\n", 0, end))
+        starts = _line_starts(item_text(self.database, item))
+        first, last = bisect_right(starts, start), bisect_right(starts, end)
+        column, end_column = start - starts[first - 1] + 1, end - starts[last - 1] + 1
+        return Location(item.path, item.line + first, column, item.line + last, end_column)
 
     def offset_at(self, path: str, line: int, column: int) -> tuple[Item, int] | None:
         """The item at a position that counts from 1, and the offset into it."""
+        for item in self.items_on(path, range(line, line + 1)):
+            text = item_text(self.database, item)
+            start, after, *_ = (*_line_starts(text)[line - 1 - item.line :][:2], len(text) + 1, len(text) + 1)
+            return item, min(start + column, after) - 1
+        return None
+
+    def items_on(self, path: str, lines: range) -> list[Item]:
+        """The lines count from 1. Those past the end belong to the last item."""
         items = self._files[path].items
-        if not items:
-            return None
-        item = items[max(0, bisect_right(items, line - 1, key=lambda item: item.line) - 1)]
-        *above, rest = item_text(self.database, item).split("\n", line - 1 - item.line)
-        return item, sum(map(len, above)) + len(above) + min(column - 1, len(rest.partition("\n")[0]))
+        first, stop = (
+            bisect_right(items, line - 1, key=lambda item: item.line) for line in (lines.start, lines.stop - 1)
+        )
+        return items[max(0, first - 1) : stop]
 
 
-class _File:
-    def __init__(self, database: Database, path: str) -> None:
-        self.database, self.path = database, path
-        self.text = ""
-        self.items: list[Item] = []
-        self._texts: list[str] = []
-        self._names: dict[Item, list[str]] = {}
-        self._definers: dict[str, set[Item]] = {}
-        self._in_script: set[Item] = set()
-        self._imports: dict[Item, list[WrittenImport]] = {}
-
-    @property
-    def imports(self) -> list[WrittenImport]:
-        return [
-            written for item in sorted(self._imports, key=lambda item: item.line) for written in self._imports[item]
-        ]
-
-    def update(self, text: str) -> None:
-        if text == self.text:
-            return
-        first, stop, texts = resplit(self._texts, self.text, text)
-        old_items, old_texts = self.items[first:stop], self._texts[first:stop]
-        items = self._identify(old_items, old_texts, texts)
-        line = old_items[0].line if old_items else 0
-        for item, item_source in zip(items, texts):
-            item.line = line
-            line += item_source.count("\n")
-        if stop < len(self.items) and (shift := line - self.items[stop].line):
-            for item in self.items[stop:]:
-                item.line += shift
-        self.text, self.items[first:stop], self._texts[first:stop] = text, items, texts
-
-        was_in_script = [item for item in old_items if item in self._in_script]
-        removed = set(old_items).difference(items)
-        names = {name for item in old_items for name in self._forget(item)}
-        names.update(name for item, item_source in zip(items, texts) for name in self._learn(item, item_source))
-        self._publish(names)
-        if items != old_items:
-            self.database.set(file_items, self.path, tuple(self.items))
-        if was_in_script != [item for item in items if item in self._in_script]:
-            self.database.set(script_items, self.path, tuple([i for i in self.items if i in self._in_script]))
-        for item in removed:
-            self.database.forget(parsed, item)
-            self.database.unset(item_text, item)
-
-    def _identify(self, old_items: Sequence[Item], old_texts: Sequence[str], texts: Sequence[str]) -> list[Item]:
-        """An unchanged text keeps its item, and the changed ones take the other items in order."""
-        by_text: dict[str, list[Item]] = {}
-        for item, text in zip(reversed(old_items), reversed(old_texts)):
-            by_text.setdefault(text, []).append(item)
-        kept = [by_text[text].pop() if by_text.get(text) else None for text in texts]
-        taken = set(kept)
-        spare = (item for item in old_items if item not in taken)
-        return [item or next(spare, None) or Item(self.path, 0) for item in kept]
-
-    def _forget(self, item: Item) -> list[str]:
-        self._in_script.discard(item)
-        self._imports.pop(item, None)
-        for name in self._names[item]:
-            self._definers[name].discard(item)
-        return self._names.pop(item)
-
-    def _learn(self, item: Item, text: str) -> list[str]:
-        self.database.set(item_text, item, text)
-        self.database.keep(parsed, item)
-        statements = parsed(self.database, item).statements
-        self._names[item] = [name.text for statement in statements for name in tree.defined_names(statement)]
-        for name in self._names[item]:
-            self._definers.setdefault(name, set()).add(item)
-        for module in [statement for statement in statements if type(statement) is tree.Module]:
-            segments, span = (
-                tuple(name.text for name in module.path),
-                Span(item, module.path[0].start, module.path[-1].end),
-            )
-            self._imports.setdefault(item, []).append(
-                WrittenImport(segments, module.alias.text if module.alias else None, span)
-            )
-        if script_statements(self.database, item):
-            self._in_script.add(item)
-        return self._names[item]
-
-    def _publish(self, names: Iterable[str]) -> None:
-        for name in names:
-            if definers := self._definers[name]:
-                in_order = tuple(sorted(definers, key=lambda item: item.line))
-                self.database.set(defining_items, GlobalName(self.path, name), in_order)
-            else:
-                del self._definers[name]
-                self.database.unset(defining_items, GlobalName(self.path, name))
+@lru_cache(maxsize=64)
+def _line_starts(text: str) -> list[int]:
+    return [0, *accumulate([len(line) + 1 for line in text.split("\n")[:-1]])]

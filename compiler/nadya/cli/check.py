@@ -1,17 +1,14 @@
 """`nadya check`."""
 
-import errno
-import os
 import sys
 import time
-from collections.abc import Iterator
 
 from nadya.analysis.workspace import Workspace
+from nadya.cli.paths import source_files
 from nadya.cli.terminal import ERRORS_IN_TEXT, WRONG_CALL, complain, wants_colour
 from nadya.diagnostics.model import has_errors
 from nadya.diagnostics.render import render_all
-from nadya.files import Disk, named_like, read_source, stamp
-from nadya.project import find_project
+from nadya.files import named_like, read_source, stamp
 
 _SECONDS_BETWEEN_POLLS = 0.05
 
@@ -19,12 +16,12 @@ _SECONDS_BETWEEN_POLLS = 0.05
 def check(paths: list[str], as_json: bool, watch: bool) -> int:
     workspace = Workspace()
     if not watch:
-        return _check_files(workspace, _source_files(paths), as_json)
+        return _check_files(workspace, source_files(paths), as_json)
     seen: object = None
     while True:
         started = time.perf_counter()
         try:
-            stamps = {path: stamp(path) for path in _source_files(paths)}
+            stamps = {path: stamp(path) for path in source_files(paths)}
         except OSError as error:  # The project's file is being edited.
             if (failure := (error.strerror, stamp(error.filename))) != seen:
                 complain(f"{error.filename}: {error.strerror}; watching for changes", WRONG_CALL)
@@ -58,24 +55,3 @@ def _check_files(workspace: Workspace, files: list[str], as_json: bool) -> int:
     else:
         sys.stderr.write(render_all(reports, workspace.text, wants_colour()))
     return status or ERRORS_IN_TEXT * has_errors(reports)
-
-
-def _source_files(paths: list[str]) -> list[str]:
-    """Each once, under the first name that it is given. No path means the current project, or else this folder."""
-    if not paths:
-        project = find_project(".", Disk())
-        paths = project.files or [project.root] if project else ["."]
-        if project and (missing := next((path for path in paths if not os.path.exists(path)), None)):
-            raise OSError(errno.ENOENT, f"it lists {missing}, which does not exist", project.path)
-    found: dict[str, str] = {}
-    for path in paths:
-        for file in _files_under(path) if os.path.isdir(path) else [path]:
-            found.setdefault(os.path.realpath(file), file)
-    return list(found.values())
-
-
-def _files_under(root: str) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        sources = sorted(name for name in names if name.endswith(".ndy") and not name.startswith("."))
-        yield from (os.path.join(folder, name).removeprefix("./") for name in sources)

@@ -10,7 +10,7 @@ import nadya
 from nadya.cli.terminal import INTERNAL_ERROR, WRONG_CALL, complain
 from nadya.deep_stack import call_on_deep_stack
 
-_LATER_COMMANDS = ("compile", "test", "fmt", "fpcheck")
+_LATER_COMMANDS = ("compile", "test", "fpcheck")
 
 
 def main() -> None:
@@ -40,6 +40,10 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         from nadya.cli.explain import explain
 
         return explain(arguments.code)
+    if arguments.command == "fmt":
+        from nadya.cli.fmt import format_files
+
+        return format_files(arguments.paths, arguments.check)
     if arguments.device != "cpu":
         return complain("`--device cuda` is not supported yet", WRONG_CALL)
     if arguments.command == "check":
@@ -89,13 +93,16 @@ def _parse(words: list[str]) -> argparse.Namespace:
         inspect = commands.add_parser("inspect", parents=[shared], help="show lifetimes, copies and subview maps")
         inspect.add_argument("path", nargs="?", default=".", metavar="PATH", help="as for `run`")
         inspect.add_argument("--format", choices=("text", "json"), default="text", help="annotated source, or JSON")
+        fmt = commands.add_parser("fmt", help="format files in place")
+        fmt.add_argument("paths", nargs="*", metavar="PATH", help="as for `check`")
+        fmt.add_argument("--check", action="store_true", help="only list the files that would change")
         explain = commands.add_parser("explain", help="explain a diagnostic, with a wrong and a right program")
         explain.add_argument("code", nargs="?", metavar="CODE", help="such as borrow-conflict (default: list them)")
     # What follows `--` belongs to the program.
     arguments, rest = parser.parse_known_args(
         words[: words.index("--")] if words[:1] == ["run"] and "--" in words else words
     )
-    if rest and (arguments.command != "check" or any(word.startswith("-") for word in rest)):
+    if rest and (arguments.command not in ("check", "fmt") or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:
         arguments.paths += rest  # Paths may stand on both sides of an option.

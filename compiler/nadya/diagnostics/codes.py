@@ -27,7 +27,8 @@ class Code(Enum):
     INTERNAL_ERROR = "internal-error"
     MISSING_MUT = "missing-mut"
     REPOINTED_BORROW = "repointed-borrow"
+    UNUSED_NAME = "unused-name"
 
     @property
     def severity(self) -> str:
-        return "warning" if self in (Code.MISSING_MUT, Code.REPOINTED_BORROW) else "error"
+        return "warning" if self in (Code.MISSING_MUT, Code.REPOINTED_BORROW, Code.UNUSED_NAME) else "error"

@@ -30,6 +30,22 @@ class Note(NamedTuple):
     message: str
 
 
+class Edit(NamedTuple):
+    span: Span
+    text: str
+
+
+class Fix(NamedTuple):
+    """A guess. An editor offers it only after trying it."""
+
+    title: str
+    edits: tuple[Edit, ...]
+
+
+def enclosing(title: str, span: Span, before: str, after: str = "") -> Fix:
+    return Fix(title, (Edit(span._replace(end=span.start), before), Edit(span._replace(start=span.end), after)))
+
+
 class Diagnostic(NamedTuple):
     code: Code
     span: Span
@@ -37,6 +53,7 @@ class Diagnostic(NamedTuple):
     label: str = ""
     related: tuple[Note, ...] = ()
     hint: str = ""
+    fixes: tuple[Fix, ...] = ()
 
 
 class Location(NamedTuple):

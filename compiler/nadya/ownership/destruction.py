@@ -22,7 +22,11 @@ from nadya.shapes.knowledge import Shapes
 def make_runnable(function: ir.Function, shapes: Shapes, summaries: Summaries, poll: Callable[[], None]) -> ir.Function:
     """A function that passed the check, with its copies elided, its stores classified and its Drops placed."""
     function = elide_copies(Lives(function, summaries, poll))
-    placer = _Placer(Lives(function, summaries, poll), shapes)
+    return place_drops(Lives(function, summaries, poll), shapes)
+
+
+def place_drops(lives: Lives, shapes: Shapes) -> ir.Function:
+    function, placer = lives.flow.function, _Placer(lives, shapes)
     entry = placer.graph.entry
     return walk.with_body(
         function, placer.drops(entry, entry.successors[0], function.span) + placer.block(function.body)

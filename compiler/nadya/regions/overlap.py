@@ -56,19 +56,19 @@ class Question:
             [Symbol(f"#{axis}", 0) for axis, _ in enumerate(views[0].root_shape if views else ())] for _ in "ab"
         )
         self.extents = {symbol for view in views for extent in view.root_shape for symbol in extent.symbols()}
-        self.wanted, self.known = [_contains(first.view, self.element)], list(islice(first.facts, MOST_FACTS))
+        self.wanted, self.known = [contains(first.view, self.element)], list(islice(first.facts, MOST_FACTS))
         if first_was:
             self.wanted, self.known = _in_other_iteration(self.wanted[0], self.known, first_was)
         if second:
-            self.wanted.append(_contains(second.view, self.element if same_element else other))
+            self.wanted.append(contains(second.view, self.element if same_element else other))
             self.known += islice(second.facts, MOST_FACTS)
 
     def symbols(self) -> list[Symbol]:
-        return list(_symbols(self.wanted + _relevant(self.known, self.wanted)))
+        return list(_symbols(self.wanted + relevant(self.known, self.wanted)))
 
     def answer(self, assuming: Fact = TRUE, rounds: int = MOST_ROUNDS) -> Overlap | None:
         wanted = [*self.wanted, assuming]
-        found = solve(wanted + _relevant(self.known, wanted), self.element, rounds)
+        found = solve(wanted + relevant(self.known, wanted), self.element, rounds)
         if isinstance(found, Outcome):
             return None if found is Outcome.IMPOSSIBLE else Overlap(None)
         if not found.is_exact:
@@ -84,7 +84,7 @@ def is_impossible(facts: Facts) -> bool:
     return FALSE in known or (len(known) > 1 and solve(known, rounds=1) is Outcome.IMPOSSIBLE)
 
 
-def _contains(view: View, element: list[Symbol]) -> Fact:
+def contains(view: View, element: list[Symbol]) -> Fact:
     """That the element is one of the view's: it has some indices there, within bounds at every level."""
     if not view.changes:
         return TRUE
@@ -129,7 +129,7 @@ def _in_other_iteration(holds: Fact, facts: list[Fact], earlier: Earlier) -> tup
     return wanted, known
 
 
-def _relevant(known: list[Fact], wanted: list[Fact]) -> list[Fact]:
+def relevant(known: list[Fact], wanted: list[Fact]) -> list[Fact]:
     """The known facts that share symbols with the question, directly or through one another."""
     reached = set(_symbols(wanted))
     unused = [(fact, set(_symbols([fact]))) for fact in {id(fact): fact for fact in known}.values()]

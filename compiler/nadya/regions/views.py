@@ -1,9 +1,9 @@
 """Subviews as maps from their own indices to those of the tensor that they were taken from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, constant, divide, remainder, variable
 
@@ -51,6 +51,15 @@ class View(NamedTuple):
 
     def then(self, change: Change, shape: Shape) -> "View":
         return View(self.root_shape, (*self.changes, (change, shape)))
+
+    def mapped(self, rewrite: Callable[[Value], Value]) -> "View":
+        def walk(part: Any) -> Any:
+            if isinstance(part, tuple):
+                return getattr(type(part), "_make", tuple)(map(walk, part))
+            return rewrite(part) if isinstance(part, Value) else part
+
+        view: View = walk(self)
+        return view
 
     def as_one_select(self) -> Select | None:
         """The ranges of the root that give this view, unless axes were rearranged."""

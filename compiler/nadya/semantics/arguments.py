@@ -18,6 +18,7 @@ from nadya.semantics.ordering import Mark, hold, hold_indices, mark
 from nadya.semantics.places import borrow_place, check_borrow
 from nadya.semantics.signatures import Parameter, Passing, Signature, fix_ranks, open_ranks_of, signature_of
 from nadya.semantics.sources import Instance
+from nadya.semantics.suggestions import similar_names
 from nadya.semantics.templates import Header, Inference
 from nadya.semantics.type_scope import wrong_count
 from nadya.semantics.values import coerce, dereference, own, place_of
@@ -126,7 +127,8 @@ class _Call:
         for position, node in enumerate(nodes):
             if isinstance(node, tree.Named) and node.name.text not in names:
                 hint = "its fields are " + ", ".join(f"`{name}`" for name in names)
-                context.report(Code.UNKNOWN_NAME, node.name, f"`{struct}` has no field `{node.name.text}`", hint)
+                meant = similar_names(node.name.text, names)
+                context.report_unknown(node.name, f"`{struct}` has no field `{node.name.text}`", meant, hint)
                 return None
             position = names.index(node.name.text) if isinstance(node, tree.Named) else position
             if position in written or position >= len(names):

@@ -8,9 +8,11 @@ from nadya.files import is_core
 from nadya.ir import nodes as ir
 from nadya.ir.types import BOOL, IDX, Literal
 from nadya.semantics.context import Context
+from nadya.semantics.suggestions import similar_names
 from nadya.syntax import tree
 
 _OF_LOOPS, _OF_FUNCTIONS = ("Parallel", "Unroll", "Vectorize"), ("Extern", "Test")
+ATTRIBUTES = (*_OF_LOOPS, *_OF_FUNCTIONS)
 _LARGEST_HINT = 64
 
 
@@ -52,7 +54,7 @@ def check_declaration_attributes(context: Context, attributes: Sequence[tree.Nam
 
 def _report_misplaced(context: Context, attribute: tree.Named, home: str) -> None:
     name = attribute.name.text
-    if name in (*_OF_LOOPS, *_OF_FUNCTIONS):
+    if name in ATTRIBUTES:
         context.report(Code.SYNTAX, attribute.name, f"the attribute `{name}` belongs before {home}")
     else:
-        context.report(Code.UNKNOWN_NAME, attribute.name, f"there is no attribute `{name}`")
+        context.report_unknown(attribute.name, f"there is no attribute `{name}`", similar_names(name, ATTRIBUTES))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Span
+from nadya.diagnostics.model import Span, enclosing
 from nadya.files import is_core
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
@@ -135,7 +135,9 @@ def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> 
     elif place.type.holds_exclusive and isinstance(name := tree.ungrouped(node.value), tree.Name):
         message = f"this points the borrow at `{name.text}`'s target, and stores nothing"
         hint = f"write `copy({name.text})` to store, or `&mut {name.text}` to point"
-        context.report(Code.REPOINTED_BORROW, span, message, hint)
+        store = enclosing("Store a copy", context.span(name), "copy(", ")")
+        point = enclosing("Point with `&mut`", context.span(name), "&mut ")
+        context.report(Code.REPOINTED_BORROW, span, message, hint, (), (store, point))
     if first < since[0]:
         held = _before_the_target(context, value, place.type, first, since)
         value, since = held, since if held is value else mark(context)

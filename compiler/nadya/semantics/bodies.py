@@ -7,7 +7,7 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Span
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import I32, IDX, UNIT, UNKNOWN, Integer, Literal, destructors_in, reference_to
+from nadya.ir.types import I32, IDX, UNIT, UNKNOWN, Integer, Literal, Type, destructors_in, reference_to
 from nadya.query.engine import Database, Query
 from nadya.records import record
 from nadya.semantics.arguments import emit_call
@@ -61,13 +61,18 @@ class Body:
 
 @Query
 def body_of(database: Database, key: BodyKey) -> Body:
+    return check_types(database, key, None)
+
+
+def check_types(database: Database, key: BodyKey, types: dict[Span, Type] | None) -> Body:
+    """`types` is given the type of each expression."""
     if isinstance(key, Instance):
-        return _check(database, key.item, lambda context: _declaration(context, key))
+        return _check(database, key.item, types, lambda context: _declaration(context, key))
     if isinstance(key, Script):
-        return _check(database, script_anchor(database, key.path), lambda context: _script(context, key))
+        return _check(database, script_anchor(database, key.path), types, lambda context: _script(context, key))
     item = definition_of(database, key).item
     assert item, "only a constant has a body"
-    return _check(database, item, lambda context: _constant(context, key))
+    return _check(database, item, types, lambda context: _constant(context, key))
 
 
 @Query
@@ -97,12 +102,12 @@ def finish(context: Context, name: str, parameters: list[ir.Local]) -> Body:
     return Body(function, context.diagnostics, context.mentions, context.calls, constants, [])
 
 
-def _check(database: Database, item: Item, check: Callable[[Context], Body]) -> Body:
+def _check(database: Database, item: Item, types: dict[Span, Type] | None, check: Callable[[Context], Body]) -> Body:
     """Whether `let mut r = &x` is exclusive shows only later, so check again until no such news comes."""
     exclusive: set[tree.Node] = set()
     while True:
         context = Context(database, item, ENVIRONMENT)
-        context.exclusive_aliases = exclusive.copy()
+        context.exclusive_aliases, context.types = exclusive.copy(), types
         body = check(context)
         if context.exclusive_aliases == exclusive:
             return body

@@ -15,7 +15,8 @@ from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.name_scope import Mention, module_name
 from nadya.semantics.names import look_up
 from nadya.semantics.places import check_place, report_missing_member, visible_fields
-from nadya.semantics.sources import GlobalName, Instance
+from nadya.semantics.sources import GlobalName, Instance, method_names
+from nadya.semantics.suggestions import similar_names
 from nadya.semantics.templates import SELF, header_of
 from nadya.semantics.type_syntax import TypeReader
 from nadya.syntax import tree
@@ -79,7 +80,8 @@ def _member(context: Context, node: tree.Member) -> Callee | Type:
     if item := _struct_named(context, base):
         context.mentions.append(Mention(context.span(base), Instance(item)))
         if not (callee := _callee(context, item, name.text, name)):
-            context.report(Code.UNKNOWN_NAME, name, f"`{tree.path_text(base)}` has no method `{name.text}`")
+            meant = similar_names(name.text, method_names(context.database, item))
+            context.report_unknown(name, f"`{tree.path_text(base)}` has no method `{name.text}`", meant)
         return callee or UNKNOWN
     return _method(context, node)
 

@@ -56,6 +56,8 @@ class Context(TypeScope):
         self.calls: dict[Instance, Span] = {}
         self.constants: dict[GlobalName, ir.Local] = {}
         self.moves: list[tuple[ir.Local, Span]] = []
+        self.types: dict[Span, Type] | None = None
+        """That of each expression, if an editor asks."""
 
         self.signature: Signature | None = None
         self.result = build.temporary(UNIT, Span(item, 0, 0))
@@ -88,7 +90,15 @@ class Context(TypeScope):
 
     def check(self, node: tree.Node, expected: Type | None = None) -> ir.Expr:
         """`expected` guides literals only; the caller checks the type that it gets."""
-        return self._rules[type(node)](self, node, expected)
+        value = self._rules[type(node)](self, node, expected)
+        if self.types is not None:
+            self.types[self.span(node)] = value.type
+        return value
+
+    def traced(self, node: tree.Node, place: ir.Place | None) -> ir.Place | None:
+        if self.types is not None and place:
+            self.types[self.span(node)] = place.type
+        return place
 
     def unit(self, node: tree.Node) -> ir.Expr:
         return ir.MakeTuple(UNIT, self.span(node), ()) if self.reachable else self.invalid(node)

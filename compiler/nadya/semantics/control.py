@@ -6,13 +6,13 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Note, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
-from nadya.ir.types import BOOL, IDX, UNIT, UNKNOWN, Reference, Type
+from nadya.ir.types import BOOL, IDX, UNIT, UNKNOWN, Reference, Scalar, Type
 from nadya.semantics.attributes import PLAIN_LOOP, LoopAttributes
 from nadya.semantics.context import DISCARDED, Branch, Context
 from nadya.semantics.extents import expect_declared
 from nadya.semantics.literals import literal_kind
 from nadya.semantics.ordering import hold_all, mark
-from nadya.semantics.values import check_as, coerce, common_type, dereference, own
+from nadya.semantics.values import check_as, coerce, common_type, conversion_fix, dereference, own
 from nadya.syntax import tree
 
 
@@ -85,7 +85,9 @@ def _type_of_branches(context: Context, then: Branch, otherwise: Branch) -> Type
         return type_
     message = f"the branches of this `if` are `{then.value.type}` and `{otherwise.value.type}`"
     related = (Note(then.value.span, f"this one is `{then.value.type}`"),)
-    context.report(Code.TYPE_MISMATCH, otherwise.value.span, message, related=related)
+    values = then.value, otherwise.value
+    fixes = [conversion_fix(one, other.type) for one, other in (values[::-1], values) if isinstance(other.type, Scalar)]
+    context.report(Code.TYPE_MISMATCH, otherwise.value.span, message, "", related, tuple(fixes))
     return UNKNOWN
 
 

@@ -1,10 +1,12 @@
 """What names and paths mean in one declaration, and the values that are known while it is checked."""
 
 import os
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Item, Note, Span
+from nadya.diagnostics.model import Diagnostic, Edit, Fix, Item, Note, Span
 from nadya.ir import nodes as ir
 from nadya.ir.types import BOOL, IDX, SCALARS, STRING, UNKNOWN, Argument, Integer, Literal, Struct, Type
 from nadya.query.engine import Database, Query
@@ -18,12 +20,15 @@ from nadya.semantics.definitions import (
 )
 from nadya.semantics.sources import GlobalName, Instance
 from nadya.semantics.spelling import INTEGER_OPERATORS, compute_integer, literal, read_number, read_text
+from nadya.semantics.suggestions import similar_globals, similar_names
 from nadya.syntax import tree
 
 NAMED_TYPES: dict[str, Type] = {**SCALARS, "string": STRING}
 
 AT_RUN_TIME = Literal(UNKNOWN, 0, "_")
 """The argument for a template parameter that is only an extent, and that the call does not fix."""
+
+_MOST_MISTAKES_GUESSED_AT = 20
 
 
 class FieldName(NamedTuple):
@@ -66,10 +71,28 @@ class NameScope:
         return Span(self.item, node.start, node.end)
 
     def report(
-        self, code: Code, where: tree.Node | Span, message: str, hint: str = "", related: tuple[Note, ...] = ()
+        self,
+        code: Code,
+        where: tree.Node | Span,
+        message: str,
+        hint: str = "",
+        related: tuple[Note, ...] = (),
+        fixes: tuple[Fix, ...] = (),
     ) -> None:
         span = where if isinstance(where, Span) else self.span(where)
-        self.diagnostics.append(Diagnostic(code, span, message, "", related, hint))
+        self.diagnostics.append(Diagnostic(code, span, message, "", related, hint, fixes))
+
+    def report_unknown(self, where: tree.Node | Span, message: str, meant: Sequence[str], hint: str = "") -> None:
+        """`meant` is what could stand in its place, the likeliest first. `hint` is for when nothing could."""
+        span = where if isinstance(where, Span) else self.span(where)
+        fixes = tuple(Fix(f"Change to `{text}`", (Edit(span, text),)) for text in meant)
+        self.report(Code.UNKNOWN_NAME, span, message, f"did you mean `{meant[0]}`?" if meant else hint, (), fixes)
+
+    def similar(self, name: str, path: str, *others: Iterable[str]) -> list[str]:
+        """Among a file's top-level names, and some others."""
+        if len(self.diagnostics) > _MOST_MISTAKES_GUESSED_AT:
+            return []
+        return similar_names(name, chain(similar_globals(self.database, GlobalName(path, name)), *others))
 
     def definition(self, name: str) -> Definition:
         definition = definition_of(self.database, GlobalName(self.item.path, name))
@@ -153,7 +176,9 @@ class NameScope:
         if definition.kind is Kind.STRUCT or (definition.kind is Kind.NOTHING and name.name in NAMED_TYPES):
             self.report(Code.TYPE_MISMATCH, node, f"`{name.name}` is a type, but a value is needed here")
         elif definition.kind is Kind.NOTHING:
-            self.report(Code.UNKNOWN_NAME, node, f"no value named `{name.name}` is known here at compile time")
+            message = f"no value named `{name.name}` is known here at compile time"
+            written = node.name if isinstance(node, tree.Member) else node
+            self.report_unknown(written, message, self.similar(name.name, name.path, self.arguments))
         elif definition.kind is not Kind.REPORTED:
             return _literal_of(self.database, name) if definition.kind is Kind.CONSTANT else None
         return UNKNOWN

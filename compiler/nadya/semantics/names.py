@@ -6,14 +6,18 @@ from nadya.ir import nodes as ir
 from nadya.ir.types import UNKNOWN
 from nadya.semantics.context import Context
 from nadya.semantics.definitions import Definition, Kind, definition_of, modules_in_scope
-from nadya.semantics.name_scope import InModule, Mention
-from nadya.semantics.sources import GlobalName, Instance
+from nadya.semantics.name_scope import InModule, Mention, module_name
+from nadya.semantics.sources import GlobalName, Instance, method_names
 from nadya.semantics.templates import SELF, header_of
 from nadya.syntax import tree
 
 TRANSCENDENTALS = frozenset({"exp", "log", "sin", "cos", "tanh", "erf", "pow"})
 _LATER = TRANSCENDENTALS | {"Some", "None", "rtType", "rtTuple", "rtTupleType", "rtTensorType", "append"}
 _DECLARED = (Kind.FUNCTION, Kind.STRUCT, Kind.REPORTED)
+_HINTS = {
+    "drop": "a value is destroyed after its last use, with no call",
+    **dict.fromkeys(("core", "Vector"), "import the module first, as in `module core::Vector`"),
+}
 
 
 def look_up(context: Context, name: str) -> Definition:
@@ -44,7 +48,10 @@ def resolve_in_module(context: Context, found: InModule, node: tree.Member) -> i
     if not found.name:
         context.report(Code.TYPE_MISMATCH, node, f"`{tree.path_text(node)}` is a module, not a value")
     elif not local and definition.kind is Kind.NOTHING:
-        context.report(Code.UNKNOWN_NAME, span, f"the module `{tree.path_text(node.base)}` has no `{found.name}`")
+        message, methods = f"the module `{tree.path_text(node.base)}` has no `{found.name}`", list[str]()
+        if struct := definition_of(context.database, GlobalName(found.path, module_name(found.path))).item:
+            methods = method_names(context.database, struct)
+        context.report_unknown(span, message, context.similar(found.name, found.path, methods))
     elif local := local or resolve_global(context, name, span, definition):
         context.mentions.append(Mention(span, local))
     return local
@@ -83,23 +90,27 @@ def _report_unknown(context: Context, name: str, span: Span) -> None:
         context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a module, not a value")
     else:
         hint = "the modules imported under it are " + ", ".join(f"`{path}`" for path in imported) if imported else ""
-        context.report(Code.UNKNOWN_NAME, span, f"`{name}` is not defined here", hint or _likely_meaning(context, name))
+        hint = hint or _HINTS.get(name, "")
+        meant = [] if imported else _qualified(context, name)
+        if not (meant or hint):
+            modules = [path[0] for path in modules_in_scope(context.database, context.item.path)]
+            meant = context.similar(name, context.item.path, context.names, context.environment.builtins, modules)
+        context.report_unknown(span, f"`{name}` is not defined here", meant, hint)
 
 
-def _likely_meaning(context: Context, name: str) -> str:
-    database, struct = context.database, context.struct
+def _qualified(context: Context, name: str) -> list[str]:
+    """The ways to reach something of this very name."""
+    database, struct, paths = context.database, context.struct, []
     if struct and (header := header_of(database, Instance(struct.item))):
         method = header_of(database, Instance(struct.item, name))
         if method or name in header.names:
-            return f"write `{'Self::' if method and method.names[:1] != (SELF,) else 'self.'}{name}`"
+            paths.append(f"{'Self::' if method and method.names[:1] != (SELF,) else 'self.'}{name}")
     for path, file in modules_in_scope(database, context.item.path).items():
         if path[-1] == name:
-            return f"write `{'::'.join(path)}`, or import it `as {name}`"
-        if file and definition_of(database, GlobalName(file, name)).kind is not Kind.NOTHING:
-            return f"write `{'::'.join(path)}::{name}`"
-    if name == "drop":
-        return "a value is destroyed after its last use, with no call"
-    return "import the module first, as in `module core::Vector`" * (name in ("core", "Vector"))
+            paths.append("::".join(path))
+        elif file and definition_of(database, GlobalName(file, name)).kind is not Kind.NOTHING:
+            paths.append("::".join((*path, name)))
+    return paths
 
 
 def _constant(context: Context, name: GlobalName, span: Span) -> ir.Local | None:

@@ -10,6 +10,7 @@ from nadya.ir import nodes as ir
 from nadya.ir.operations import COMPARISONS, DOMAINS, PREDICATES, Op, Reduction, accepts
 from nadya.ir.types import (
     BOOL,
+    F32,
     F64,
     IDX,
     STRING,
@@ -28,7 +29,16 @@ from nadya.ir.types import (
 from nadya.semantics.context import Context
 from nadya.semantics.literals import UNTYPED_FLOAT, check_number, literal_kind
 from nadya.semantics.ordering import hold, hold_all, mark
-from nadya.semantics.values import coerce, convert, dereference, inspectable, mixes_with_idx, unpack, value_of
+from nadya.semantics.values import (
+    coerce,
+    conversion_fix,
+    convert,
+    dereference,
+    inspectable,
+    mixes_with_idx,
+    unpack,
+    value_of,
+)
 from nadya.syntax import tree
 
 _UNARY = {"-": Op.NEG, "!": Op.NOT, "~": Op.INVERT}
@@ -104,7 +114,8 @@ def agree(
         takes = " or ".join(sorted(DOMAINS[operation]))
         hint = "convert it with `cast<T>(…)`" if isinstance(element, Scalar) else ""
         message = f"`{name or _spelling(operation)}` takes {takes}, not `{operands[0].type}`"
-        context.report(Code.TYPE_MISMATCH, span, message, hint)
+        fixes = [conversion_fix(operands[0], type_) for type_ in (F32, F64) if hint and accepts(operation, type_)]
+        context.report(Code.TYPE_MISMATCH, span, message, hint, (), tuple(fixes))
         return None
     return [inspectable(context, operand) for operand in operands] if element is STRING else operands
 
@@ -117,14 +128,17 @@ def _report_disagreement(
     context: Context, name: str, operands: list[ir.Expr], elements: tuple[Type, Type], span: Span
 ) -> None:
     found = " and ".join(dict.fromkeys(f"`{operand.type}`" for operand in operands))
-    hint = ""
+    hint, wanted = "", list[Type]()
     if STRING in elements:
-        hint = "convert the other to a string with `toStr(…)`"
+        hint, wanted = "convert the other to a string with `toStr(…)`", [STRING]
     elif all(isinstance(element, Scalar) for element in elements):
-        wanted = next((element for element in elements if type(element) is Float), elements[0])
-        hint = f"convert one with `cast<{wanted}>(…)`"
+        wanted = sorted(elements, key=lambda element: type(element) is not Float)
+        hint = f"convert one with `cast<{wanted[0]}>(…)`"
+    fixes = [
+        conversion_fix(value, type_) for type_ in wanted for value in operands if element_of(value.type) is not type_
+    ]
     message = f"the operands of `{name}` need one type, but are {found}"
-    context.report(Code.TYPE_MISMATCH, span, message, hint)
+    context.report(Code.TYPE_MISMATCH, span, message, hint, (), tuple(fixes))
 
 
 def _compare_tuples(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.Expr:

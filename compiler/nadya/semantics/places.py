@@ -13,7 +13,8 @@ from nadya.semantics.context import Context
 from nadya.semantics.name_scope import FieldName, Mention
 from nadya.semantics.names import resolve, resolve_in_module
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
-from nadya.semantics.sources import Instance
+from nadya.semantics.sources import Instance, method_names
+from nadya.semantics.suggestions import similar_names
 from nadya.semantics.templates import header_of
 from nadya.semantics.values import (
     check_as,
@@ -42,13 +43,13 @@ def check_read(context: Context, node: tree.Name | tree.Index | tree.Member, exp
 def check_place(context: Context, node: tree.Node, use: Use = Use.CHANGE, is_indexed: bool = False) -> ir.Place | None:
     """Where an expression's value is, or None after an error. What is not a place gets a temporary."""
     if type(node) is tree.Name:
-        return _place_of_local(resolve(context, node.text, context.span(node)))
+        return context.traced(node, _place_of_local(resolve(context, node.text, context.span(node))))
     if type(node) is tree.Member:
         if found := context.in_module(node):
-            return _place_of_local(resolve_in_module(context, found, node))
-        return _check_field(context, node.name, check_place(context, node.base, use))
+            return context.traced(node, _place_of_local(resolve_in_module(context, found, node)))
+        return context.traced(node, _check_field(context, node.name, check_place(context, node.base, use)))
     if type(node) is tree.Index:
-        return _check_index(context, node, check_place(context, node.base, use, is_indexed=True))
+        return context.traced(node, _check_index(context, node, check_place(context, node.base, use, is_indexed=True)))
     if type(node) is tree.Group:
         return check_place(context, node.inner, use, is_indexed)
     value = context.check(node)
@@ -93,11 +94,14 @@ def report_missing_member(context: Context, type_: Type, name: tree.Name) -> Non
     if isinstance(type_, Struct) and header_of(context.database, Instance(type_.info.item, name.text)):
         context.unsupported(name, "methods as values are")
         return
-    if isinstance(type_, Struct) and (fields := visible_fields(context, type_)):
+    fields = visible_fields(context, type_) if isinstance(type_, Struct) else ()
+    methods = method_names(context.database, type_.info.item) if isinstance(type_, Struct) else []
+    if fields:
         hint = "its fields are " + ", ".join(f"`{field}`" for field in fields)
     elif name.text in context.environment.builtins:
         hint = f"write `{name.text}(…)`"
-    context.report(Code.UNKNOWN_NAME, name, f"`{type_}` has no member `{name.text}`", hint)
+    meant = similar_names(name.text, [*fields, *methods])
+    context.report_unknown(name, f"`{type_}` has no member `{name.text}`", meant, hint)
 
 
 def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_exclusive: bool = False) -> ir.Expr:

@@ -68,6 +68,12 @@ def defining_items(database: Database, name: GlobalName) -> tuple[Item, ...]:
     return ()
 
 
+@Input
+def file_names(database: Database, path: str) -> frozenset[str]:
+    """All that its top level defines."""
+    return frozenset()
+
+
 @Query
 def parsed(database: Database, item: Item) -> Parsed:
     try:
@@ -116,6 +122,11 @@ def declaration_of(database: Database, item: Item, member: str = "") -> Declarat
     if declaration and member:
         return next((method for method in declaration.methods if method.node.name.text == member), None)
     return declaration
+
+
+def method_names(database: Database, item: Item) -> list[str]:
+    declaration = declaration_of(database, item)
+    return list(dict.fromkeys(method.node.name.text for method in declaration.methods)) if declaration else []
 
 
 def script_statements(database: Database, item: Item) -> list[tree.Node]:

@@ -127,16 +127,20 @@ class TypeScope(NameScope):
             return self._no_type(Code.TYPE_MISMATCH, node, "`tensor` needs an element type", "write `tensor<f32, 2>`")
         if name in _LATER:
             return self._no_type(Code.UNSUPPORTED, node, f"`{name}` is not supported yet")
-        path, hint = tree.path_text(node), f"did you mean `{_FOREIGN[name]}`?" if name in _FOREIGN else ""
-        if name == "Vector" or (isinstance(node, tree.Member) and not self.in_module(node)):
-            if self.definition(path.partition("::")[0]).kind is Kind.REPORTED:
-                return UNKNOWN
-            hint = (
-                "write `core::Vector`, and import it with `module core::Vector`"
-                if "Vector" in path
-                else "is its module imported?"
-            )
-        return self._no_type(Code.UNKNOWN_NAME, node, f"there is no type named `{path}`", hint)
+        path, found = tree.path_text(node), self.in_module(node)
+        message = f"there is no type named `{path}`"
+        if found and found.path and found.name and isinstance(node, tree.Member):
+            self.report_unknown(node.name, message, self.similar(found.name, found.path))
+        elif name == "Vector" or isinstance(node, tree.Member):
+            hint = "write `core::Vector`, and import it with `module core::Vector`" * ("Vector" in path)
+            if self.definition(path.partition("::")[0]).kind is not Kind.REPORTED:
+                self.report_unknown(node, message, (), hint or "is its module imported?" * (not found))
+        elif name in _FOREIGN:
+            self.report_unknown(node, message, [_FOREIGN[name]])
+        else:
+            meant = self.similar(name, self.item.path, NAMED_TYPES, self.arguments, ["tensor"])
+            self.report_unknown(node, message, meant)
+        return UNKNOWN
 
     def _no_type(self, code: Code, node: tree.Node, message: str, hint: str = "") -> Type:
         self.report(code, node, message, hint)

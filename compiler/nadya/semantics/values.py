@@ -1,7 +1,7 @@
 """Turning what an expression gives into what its user needs: a value, a copy, a borrow or another type."""
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Note, Span
+from nadya.diagnostics.model import Fix, Note, Span, enclosing
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.borrow_sites import sites_of
@@ -106,7 +106,8 @@ def coerce(context: Context, value: ir.Expr, wanted: Type) -> ir.Expr:
         if isinstance(value, ir.PlaceExpr) and isinstance(wanted, Reference) and wanted.exclusive:
             note_store_through(context, value.place)
         message = f"expected `{wanted}`, found `{value.type}`"
-        return context.fail(Code.TYPE_MISMATCH, value.span, message, _advice(value.type, wanted))
+        context.report(Code.TYPE_MISMATCH, value.span, message, _advice(value.type, wanted), (), _fixes(value, wanted))
+        return context.invalid(value.span)
     if isinstance(wanted, Reference):
         return build.borrow(_target_place(context, value), value.span)
     value = dereference(context, value)
@@ -213,6 +214,20 @@ def require_writable(context: Context, place: ir.Place, span: Span, action: str)
 def note_store_through(context: Context, place: ir.Place) -> None:
     if alias := context.aliases.get(place.local):
         context.exclusive_aliases.add(alias)
+
+
+def conversion_fix(value: ir.Expr, element: Type) -> Fix:
+    if element is STRING:
+        return enclosing("Convert with `toStr`", value.span, "toStr(", ")")
+    return enclosing(f"Cast to `{element}`", value.span, f"cast<{element}>(", ")")
+
+
+def _fixes(value: ir.Expr, wanted: Type) -> tuple[Fix, ...]:
+    if isinstance(wanted, Reference):
+        sign = "&mut " if wanted.exclusive else "&"
+        return (enclosing(f"Borrow with `{sign.strip()}`", value.span, sign),) * (value.type is wanted.target)
+    is_number = isinstance(element_of(wanted), Scalar) and element_of(wanted) is not BOOL
+    return (conversion_fix(value, element_of(wanted)),) * (is_number or wanted is STRING)
 
 
 def _advice(actual: Type, wanted: Type) -> str:

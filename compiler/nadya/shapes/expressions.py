@@ -20,7 +20,10 @@ from nadya.shapes.views import new_shape, take_step
 
 
 def evaluate(state: State, expr: ir.Expr) -> Known:
-    return _RULES.get(type(expr), _anything)(state, expr)
+    known = _RULES.get(type(expr), _anything)(state, expr)
+    if state.trace is not None:
+        state.trace[expr] = known
+    return known
 
 
 def integer(state: State, expr: ir.Expr) -> Value:

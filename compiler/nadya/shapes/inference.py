@@ -16,8 +16,13 @@ from nadya.shapes.knowledge import Condition, Known, KnownTensor, Shapes
 from nadya.shapes.state import UNNAMED, Changeable, State
 
 
-def infer_shapes(function: ir.Function, constants: Mapping[ir.Local, ir.Constant], poll: Callable[[], None]) -> Shapes:
-    walker = _Walker(poll)
+def infer_shapes(
+    function: ir.Function,
+    constants: Mapping[ir.Local, ir.Constant],
+    poll: Callable[[], None],
+    trace: dict[ir.Expr, Known] | None = None,
+) -> Shapes:
+    walker = _Walker(poll, trace)
     for local in (*function.parameters, *function.constants):
         walker.define(
             local, of_constant(constants[local]) if local in constants else walker.fresh(local.type, local.name)
@@ -29,8 +34,8 @@ def infer_shapes(function: ir.Function, constants: Mapping[ir.Local, ir.Constant
 class _Walker(State):
     """Each statement's method says whether control goes on to the next statement."""
 
-    def __init__(self, poll: Callable[[], None]) -> None:
-        super().__init__()
+    def __init__(self, poll: Callable[[], None], trace: dict[ir.Expr, Known] | None) -> None:
+        super().__init__(trace)
         self.poll = poll
         self.parallel_loops = 0
 
@@ -50,7 +55,7 @@ class _Walker(State):
         self.depths[local] = self.depth
         if not local.name:
             return
-        self.result.bindings[local] = known
+        self.result.bindings[local], self.result.binding_facts[local] = known, self.facts
         # Give unknown values the name that the text gives them, for messages and hovers.
         if type(known) is Value and (symbol := _bare_symbol(known)) and not symbol.name.isidentifier():
             symbol.name, symbol.may_be_stale = local.name, False

@@ -43,6 +43,8 @@ class Shapes:
     diagnostics: list[Diagnostic]
     bindings: dict[ir.Local, Known]
     """Each named local's first value."""
+    binding_facts: dict[ir.Local, Facts]
+    """What holds where it gets that."""
     uses: dict[ir.Place, Known]
     """Where a mutable local that may change shape or origin is used or assigned, its value there."""
     regions: dict[ir.Place, Region]

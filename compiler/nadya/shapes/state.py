@@ -18,8 +18,10 @@ Changeable = dict[ir.Local, dict[ir.Path, Known]]
 
 
 class State:
-    def __init__(self) -> None:
-        self.result = Shapes([], {}, {}, {}, {}, {})
+    def __init__(self, trace: dict[ir.Expr, Known] | None) -> None:
+        self.trace = trace
+        """What is known of each expression, if an editor asks."""
+        self.result = Shapes([], {}, {}, {}, {}, {}, {})
         self.values: dict[ir.Local, Known] = {}
         self.facts = NO_FACTS
         self.depth = 0

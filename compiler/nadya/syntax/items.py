@@ -39,7 +39,7 @@ def split_items(text: str) -> list[str]:
 def resplit(old_items: list[str], old: str, new: str) -> Splice:
     """How the items of `old` become those of `new`."""
     starts = [0, *accumulate(map(len, old_items))]
-    prefix, suffix = _common_ends(old, new)
+    prefix, suffix = common_ends(old, new)
     # The edit may join its item to the one before, so start from a declaration that lies wholly before both.
     first = max(0, min(bisect_right(starts, prefix), len(old_items)) - 2)
     while first > 0 and not _is_anchor(old_items[first]):
@@ -145,7 +145,7 @@ def _continues(previous: str, code: str) -> bool:
     return previous.endswith(_CONTINUES_AFTER) and not _DECLARATION.match(code)
 
 
-def _common_ends(old: str, new: str) -> tuple[int, int]:
+def common_ends(old: str, new: str) -> tuple[int, int]:
     """The lengths of the longest common prefix, and of the longest common suffix that does not overlap it."""
     shorter = min(len(old), len(new))
     prefix = suffix = 0

@@ -7,20 +7,30 @@ of grammars/nadya.lark lists them. In its output, braces and indents are always 
 from collections.abc import Callable
 
 from nadya.records import record
-from nadya.syntax.brackets import CLOSER_OF
+from nadya.syntax.brackets import CLOSER_OF, find_unclosed
 from nadya.syntax.lookahead import opens_arm, opens_scope, opens_type_arguments
-from nadya.syntax.tokens import BINARY_OPERATORS, MID_LINE, Token
+from nadya.syntax.tokens import BINARY_OPERATORS, MID_LINE, Token, tokenize
 
 CONTINUES_BEFORE = frozenset({"else", "|", ".", "<|"})
 CONTINUES_AFTER = BINARY_OPERATORS | {"<-", ","}
+BLOCK_OPENERS = frozenset({"{", "!{", "${", "_BODY", "_INDENT"})
+BLOCK_CLOSERS = frozenset({"}", "_DEDENT"})
+OPENERS = BLOCK_OPENERS | {"(", "[", "_CALL", "_INDEX", "_OPEN_ANGLE", "</"}
+CLOSERS = BLOCK_CLOSERS | {")", "]", "_CLOSE_ANGLE", "/>"}
 
 _OPERAND_ENDS = frozenset({"NAME", "NUMBER", "STRING", "true", "false", ")", "]", "}", "_CLOSE_ANGLE", "/>"})
-_STATEMENT_STARTS = frozenset({"{", "!{", "${", "_BODY", "_NEWLINE", "_INDENT"})
+_STATEMENT_STARTS = BLOCK_OPENERS | {"_NEWLINE"}
 _ANGLE_CLOSERS = frozenset({">", ">>", ">="})
 
 
 def lay_out(tokens: list[Token], unclosed: set[Token]) -> list[Token]:
     return _Layout(tokens, unclosed).run()
+
+
+def laid_out(text: str) -> list[Token]:
+    """The tokens that the parser sees. Those that stand for no text are empty."""
+    tokens = tokenize(text)
+    return lay_out(tokens, find_unclosed(tokens)[0])
 
 
 @record

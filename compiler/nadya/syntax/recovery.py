@@ -3,13 +3,11 @@
 from itertools import pairwise
 
 from nadya.syntax import tree
+from nadya.syntax.layout import BLOCK_CLOSERS, BLOCK_OPENERS
 from nadya.syntax.tables import END
 from nadya.syntax.tokens import Token
 
 FOREIGN_FUNCTION_KEYWORDS = frozenset({"fn", "def", "func", "function"})
-
-_OPENERS = frozenset({"{", "!{", "${", "_BODY", "_INDENT"})
-_CLOSERS = frozenset({"}", "_DEDENT"})
 
 
 def statement_end(tokens: list[Token], first: int, error: int) -> int:
@@ -17,14 +15,14 @@ def statement_end(tokens: list[Token], first: int, error: int) -> int:
     depth = 0
     for position in range(first, len(tokens)):
         kind = tokens[position].kind
-        if kind == END or (depth == 0 and position >= error and (kind == "_NEWLINE" or kind in _CLOSERS)):
+        if kind == END or (depth == 0 and position >= error and (kind == "_NEWLINE" or kind in BLOCK_CLOSERS)):
             break
         depth += depth_change(tokens[position])
     return position
 
 
 def depth_change(token: Token) -> int:
-    return (token.kind in _OPENERS) - (token.kind in _CLOSERS)
+    return (token.kind in BLOCK_OPENERS) - (token.kind in BLOCK_CLOSERS)
 
 
 def names_defined_by(tokens: list[Token]) -> list[tree.Name]:

@@ -19,6 +19,7 @@ UNCLOSED_COMMENT = r"/\*[\s\S]*"
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 UNCLOSED_STRING = r'"[^\n]*'
 
+_COMMENT = re.compile(f"{LINE_COMMENT}|{BLOCK_COMMENT}")
 _NOT_IN_NAMES = r"\x00-/:-@\[-^`{-\x7f\s"
 _TOKEN = re.compile(
     rf"""[^\S\n]*+(?:
@@ -75,6 +76,19 @@ def tokenize(text: str) -> list[Token]:
             tokens.append(Token(kind, word, start, end, indentation(text[line_start:start])))
             line_start = None
     return tokens
+
+
+def with_comments(text: str, tokens: list[Token]) -> list[Token]:
+    """The tokens of a text, with its comments among them. Their kind is COMMENT."""
+    found, position = list[Token](), 0
+    for token in [*tokens, Token("", "", len(text), len(text))]:
+        if token.start - position > 1:
+            found += [
+                Token("COMMENT", m[0], m.start(), m.end()) for m in _COMMENT.finditer(text, position, token.start)
+            ]
+        found.append(token)
+        position = token.end
+    return found[:-1]
 
 
 def indentation(line: str) -> int:

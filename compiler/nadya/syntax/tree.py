@@ -1,6 +1,6 @@
 """The syntax tree. Nodes are never changed once built, and their offsets are relative to their item."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from nadya.records import record
 from nadya.syntax.tokens import Token
@@ -288,6 +288,23 @@ def children(node: Node) -> Iterator[Node]:
             yield value
         elif isinstance(value, list):
             yield from value
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    """The node and all that it holds, outermost first and from left to right."""
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(list(children(node)))
+
+
+def nodes_at(statements: Iterable[Node], offset: int) -> list[Node]:
+    """Those that touch an offset, outermost first. Of two neighbours that do, the later counts."""
+    path: list[Node] = []
+    while touching := [node for node in statements if node.start <= offset <= node.end]:
+        path.append(touching[-1])
+        statements = children(touching[-1])
+    return path
 
 
 def ungrouped(node: Node) -> Node:

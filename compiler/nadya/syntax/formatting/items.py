@@ -1,0 +1,51 @@
+"""Formats a file item by item, and makes sure that no tree changes."""
+
+from collections.abc import Sequence
+
+from nadya.diagnostics.model import Item
+from nadya.syntax import tree
+from nadya.syntax.formatting.lines import rewrite
+from nadya.syntax.items import split_items
+from nadya.syntax.parser import Parsed, parse
+from nadya.syntax.tokens import Token, tokenize
+
+
+def format_item(text: str, parsed: Parsed) -> str | None:
+    """None if it has a syntax error, or a layout that no standard one could stand for."""
+    if parsed.diagnostics:
+        return None
+    formatted = rewrite(text, parsed.statements)
+    if formatted == text:
+        return text
+    again = [parse(Item("", 0), part) for part in split_items(formatted)]
+    statements = [statement for part in again for statement in part.statements]
+    is_same = not any(part.diagnostics for part in again) and outline(statements) == outline(parsed.statements)
+    return formatted if is_same else None
+
+
+def fit_together(texts: Sequence[str], formatted: Sequence[str | None]) -> list[str]:
+    """The new text of each of a file's items."""
+    result, next_is_indented = list[str](), False
+    for text, new in zip(reversed(texts), reversed(formatted)):
+        # An indented item that is left alone would join one above it that moved to the margin.
+        if new is None or next_is_indented:
+            next_is_indented = any(token.indent for token in tokenize(text)[:1])
+            result.append(text)
+        else:
+            result.append(new[:-1] if not result and new.endswith("\n\n") else new)
+    return result[::-1]
+
+
+def outline(statements: Sequence[tree.Node]) -> list[object]:
+    """Trees without their positions."""
+    found: list[object] = []
+    for node in (node for statement in statements for node in tree.descendants(statement)):
+        fields = [getattr(node, name) for name in node.__match_args__ if name not in ("start", "end")]
+        found.append((type(node), *map(_plain, fields)))
+    return found
+
+
+def _plain(field: object) -> object:
+    if isinstance(field, list):
+        return len(field)
+    return field.text if isinstance(field, Token) else True if isinstance(field, tree.Node) else field
