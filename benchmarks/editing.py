@@ -24,12 +24,14 @@ class Timings(NamedTuple):
 
 
 class Client:
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: list[str], capabilities: object = None, root: Path | None = None) -> None:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
         self._last_id = 0
-        self.request("initialize", {"processId": None, "rootUri": None, "capabilities": {}})
+        self.request(
+            "initialize", {"processId": None, "rootUri": root and root.as_uri(), "capabilities": capabilities or {}}
+        )
         self.notify("initialized", {})
 
     def notify(self, method: str, params: object, **more: object) -> None:
@@ -51,9 +53,20 @@ class Client:
         return message["result"]
 
     def diagnostics(self, version: int) -> list[Any]:
+        """The errors among them."""
         while (params := self.receive().get("params", {})).get("version") != version:
             pass
-        return list(params["diagnostics"])
+        return [found for found in params["diagnostics"] if found["severity"] == 1]
+
+    def change(self, uri: str, version: int, line: int, removed: int, inserted: str) -> None:
+        edit = {"range": {"start": {"line": line, "character": 0}, "end": {"line": line + removed, "character": 0}}}
+        document = {"uri": uri, "version": version}
+        params = {"textDocument": document, "contentChanges": [{**edit, "text": inserted}], "wantDiagnostics": True}
+        self.notify("textDocument/didChange", params)
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.communicate()
 
     def peak_memory_mib(self) -> float:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1024
@@ -73,10 +86,7 @@ def time_server(command: list[str], path: Path, code: str, mistake: Mistake, als
     opening = time.perf_counter() - started
 
     def change(version: int, line: int, removed: int, inserted: str) -> list[Any]:
-        edit = {"range": {"start": {"line": line, "character": 0}, "end": {"line": line + removed, "character": 0}}}
-        document = {"uri": uri, "version": version}
-        params = {"textDocument": document, "contentChanges": [{**edit, "text": inserted}], "wantDiagnostics": True}
-        client.notify("textDocument/didChange", params)
+        client.change(uri, version, line, removed, inserted)
         return client.diagnostics(version)
 
     edits, hovers = [], []
@@ -94,6 +104,5 @@ def time_server(command: list[str], path: Path, code: str, mistake: Mistake, als
         assert client.request("textDocument/hover", {"textDocument": {"uri": uri}, "position": position})
         hovers.append(time.perf_counter() - started)
     memory = client.peak_memory_mib()
-    client.process.kill()
-    client.process.communicate()
+    client.stop()
     return Timings(1000 * opening, 1000 * median(edits), 1000 * median(hovers), memory)

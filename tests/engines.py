@@ -10,6 +10,7 @@ from nadya.analysis.workspace import Workspace
 from nadya.codegen.module import emit_module, emit_object, optimize_module
 from nadya.diagnostics.render import render_all
 from nadya.errors import RunError
+from nadya.ide.names.unused import unused_names
 from nadya.interpreter.machine import run_program
 from nadya.interpreter.values import Failure
 from nadya.ir.verifier import verify
@@ -35,6 +36,11 @@ def open_text(text):
 
 def reports_of(text):
     return open_text(text).reports_with_imports(PATH)
+
+
+def editor_reports_of(text):
+    workspace = open_text(text)
+    return workspace.reports(PATH, unused_names(workspace, PATH))
 
 
 def rendered(text):

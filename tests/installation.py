@@ -9,12 +9,13 @@ import pytest
 
 from cases import ROOT
 
-HOVER_AND_CALL = """
+COMPLETE_AND_CALL = """
 import numpy, nadya
+from nadya.ide.assist.completion import complete
 from nadya.ide.session import Session
 session = Session()
-session.set_text("a", "print(1)")
-assert "standard output" in session.hover("a", 1, 1).markdown
+session.set_text("a", "")
+assert {"print", "parallel"} <= {item.label for item in complete(session.workspace, session.cursor("a", 1, 1)).items}
 assert nadya.loads("fun f(t : tensor<f64, 1>) -> f64 { sum(t) }").f(numpy.ones(3)) == 3
 assert "site-packages" in nadya.__file__
 """
@@ -39,7 +40,7 @@ def test_installed(source, tmp_path):
     run(programs / "nadya", "check", "blur.ndy")
     assert "####" in run(programs / "nadya", "run", "blur.ndy")
     assert "Right:" in run(programs / "nadya", "explain", "data-race")
-    run(programs / "python", "-c", HOVER_AND_CALL)
+    run(programs / "python", "-c", COMPLETE_AND_CALL)
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"capabilities": {}}})
     shutdown = json.dumps({"jsonrpc": "2.0", "id": 2, "method": "shutdown"})
     messages = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in (request, shutdown))

@@ -70,7 +70,7 @@ def test_files_as_people_save_them():
         (["run"], "main.ndy: line 2 is not UTF-8"),
         (["run", "-O7"], "invalid choice"),
         (["run", "--device", "cuda"], "not supported yet"),
-        (["fmt"], "not supported yet"),
+        (["compile"], "not supported yet"),
     ],
 )
 def test_a_wrong_call(arguments, cause):
@@ -251,3 +251,30 @@ let last = backup
     assert found.keys() >= {(5, "destruction", "image"), (6, "elided-copy", "backup"), (6, "destruction", "last")}
     assert "5 | print(top(window))\n  | ^ destruction: `image` is freed after this.\n" in nadya("inspect")[1]
     assert nadya("inspect", main=CONFLICT)[:2] == (1, "")
+
+
+def test_fmt_keeps_how_a_file_is_saved():
+    assert nadya("fmt", "--check", main=b"\xef\xbb\xbfprint( 1 )\r\n\r\n\r\nprint(2)")[::2] == (
+        1,
+        "nadya: main.ndy is not formatted\n",
+    )
+    Path("main.ndy").rename("real.ndy")
+    Path("real.ndy").chmod(0o640)
+    Path("main.ndy").symlink_to("real.ndy")
+    assert nadya("fmt", "main.ndy") == nadya("fmt", "--check") == (0, "", "")
+    assert Path("real.ndy").read_bytes() == b"\xef\xbb\xbfprint(1)\r\n\r\nprint(2)\r\n"
+    assert Path("main.ndy").is_symlink() and Path("real.ndy").stat().st_mode & 0o777 == 0o640
+
+
+def test_fmt_reports_a_syntax_error_and_formats_the_rest():
+    status, _, errors = nadya("fmt", main="let  a = (\nlet  b = missing\n")
+    assert status == 1 and "error[syntax]" in errors and "unknown-name" not in errors
+    assert Path("main.ndy").read_text() == "let  a = (\nlet b = missing\n"
+
+
+def test_fmt_that_cannot_finish_leaves_the_file_whole():
+    text = "print( 1 )\n" * 1000
+    Path("main.ndy").write_text(text)
+    limited = subprocess.run(["sh", "-c", 'ulimit -f 1 && exec "$0" fmt', NADYA], capture_output=True, text=True)
+    assert limited.returncode == 2 and "File too large" in limited.stderr
+    assert Path("main.ndy").read_text() == text and os.listdir() == ["main.ndy"]

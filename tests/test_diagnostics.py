@@ -1,7 +1,7 @@
 import pytest
 
 from cases import ROOT
-from engines import rendered, reports_of, run_everywhere
+from engines import editor_reports_of, rendered, reports_of, run_everywhere
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.explanations import explanations, write_page
 from nadya.shapes import inference
@@ -40,8 +40,9 @@ def test_the_docs_are_written_from_the_registry():
 @pytest.mark.parametrize("code", [code.value for code in Code if code is not Code.INTERNAL_ERROR])
 def test_each_code_has_a_wrong_and_a_right_program(code):
     explanation = explanations()[code]
-    assert [report.code for report in reports_of(explanation.wrong)] == [code]
-    assert explanation.right and reports_of(explanation.right) == []
+    reports = editor_reports_of if code == "unused-name" else reports_of
+    assert [report.code for report in reports(explanation.wrong)] == [code]
+    assert explanation.right and reports(explanation.right) == []
 
 
 def test_an_internal_error_spoils_one_item(monkeypatch):

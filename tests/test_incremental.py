@@ -8,7 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cases import all_cases
+from nadya.ide.colouring import semantic_tokens
+from nadya.ide.formatting import formatted_text
+from nadya.ide.hints import Topic, inlay_hints
+from nadya.ide.hover import hover
 from nadya.ide.session import Session
+from nadya.ide.structure import folds
 from nadya.query.engine import Cancelled
 from nadya.syntax.items import resplit, split_items
 
@@ -58,6 +63,22 @@ def opened(text):
     return session
 
 
+def hover_at(session, line):
+    return hover(session.workspace, session.cursor(PATH, line, 9))
+
+
+def decorations(session):
+    """What editors ask for after each edit, and is kept for each item."""
+    workspace, lines = session.workspace, range(1, 1000)
+    tokens = list(semantic_tokens(workspace, PATH, lines, with_syntax=True))
+    return (
+        tokens,
+        inlay_hints(workspace, PATH, lines, list(Topic)),
+        folds(workspace, PATH),
+        formatted_text(workspace, PATH),
+    )
+
+
 @settings(max_examples=400)
 @given(texts, st.lists(edits, min_size=1, max_size=6))
 def test_splitting_again_equals_splitting_afresh(text, changes):
@@ -79,14 +100,15 @@ def test_incremental_results_equal_cold_ones(text, changes):
         countdown = iter(range(polls_before_cancelling))
         database.should_cancel = lambda countdown=countdown: next(countdown, None) is None
         with suppress(Cancelled):
-            session.reports(PATH)
+            session.reports(PATH, with_unused=True)
         database.should_cancel = lambda: False
         if polls_before_cancelling % 3:
             cold = opened(text)
-            assert session.reports(PATH) == cold.reports(PATH)
-            assert all(report.code != "internal-error" for report in cold.reports(PATH))
+            assert session.reports(PATH, with_unused=True) == cold.reports(PATH, with_unused=True)
+            assert all(report.code != "internal-error" for report in cold.reports(PATH, with_unused=True))
             for line in range(1, text.count("\n") + 2, 2):
-                assert session.hover(PATH, line, 9) == cold.hover(PATH, line, 9)
+                assert hover_at(session, line) == hover_at(cold, line)
+            assert decorations(session) == decorations(cold)
     session.close(PATH)
     assert len(database) == 0
 
@@ -94,12 +116,12 @@ def test_incremental_results_equal_cold_ones(text, changes):
 @pytest.mark.parametrize("polls", range(30))
 def test_cancelling_while_a_function_stops_recursing_leaks_nothing(polls):
     session = opened("fun f(a : &i32) -> &i32 { f(a) }\nlet x = 1\nprint(f(&x))")
-    session.reports(PATH)
+    session.reports(PATH, with_unused=True)
     session.set_text(PATH, "fun f(a : &i32) -> &i32 { a }\nlet x = 1\nprint(f(&x))")
     countdown = iter(range(polls))
     session.workspace.database.should_cancel = lambda: next(countdown, None) is None
     with suppress(Cancelled):
-        session.reports(PATH)
+        session.reports(PATH, with_unused=True)
     session.close(PATH)
     assert len(session.workspace.database) == 0
 
@@ -128,13 +150,15 @@ print(third())
 def reruns():
     """Makes an edit, and counts how many items were parsed, typed and ownership-checked again."""
     session, ran = opened(PROGRAM), Counter()
-    session.reports(PATH)
+    session.reports(PATH, with_unused=True)
     session.workspace.database.on_execute = lambda name, key: ran.update([name])
 
     def after(old, new):
         assert old in PROGRAM
         session.set_text(PATH, PROGRAM.replace(old, new))
-        assert session.reports(PATH) == opened(PROGRAM.replace(old, new)).reports(PATH)
+        assert session.reports(PATH, with_unused=True) == opened(PROGRAM.replace(old, new)).reports(
+            PATH, with_unused=True
+        )
         return ran["parsed"], ran["body_of"], ran["checked"]
 
     return after
@@ -171,8 +195,9 @@ def test_typing_for_long_leaves_nothing_behind():
         session.set_text(
             PATH, PROGRAM.replace("missing", f"name{number}") + f"fun other{number}() {{}}\n" * (number % 2)
         )
-        session.reports(PATH)
-        session.hover(PATH, 8, 9)
+        session.reports(PATH, with_unused=True)
+        hover_at(session, 8)
+        decorations(session)
         sizes.add(len(session.workspace.database))
     assert len(sizes) == 2
 
@@ -241,7 +266,7 @@ def test_incremental_results_equal_cold_ones_across_files(changes):
     for path, change in changes:
         files[path] = edited(files[path], *change)
         session.set_text(path, files[path])
-        reports = [session.reports(path) for path in files]
+        reports = [session.reports(path, with_unused=True) for path in files]
         assert reports == list(map(opened_project(files).reports, files))
         assert all(report.code != "internal-error" for found in reports for report in found)
     for path in files:

@@ -3,14 +3,17 @@
 import pytest
 
 from cases import PATH, all_cases, write_files
-from engines import rendered, reports_of, run_everywhere
+from engines import editor_reports_of, rendered, reports_of, run_everywhere
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)
 def test_case(case, deep, tmp_path, monkeypatch):
     write_files(tmp_path, {**case.imported, PATH: case.text})
     monkeypatch.chdir(tmp_path)
-    reports = sorted(deep(reports_of, case.text), key=lambda report: report.file)
+    reports = sorted(
+        deep(editor_reports_of if "//~ unused-name" in case.text else reports_of, case.text),
+        key=lambda report: report.file,
+    )
     marks = sorted(case.marks("~"), key=lambda mark: mark[0])
     expected = [(path, line, *text.partition(": ")[::2]) for path, line, text in marks]
     assert [(r.file, r.line, r.code) for r in reports] == [mark[:3] for mark in expected], rendered(case.text)

@@ -1,8 +1,12 @@
-"""The way from a checked program to object code."""
+"""The way from a checked program to object code, or to a listing."""
+
+from collections.abc import Sequence
 
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
-from nadya.codegen.module import emit_module, emit_object
+from nadya.codegen.module import emit_module, emit_object, optimize_module
+from nadya.ir.printer import print_function
+from nadya.native.jit import target_machine
 from nadya.optimize.pipeline import optimize
 from nadya.semantics.bodies import Body, Script, body_of
 
@@ -15,3 +19,15 @@ def compile_body(workspace: Workspace, entry: Body, level: int) -> bytes:
 
 def compile_script(workspace: Workspace, path: str, level: int) -> bytes:
     return compile_body(workspace, body_of(workspace.database, Script(path)), level)
+
+
+def listing(workspace: Workspace, bodies: Sequence[Body], stage: str, level: int) -> str:
+    """Some bodies with all that they call, as optimised "nadya" IR, "llvm" IR or "assembly"."""
+    programs = [optimize(program_from(workspace.database, body), level) for body in bodies]
+    if stage == "nadya":
+        functions = (function for program in programs for function in (program.entry, *program.functions.values()))
+        return "".join(text + "\n\n" for text in dict.fromkeys(map(print_function, functions)))
+    modules = [optimize_module(emit_module(program, workspace.locate), level) for program in programs]
+    return "\n".join(
+        str(module) if stage == "llvm" else target_machine(level).emit_assembly(module) for module in modules
+    )

@@ -23,6 +23,12 @@ class Document(NamedTuple):
     """None for a file that is not open."""
     lines: list[str]
     encoding: str
+    newline: str = "\n"
+
+    @staticmethod
+    def of(uri: str, version: int | None, text: str, encoding: str) -> "Document":
+        first_end = _LINE_END.search(text)
+        return Document(uri, version, _LINE_END.split(text), encoding, first_end[0] if first_end else "\n")
 
     @property
     def text(self) -> str:
@@ -30,10 +36,10 @@ class Document(NamedTuple):
 
     def edited(self, change: types.TextDocumentContentChangeEvent, version: int) -> "Document":
         if not isinstance(change, types.TextDocumentContentChangePartial):
-            return self._replace(lines=split_lines(change.text), version=version)
+            return Document.of(self.uri, version, change.text, self.encoding)
         (first, start), (last, end) = sorted([self.locate(change.range.start), self.locate(change.range.end)])
         lines = self.lines.copy()
-        lines[first : last + 1] = split_lines(lines[first][:start] + change.text + lines[last][end:])
+        lines[first : last + 1] = _LINE_END.split(lines[first][:start] + change.text + lines[last][end:])
         return self._replace(lines=lines, version=version)
 
     def locate(self, position: types.Position) -> tuple[int, int]:
@@ -48,8 +54,14 @@ class Document(NamedTuple):
 
     def position(self, line: int, column: int) -> types.Position:
         """The inverse of `locate`."""
+        return types.Position(line, self.units(line, column))
+
+    def units(self, line: int, column: int) -> int:
+        text = self.lines[line]
+        if text.isascii():
+            return column
         codec, unit = _CODECS[self.encoding]
-        return types.Position(line, len(self.lines[line][:column].encode(codec, "replace")) // unit)
+        return len(text[:column].encode(codec, "replace")) // unit
 
 
 @lru_cache(maxsize=1024)
@@ -57,7 +69,3 @@ def path_of(uri: str) -> str:
     """The compiler's name for a document. One that is no file keeps its URI."""
     path = to_fs_path(uri) if uri.startswith("file:") else None
     return os.path.normpath(path) if path else uri
-
-
-def split_lines(text: str) -> list[str]:
-    return _LINE_END.split(text)

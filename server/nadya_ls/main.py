@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import logging
 import os
 import sys
 
@@ -18,6 +19,8 @@ def main() -> None:
     from nadya_ls.server import Server
 
     server = Server()
+    logging.basicConfig(level=logging.ERROR)
+    logging.getLogger().handlers[0].addFilter(_is_fault)
     # What start-up made lives for ever, and the caches have few cycles, so the collector has little to find.
     gc.freeze()
     gc.set_threshold(100_000, 10, 50)  # More than an edit makes: the worker collects when it is idle.
@@ -25,4 +28,12 @@ def main() -> None:
     sys.setswitchinterval(0.001)  # So that a message does not wait long for the worker to let go of the GIL.
     server.worker.start()
     server.start_io()
+    server.commands.clean_up()
     os._exit(0 if server.protocol._shutdown else 1)
+
+
+def _is_fault(record: logging.LogRecord) -> bool:
+    """pygls also logs a traceback for each refusal, and for each request that an edit outdates."""
+    from pygls.exceptions import JsonRpcException
+
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))

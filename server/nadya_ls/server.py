@@ -1,104 +1,137 @@
-"""The protocol: which LSP messages lead to which work."""
+"""The server's life, and which LSP messages lead to which work."""
 
 import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol, lsp_method
 
 import nadya
-from nadya_ls.conversions import to_range
-from nadya_ls.documents import Document, path_of, split_lines
+from nadya.project import PROJECT_FILES
+from nadya_ls.announcer import Announcer
+from nadya_ls.commands import COMMANDS, Commands
+from nadya_ls.documents import Document, path_of
+from nadya_ls.features import diagnostics, lenses, navigation, reading, tokens, writing  # noqa: F401 (they register)
+from nadya_ls.features.registry import FEATURES, Feature
+from nadya_ls.protocol import Protocol
+from nadya_ls.settings import Settings, read_settings
+from nadya_ls.snapshot import Client, Snapshot
 from nadya_ls.worker import Worker
+
+_WATCHED = ("*.ndy", *PROJECT_FILES)
 
 
 class Server(LanguageServer):
+    protocol: Protocol
+
     def __init__(self) -> None:
-        super().__init__("nadya-ls", nadya.__version__, protocol_cls=_Protocol)
+        super().__init__("nadya-ls", nadya.__version__, protocol_cls=Protocol)
         self.documents: dict[str, Document] = {}
-        self.worker = Worker(self._publish_later)
+        self.client, self.announcer, self.commands = Client(), Announcer(self), Commands(self)
+        self.worker = Worker(self.announcer)
+        self._initial_settings = Settings()
+        self._root_uri: str | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
         self._loop: asyncio.AbstractEventLoop
-        self.feature(types.TEXT_DOCUMENT_HOVER)(_hover)
+        for method, feature in FEATURES.items():
+            self.feature(method, feature.options)(self._on_worker(method, feature))
+        for command in COMMANDS:
+            self.command(command)(lambda: None)  # For the capabilities. `Protocol` runs them.
+        handlers: dict[str, Callable[[Any], None]] = {
+            types.INITIALIZE: self._initialize,
+            types.INITIALIZED: self._start,
+            types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._reconfigure,
+            types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: self._set_up,
+            types.WORKSPACE_DID_CHANGE_WATCHED_FILES: self._set_up,
+        }
+        for method, handler in handlers.items():
+            self.feature(method)(partial(handler))  # pygls marks a handler with attributes, which a method cannot take.
 
     def update(self, document: Document) -> None:
-        self._loop = asyncio.get_running_loop()
         self.documents[document.uri] = document
         self.worker.edit(document.uri, document)
 
     def close(self, uri: str) -> None:
         if self.documents.pop(uri, None):
             self.worker.edit(uri, None)
-            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+            self.announcer.clear(uri)
+
+    def call_soon(self, function: Callable[..., None], *arguments: object) -> None:
+        """From the worker's thread, to the protocol's."""
+        with suppress(RuntimeError):  # The loop has ended.
+            self._loop.call_soon_threadsafe(function, *arguments)
+
+    def start_task(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     def report_server_error(self, error: Exception, source: Any) -> None:
         """pygls has logged it and answered the request. It would also pop up a message, even for a stale hover."""
 
-    def _publish_later(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
-        """Called by the worker. Only the protocol's thread writes to the client."""
-        self._loop.call_soon_threadsafe(self._publish, document, diagnostics)
+    def _on_worker(self, method: str, feature: Feature) -> Callable[[Any], Coroutine[Any, Any, Any]]:
+        async def handle(params: Any) -> Any:
+            self.protocol.require_initialized()
+            subject = getattr(params, "text_document", None) or getattr(params, "item", None)
+            is_pull = method == types.TEXT_DOCUMENT_DIAGNOSTIC
+            if is_pull:
+                self.announcer.note_pull()
 
-    def _publish(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
-        if self.documents.get(document.uri) is (None if document.version is None else document):
-            self.text_document_publish_diagnostics(
-                types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
+            def answer(at: Snapshot) -> Any:
+                return feature.answer(at, params) if is_pull or not subject or at.path in at.workspace else None
+
+            return await asyncio.wrap_future(self.worker.ask(subject.uri if subject else "", answer))
+
+        return handle
+
+    def _initialize(self, params: types.InitializeParams) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._root_uri = None if params.workspace_folders else self.workspace.root_uri
+        self.client = Client(params.capabilities, types.PositionEncodingKind(self.workspace.position_encoding).value)
+        self._configure(params.initialization_options)
+        self._initial_settings = self.client.settings
+        self.worker.set_up(self.client, ())
+
+    def _start(self, params: object) -> None:
+        if self.client.can("workspace.did_change_watched_files.dynamic_registration"):
+            watchers = [types.FileSystemWatcher(f"**/{pattern}") for pattern in _WATCHED]
+            self._register(
+                types.WORKSPACE_DID_CHANGE_WATCHED_FILES, types.DidChangeWatchedFilesRegistrationOptions(watchers)
             )
+        if self.client.can("workspace.did_change_configuration.dynamic_registration"):
+            self._register(
+                types.WORKSPACE_DID_CHANGE_CONFIGURATION, types.DidChangeConfigurationRegistrationOptions("nadya")
+            )
+        self._reconfigure(types.DidChangeConfigurationParams(None))
 
+    def _register(self, method: str, options: object) -> None:
+        self.client_register_capability(types.RegistrationParams([types.Registration(method, method, options)]))
 
-class _Protocol(LanguageServerProtocol):
-    """Takes the place of pygls's own copies of the documents."""
+    def _reconfigure(self, params: types.DidChangeConfigurationParams) -> None:
+        """Some editors send the settings, and others only say that they have changed."""
+        is_sent = isinstance(params.settings, dict) and any(key.startswith("nadya") for key in params.settings)
+        if is_sent:
+            self._configure(params.settings)
+        elif self.client.can("workspace.configuration"):
+            self.start_task(self._fetch_settings())
+        self._set_up()
 
-    _server: Server
+    async def _fetch_settings(self) -> None:
+        with suppress(JsonRpcException):
+            wanted = types.ConfigurationParams([types.ConfigurationItem(section="nadya")])
+            self._configure(next(iter(await self.workspace_configuration_async(wanted) or ()), None))
+            self._set_up()
 
-    def structure_message(self, data: dict[str, Any]) -> Any:
-        """pygls leaves these requests without an answer, for which a client would wait for ever."""
-        try:
-            message = super().structure_message(data)
-        except JsonRpcException as error:
-            self._refuse(data, error)
-            raise
-        if self._shutdown:
-            self._refuse(data, JsonRpcInvalidRequest("the server has been shut down"))
-        return message
+    def _configure(self, given: object) -> None:
+        settings, complaints = read_settings(self._initial_settings, given)
+        self.client = self.client._replace(settings=settings)
+        for complaint in complaints:
+            self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"nadya-ls: {complaint}"))
 
-    def _refuse(self, data: dict[str, Any], error: JsonRpcException) -> None:
-        if "jsonrpc" in data and "method" in data and "id" in data:
-            self._send_response(data["id"], error=error.to_response_error())
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
-    def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:
-        opened, encoding = params.text_document, self.workspace.position_encoding
-        name = types.PositionEncodingKind(encoding or "utf-16").value
-        self._server.update(Document(opened.uri, opened.version, split_lines(opened.text), name))
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
-        if document := self._server.documents.get(params.text_document.uri):
-            for change in params.content_changes:
-                document = document.edited(change, params.text_document.version)
-            self._server.update(document)
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_CLOSE)
-    def lsp_text_document__did_close(self, params: types.DidCloseTextDocumentParams) -> None:
-        self._server.close(params.text_document.uri)
-
-
-async def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
-    if not hasattr(ls.protocol, "client_capabilities"):
-        raise JsonRpcServerNotInitialized
-    document = ls.documents.get(params.text_document.uri)
-    if document is None:
-        return None
-    line, column = document.locate(params.position)
-    found = await asyncio.wrap_future(
-        ls.worker.ask(lambda session: session.hover(path_of(document.uri), line + 1, column + 1))
-    )
-    if found is None:
-        return None
-    text_features = ls.client_capabilities.text_document
-    formats = text_features.hover.content_format if text_features and text_features.hover else None
-    kind = (
-        types.MarkupKind.Markdown if not formats or types.MarkupKind.Markdown in formats else types.MarkupKind.PlainText
-    )
-    return types.Hover(types.MarkupContent(kind, found.markdown), to_range(document, found.location))
+    def _set_up(self, params: object = None) -> None:
+        uris = [folder.uri for folder in self.workspace.folders.values()] + [self._root_uri or ""]
+        self.worker.set_up(self.client, [path_of(uri) for uri in uris if uri.startswith("file:")])

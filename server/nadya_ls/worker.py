@@ -1,36 +1,50 @@
 """The one thread that analyses. The protocol's thread never waits for it.
 
-Edits and requests are taken in the order in which they came. With none waiting, the worker checks the documents
-that changed, the latest first, and then all other files, whose diagnostics it sends only if they differ. It breaks
-off as soon as anything arrives. There is no debounce.
+Edits and requests are taken in the order in which they came. With none waiting, the worker checks the open documents,
+the latest edited first, then indexes the folders, and then checks all other files. It breaks off as soon as anything
+arrives. There is no debounce.
 """
 
 import gc
 import logging
-import os
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcContentModified
-from pygls.uris import from_fs_path
 
 from nadya.deep_stack import start_deep_thread
 from nadya.diagnostics.model import Report
 from nadya.ide.session import Session, warm_up
 from nadya.query.engine import Cancelled
-from nadya_ls.conversions import to_diagnostic
-from nadya_ls.documents import Document, path_of, split_lines
+from nadya_ls.documents import Document, path_of
+from nadya_ls.features.diagnostics import to_diagnostic
+from nadya_ls.snapshot import Client, Snapshot
 
 T = TypeVar("T")
 
 _SECONDS_BEFORE_RESTING = 0.3
+_SECONDS_BETWEEN_SCANS = 2
+_REST_PER_DISK_WORK = 100
+"""Looking at the disk unasked takes at most one part in so many of the time."""
 _RESTS_BETWEEN_FULL_COLLECTIONS = 100
+
+
+class Listener(Protocol):
+    """It is called on the worker's thread."""
+
+    def on_diagnostics(self, document: Document, diagnostics: list[types.Diagnostic], was_edited: bool) -> None: ...
+
+    def on_progress(self, message: str | None, percentage: int) -> None:
+        """With no message, it is over."""
+
+    def on_stale(self) -> None:
+        """Hints and tokens may be out of date in documents that were not edited."""
 
 
 class _Edit(NamedTuple):
@@ -39,24 +53,33 @@ class _Edit(NamedTuple):
     """None if it was closed."""
 
 
+class _Setup(NamedTuple):
+    client: Client
+    folders: Sequence[str]
+
+
 class _Request(NamedTuple):
-    answer: Callable[[Session], Any]
+    uri: str
+    answer: Callable[[Snapshot], Any]
     future: Future[Any]
 
 
 class Worker:
-    def __init__(self, publish: Callable[[Document, list[types.Diagnostic]], None]) -> None:
-        self._publish = publish
-        self._inbox: deque[_Edit | _Request] = deque()
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self._client = listener, Client()
+        self._inbox: deque[_Edit | _Setup | _Request] = deque()
         self._arrived = threading.Condition()
         self._waiting_edits = 0
-        self._has_worked = False
-        self._documents: dict[str, Document] = {}
-        self._encoding = "utf-16"
-        self._unchecked: dict[str, None] = {}
-        self._published: dict[str, list[Report]] = {}
         self._request: _Request | None = None
         self._session = Session(self._should_cancel)
+        self._documents: dict[str, Document] = {}
+        self._unchecked: dict[str, None] = {}
+        self._published: dict[str, list[Report]] = {}
+        self._link_count = self._file_count = 0
+        self._has_worked = self._is_stale = False
+        self._percentage: int | None = None
+        """None unless progress is being shown."""
+        self._next_refresh = self._next_scan = 0.0
 
     def start(self) -> None:
         start_deep_thread(self._run)
@@ -68,16 +91,22 @@ class Worker:
                 self._inbox.pop()  # Nothing asked about that version.
             else:
                 self._waiting_edits += 1
-            self._inbox.append(_Edit(uri, document))
-            self._arrived.notify()
+            self._post(_Edit(uri, document))
 
-    def ask(self, answer: Callable[[Session], T]) -> Future[T]:
+    def set_up(self, client: Client, folders: Sequence[str]) -> None:
+        """This also has it look at the disk again."""
+        self._post(_Setup(client, folders))
+
+    def ask(self, uri: str, answer: Callable[[Snapshot], T]) -> Future[T]:
         """The future can be cancelled even while it runs."""
         future: Future[T] = Future()
-        with self._arrived:
-            self._inbox.append(_Request(answer, future))
-            self._arrived.notify()
+        self._post(_Request(uri, answer, future))
         return future
+
+    def _post(self, job: _Edit | _Setup | _Request) -> None:
+        with self._arrived:
+            self._inbox.append(job)
+            self._arrived.notify()
 
     def _should_cancel(self) -> bool:
         if self._request is None:
@@ -88,76 +117,125 @@ class Worker:
         warm_up()
         while True:
             with self._arrived:
-                self._arrived.wait_for(lambda: self._inbox or self._unchecked, _SECONDS_BEFORE_RESTING)
+                self._arrived.wait_for(lambda: self._inbox or self._is_busy, _SECONDS_BEFORE_RESTING)
                 job = self._inbox.popleft() if self._inbox else None
                 self._waiting_edits -= isinstance(job, _Edit)
                 self._has_worked |= job is not None
             try:
-                if isinstance(job, _Edit):
-                    self._apply(job)
-                elif job:
-                    self._answer(job)
-                elif not self._unchecked:
-                    self._rest()
-                else:
-                    self._check(self._unchecked.popitem()[0])
+                self._do(job)
             except Exception:
                 logging.exception("internal error")
+
+    @property
+    def _is_busy(self) -> bool:
+        return bool(self._unchecked) or self._session.is_indexing or self._percentage is not None
+
+    def _do(self, job: _Edit | _Setup | _Request | None) -> None:
+        if isinstance(job, _Edit):
+            self._apply(job)
+        elif isinstance(job, _Setup):
+            self._set_up(job)
+        elif job:
+            self._answer(job)
+        elif self._session.is_indexing and next(reversed(self._unchecked), None) not in self._documents:
+            if progress := self._session.index_some():
+                self._show_progress("reading", 50 * progress.done // max(1, progress.total))
+        elif self._unchecked:
+            self._check(self._unchecked.popitem()[0])
+        elif self._percentage is not None:
+            self._percentage = None
+            self._listener.on_progress(None, 100)
+        else:
+            self._rest()
+        if self._link_count != self._session.workspace.link_count:
+            self._is_stale |= job is None or isinstance(job, _Setup)
+            self._check_all()
 
     def _apply(self, edit: _Edit) -> None:
         path = path_of(edit.uri)
         self._published.pop(path, None)
-        self._session.refresh()
+        self._refresh(is_needed=not (edit.document and path in self._documents))
         if edit.document:
-            self._documents[path], self._encoding = edit.document, edit.document.encoding
+            self._documents[path] = edit.document
             self._session.set_text(path, edit.document.text)
         elif self._documents.pop(path, None):
             self._session.close(path)
+        self._is_stale |= len(self._documents) > 1
         self._check_all(path)
 
-    def _rest(self) -> None:
-        if self._session.refresh():
+    def _set_up(self, setup: _Setup) -> None:
+        if setup.client.settings != self._client.settings:
+            self._is_stale = True
             self._check_all()
-        elif self._has_worked:
+        self._client = setup.client
+        self._refresh(is_needed=True)
+        self._session.set_folders(setup.folders, setup.client.settings.excluded)
+
+    def _refresh(self, is_needed: bool = False) -> None:
+        started = time.monotonic()
+        if (is_needed or started >= self._next_refresh) and not self._session.workspace.refresh():
+            self._next_refresh = started + _REST_PER_DISK_WORK * (time.monotonic() - started)
+
+    def _rest(self) -> None:
+        if self._is_stale:
+            self._is_stale = False
+            self._listener.on_stale()
+        if self._has_worked:
             self._has_worked = False
             gc.collect(2 if gc.get_count()[2] > _RESTS_BETWEEN_FULL_COLLECTIONS else 1)
+        self._refresh()
+        if time.monotonic() >= self._next_scan:  # Not every editor watches files, and none reports a moved folder's.
+            pause = max(_SECONDS_BETWEEN_SCANS, _REST_PER_DISK_WORK * self._session.seconds_per_scan)
+            self._next_scan = time.monotonic() + pause
+            self._session.start_indexing()
+
+    def _show_progress(self, activity: str, percentage: int) -> None:
+        if self._percentage is None or percentage > self._percentage:
+            self._percentage = percentage
+            self._listener.on_progress(activity, percentage)
 
     def _check_all(self, *first: str) -> None:
         """Any file may import one that changed. The other edited ones come next."""
         waiting = [other for other in self._unchecked if other in self._documents and other not in self._published]
-        in_turn = dict.fromkeys([*first, *reversed(waiting), *self._session.paths, *self._published])
-        self._unchecked = dict.fromkeys(reversed(in_turn))
+        in_turn = [*first, *reversed(waiting), *self._documents, *self._session.paths, *self._published]
+        self._unchecked = dict.fromkeys(reversed(dict.fromkeys(in_turn)))
+        self._link_count, self._file_count = self._session.workspace.link_count, len(self._unchecked)
 
     def _answer(self, request: _Request) -> None:
         self._request = request
         with suppress(InvalidStateError):  # The future was cancelled.
             try:
                 if not request.future.cancelled():
-                    request.future.set_result(request.answer(self._session))
+                    snapshot = Snapshot(self._session, self._client, self._documents, request.uri)
+                    request.future.set_result(request.answer(snapshot))
             except Cancelled:
-                request.future.set_exception(JsonRpcContentModified())
+                self._give_way(request)
             except Exception as error:
                 request.future.set_exception(error)
         self._request = None
 
+    def _give_way(self, request: _Request) -> None:
+        """Its positions still hold after an edit of another document, so then it waits its turn again."""
+        with self._arrived:
+            if not any(isinstance(job, _Edit) and job.uri == request.uri for job in self._inbox):
+                self._inbox.append(request)
+                return
+        request.future.set_exception(JsonRpcContentModified())
+
     def _check(self, path: str) -> None:
-        is_known = path in self._documents or path in self._session.paths
         try:
-            reports = self._session.reports(path) if is_known else []
+            reports = self._session.reports(path, self._client.settings.unused_names)
         except Cancelled:
             self._unchecked[path] = None
             return
-        if reports != self._published.get(path, None if path in self._documents else []):
-            document_at = cache(self._document_at)
-            document = document_at(path) if is_known else Document(from_fs_path(path) or path, None, [], self._encoding)
-            self._publish(document, [to_diagnostic(report, document_at) for report in reports])
-        self._published[path] = reports
-        if not is_known:
-            del self._published[path]
-
-    def _document_at(self, path: str) -> Document:
-        if document := self._documents.get(path):
-            return document
-        return Document(
-            from_fs_path(os.path.abspath(path)) or path, None, split_lines(self._session.text(path)), self._encoding
-        )
+        is_open = path in self._documents
+        if reports != self._published.get(path, None if is_open else []):
+            at = Snapshot(self._session, self._client, self._documents)
+            diagnostics = [to_diagnostic(at, report) for report in reports]
+            self._listener.on_diagnostics(at.document_at(path), diagnostics, path not in self._published)
+        if is_open or reports:
+            self._published[path] = reports
+        else:
+            self._published.pop(path, None)
+        if self._percentage is not None and not self._session.is_indexing:
+            self._show_progress("checking", 100 - 50 * len(self._unchecked) // self._file_count)

@@ -26,7 +26,7 @@ class SourceFile:
         self.database, self.path = database, path
         self.text = ""
         self.items: list[Item] = []
-        self._texts: list[str] = []
+        self.texts: list[str] = []
         self._names: dict[Item, list[str]] = {}
         self._definers: dict[str, set[Item]] = {}
         self._in_script: set[Item] = set()
@@ -58,8 +58,8 @@ class SourceFile:
     def update(self, text: str) -> None:
         if text == self.text:
             return
-        first, stop, texts = resplit(self._texts, self.text, text)
-        old_items, old_texts = self.items[first:stop], self._texts[first:stop]
+        first, stop, texts = resplit(self.texts, self.text, text)
+        old_items, old_texts = self.items[first:stop], self.texts[first:stop]
         items = self._identify(old_items, old_texts, texts)
         line = old_items[0].line if old_items else 0
         for item, item_source in zip(items, texts):
@@ -68,7 +68,7 @@ class SourceFile:
         if stop < len(self.items) and (shift := line - self.items[stop].line):
             for item in self.items[stop:]:
                 item.line += shift
-        self.text, self.items[first:stop], self._texts[first:stop] = text, items, texts
+        self.text, self.items[first:stop], self.texts[first:stop] = text, items, texts
 
         was_in_script = [item for item in old_items if item in self._in_script]
         removed = set(old_items).difference(items)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from nadya.analysis.checks import file_findings, findings_of, gather
 from nadya.analysis.imports import Linker, WrittenImport
 from nadya.analysis.source_file import SourceFile
-from nadya.diagnostics.model import Diagnostic, Item, Location, Related, Report, Span
+from nadya.diagnostics.model import Diagnostic, Edit, Item, Location, Related, Report, Span
 from nadya.files import Disk, is_core
 from nadya.query.engine import Database, Query
 from nadya.semantics.definitions import modules_in_order
@@ -34,6 +34,9 @@ class Workspace:
         self._open: dict[str, None] = {}
         self._included: dict[str, None] = {}
         self._imported: set[str | None] = set()
+        self.has_unlinked = False
+        self.link_count = 0
+        """It grows whenever a file that is not open may have changed."""
 
     def set_text(self, path: str, text: str) -> None:
         """This parses the items that changed and any new import, and is never cancelled."""
@@ -59,7 +62,7 @@ class Workspace:
     def include(self, path: str, text: str) -> None:
         """Parse a file on disk, and keep it even if nothing imports it. `link` must follow before it is checked."""
         with self._without_cancelling():
-            self._included[path] = None
+            self._included[path], self.has_unlinked = None, True
             if path not in self._open:
                 self._update(path, text)
 
@@ -71,13 +74,15 @@ class Workspace:
 
     @contextmanager
     def trying(self, path: str, text: str) -> Iterator[None]:
-        """Give an open file another text for a moment. Its changed items may have new identities afterwards."""
-        original = self.text(path)
+        """Give a file another text for a moment. Its changed items may have new identities afterwards."""
+        original, was_open = self.text(path), path in self._open
         self.set_text(path, text)
         try:
             yield
         finally:
             self.set_text(path, original)
+            if not was_open:
+                self.remove(path)
 
     def cached(self, query: Query[K, V], key: K) -> V:
         """A result that is kept as long as its key, which is a path or an item, is."""
@@ -99,11 +104,22 @@ class Workspace:
     def __contains__(self, path: str) -> bool:
         return path in self._files
 
+    def is_open(self, path: str) -> bool:
+        return path in self._open
+
     def is_imported(self, path: str) -> bool:
         return path in self._imported
 
     def text(self, path: str) -> str:
         return self._files[path].text
+
+    def text_with(self, path: str, edits: Iterable[Edit]) -> str:
+        """The edits must not overlap. Insertions at one place keep their order."""
+        file = self._files[path]
+        texts = dict(zip(file.items, file.texts))
+        for (item, start, end), new in sorted(edits, key=lambda edit: edit.span[1:])[::-1]:
+            texts[item] = texts[item][:start] + new + texts[item][end:]
+        return "".join(texts.values())
 
     def reports(self, path: str, more: Iterable[Diagnostic] = ()) -> list[Report]:
         return self._in_order([*file_findings(self.database, path).diagnostics, *more])
@@ -154,6 +170,7 @@ class Workspace:
         linked = Linker(self.disk, self._load).link([*self._open, *filter(self._is_readable, self._included)])
         for path, imports in linked.items():
             self.database.set(file_imports, path, tuple(imports))
+        self.has_unlinked, self.link_count = False, self.link_count + 1
         self._imported = {found.target for imports in linked.values() for found in imports}
         for path in [path for path in self._files if path not in linked]:
             self._files.pop(path).close()
@@ -161,13 +178,13 @@ class Workspace:
     def _in_order(self, diagnostics: Iterable[Diagnostic]) -> list[Report]:
         """A mistake that shows twice on a line, or in several instances, is given once."""
         unique: dict[object, Report] = {}
-        for report in sorted(map(self._report, diagnostics), key=lambda report: report.location):
+        for report in sorted(map(self.report, diagnostics), key=lambda report: report.location):
             is_ownership = report.code in ("borrow-conflict", "use-after-move")
             where = (report.line, report.related[0].location) if is_ownership and report.related else report.location
             unique.setdefault((report.code, where), report)
         return list(unique.values())
 
-    def _report(self, diagnostic: Diagnostic) -> Report:
+    def report(self, diagnostic: Diagnostic) -> Report:
         code, span, message, label, notes, hint, _ = diagnostic
         related = tuple([Related(self.locate(note.span), note.message) for note in notes])
         return Report(self.locate(span), code.severity, code.value, message, label, related, hint)
@@ -179,13 +196,13 @@ class Workspace:
         column, end_column = start - starts[first - 1] + 1, end - starts[last - 1] + 1
         return Location(item.path, item.line + first, column, item.line + last, end_column)
 
-    def offset_at(self, path: str, line: int, column: int) -> tuple[Item, int] | None:
+    def offset_at(self, path: str, line: int, column: int) -> tuple[Item, int]:
         """The item at a position that counts from 1, and the offset into it."""
         for item in self.items_on(path, range(line, line + 1)):
             text = item_text(self.database, item)
             start, after, *_ = (*_line_starts(text)[line - 1 - item.line :][:2], len(text) + 1, len(text) + 1)
-            return item, min(start + column, after) - 1
-        return None
+            return item, min(start + column, after, len(text) + 1) - 1
+        return Item(path, 0), 0
 
     def items_on(self, path: str, lines: range) -> list[Item]:
         """The lines count from 1. Those past the end belong to the last item."""

@@ -12,7 +12,7 @@ from nadya.ide.annotations import Annotation, annotate
 def inspect(path: str, as_json: bool) -> int:
     path = entry_file(path)
     text, path = read_source(path), named_like(path, path)
-    workspace, _ = check_and_show(path, text)
+    workspace, _ = check_and_show(path, {path: text})
     if workspace is None:
         return ERRORS_IN_TEXT
     annotations = annotate(workspace, path)

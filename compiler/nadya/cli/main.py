@@ -1,38 +1,20 @@
 """Reads the command line."""
 
 import argparse
-import gc
 import os
-import signal
 import sys
 
 import nadya
-from nadya.cli.terminal import INTERNAL_ERROR, WRONG_CALL, complain
-from nadya.deep_stack import call_on_deep_stack
+from nadya.cli.process import finish_with, prepare_process
+from nadya.cli.terminal import WRONG_CALL, complain
 
 _LATER_COMMANDS = ("compile", "test", "fpcheck")
 
 
 def main() -> None:
-    # Python's own handlers cannot run while machine code does.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # It was closed.
-            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115 (it lasts as long as the process)
-    gc.set_threshold(200_000, 20, 100)
+    prepare_process()
     arguments = _parse(sys.argv[1:])
-    try:
-        status = call_on_deep_stack(lambda: _dispatch(arguments))
-        sys.stdout.flush()
-    except OSError as error:
-        status = complain(f"{error.filename}: {error.strerror}" if error.filename else str(error), WRONG_CALL)
-    except MemoryError:
-        status = complain("out of memory", INTERNAL_ERROR)
-    except Exception as error:
-        status = complain(f"internal error, please report it: {type(error).__name__}: {error}", INTERNAL_ERROR)
-    sys.stderr.flush()
-    os._exit(status & 0xFF)  # Freeing every tree and unloading LLVM would take longer than many runs.
+    finish_with(lambda: _dispatch(arguments))
 
 
 def _dispatch(arguments: argparse.Namespace) -> int:

@@ -4,7 +4,7 @@ import marshal
 import os
 import sys
 
-from nadya.cli.terminal import ERRORS_IN_TEXT, RUN_TIME_ERROR, wants_colour, write_output
+from nadya.cli.terminal import ERRORS_IN_TEXT, wants_colour, write_output
 from nadya.errors import RunError
 from nadya.files import Disk, is_unchanged, named_like, read_source
 
@@ -19,11 +19,7 @@ _EAGER_LINES = 4096
 def run(path: str, interpret: bool, level: int, use_cache: bool, threads: int | None) -> int:
     path = entry_file(path)
     text, path = read_source(path), named_like(path, path)
-    try:
-        return _interpret(path, text) if interpret else _run_natively(path, text, level, use_cache, threads)
-    except RunError as error:
-        print(error, file=sys.stderr)
-        return RUN_TIME_ERROR
+    return _interpret(path, text) if interpret else _run_natively(path, text, level, use_cache, threads)
 
 
 def entry_file(path: str) -> str:
@@ -37,13 +33,13 @@ def entry_file(path: str) -> str:
     return project.entry if project and is_meant else os.path.normpath(main)
 
 
-def check_and_show(path: str, text: str) -> "tuple[Workspace | None, bool]":
-    """Gives a workspace unless there are errors, and whether there was anything to show."""
+def check_and_show(path: str, texts: dict[str, str]) -> "tuple[Workspace | None, bool]":
+    """`texts` stand in for files. Gives a workspace unless there are errors, and whether there was anything to show."""
     from nadya.analysis.workspace import Workspace
     from nadya.diagnostics.model import has_errors
 
     workspace = Workspace()
-    workspace.set_text(path, text)
+    workspace.set_texts(texts)
     if reports := workspace.reports_with_imports(path):
         from nadya.diagnostics.render import render_all
 
@@ -57,7 +53,7 @@ def _interpret(path: str, text: str) -> int:
     from nadya.interpreter.values import Failure
     from nadya.semantics.bodies import Script, body_of
 
-    workspace, _ = check_and_show(path, text)
+    workspace, _ = check_and_show(path, {path: text})
     if workspace is None:
         return ERRORS_IN_TEXT
     program = program_from(workspace.database, body_of(workspace.database, Script(path)))
@@ -69,11 +65,7 @@ def _interpret(path: str, text: str) -> int:
 
 
 def _run_natively(path: str, text: str, level: int, use_cache: bool, threads: int | None) -> int:
-    import ctypes
-
     from nadya.native import cache
-    from nadya.native.host import EVERY_LINE
-    from nadya.native.jit import load_entry
 
     # An entry also holds every other file that was looked for, and whether there are warnings to show on each run.
     key = cache.cache_key("run", level, path, os.path.abspath(path), text)
@@ -81,7 +73,7 @@ def _run_natively(path: str, text: str, level: int, use_cache: bool, threads: in
     code, imported, has_warnings = marshal.loads(cached) if cached else (None, {}, False)
     code = code if is_unchanged(imported) else None
     if code is None or has_warnings:
-        workspace, has_warnings = check_and_show(path, text)
+        workspace, has_warnings = check_and_show(path, {path: text})
         if workspace is None:
             return ERRORS_IN_TEXT
         if code is None:
@@ -90,6 +82,15 @@ def _run_natively(path: str, text: str, level: int, use_cache: bool, threads: in
             code = compile_script(workspace, path, level)
             if use_cache:
                 cache.store(key, marshal.dumps((code, workspace.disk.snapshot(), has_warnings)))
+    return run_code(code, threads)
+
+
+def run_code(code: bytes, threads: int | None) -> int:
+    import ctypes
+
+    from nadya.native.host import EVERY_LINE
+    from nadya.native.jit import load_entry
+
     words = ctypes.create_string_buffer(8)
     load_entry(code, threads).call(words, write_output, EVERY_LINE if sys.stdout.isatty() else _EAGER_LINES)
     return int.from_bytes(words.raw[:4], sys.byteorder)

@@ -71,6 +71,11 @@ class Related(NamedTuple):
     message: str
 
 
+class Replacement(NamedTuple):
+    location: Location
+    text: str
+
+
 class Report(NamedTuple):
     """A diagnostic at its present place in a file."""
 

@@ -2,31 +2,71 @@
 
 import os
 from functools import cache
+from typing import NamedTuple
 
-from nadya.diagnostics.model import Item
+from nadya.diagnostics.model import Item, Location
 from nadya.files import CORE_FOLDER, read_source
 from nadya.ide.markdown import code_block, prose
-from nadya.semantics.sources import Declaration, as_declaration
+from nadya.ide.names.symbols import Kind, Symbol
+from nadya.query.engine import Database
+from nadya.semantics.sources import Declaration, as_declaration, declaration_of, item_text
 from nadya.syntax import tree
 from nadya.syntax.items import split_items
 from nadya.syntax.parser import parse
 
 
-def describe_declaration(declaration: Declaration, text: str) -> list[str]:
-    """`text` is that of its item. A struct is shown with its fields."""
-    node = declaration.node
-    template = [f"template </{', '.join(text[p.start : p.end] for p in declaration.parameters)}/>"] * bool(
-        declaration.parameters
-    )
+class Written(NamedTuple):
+    declaration: Declaration
+    text: str
+    """That of its item."""
+
+    def quote(self, node: tree.Node) -> str:
+        return " ".join(self.text[node.start : node.end].split())
+
+    @property
+    def parameters(self) -> list[tree.Parameter] | list[tree.Binder]:
+        """Or a struct's fields."""
+        node = self.declaration.node
+        return list(node.parameters) if isinstance(node, tree.Function) else self.declaration.fields
+
+    @property
+    def comment(self) -> list[str]:
+        return comment_above(self.text, self.declaration.start)
+
+
+class Builtin(NamedTuple):
+    written: Written
+    location: Location
+
+
+def written_as(database: Database, symbol: Symbol) -> Written | None:
+    """For a function, method or struct whose declaration parses."""
+    if symbol.kind not in (Kind.FUNCTION, Kind.METHOD, Kind.STRUCT):
+        return None
+    if symbol.span is None:
+        return builtin_declarations()[symbol.name].written
+    declaration = declaration_of(database, symbol.span.item, symbol.name * (symbol.kind is Kind.METHOD))
+    is_meant = declaration and declaration.node.name.start == symbol.span.start
+    return Written(declaration, item_text(database, symbol.span.item)) if declaration and is_meant else None
+
+
+def signature_text(written: Written) -> str:
+    """On one line, from its name on."""
+    node = written.declaration.node
+    result = f" -> {written.quote(node.result)}" if isinstance(node, tree.Function) and node.result else ""
+    return f"{node.name.text}({', '.join(map(written.quote, written.parameters))}){result}"
+
+
+def describe_declaration(written: Written) -> list[str]:
+    """A struct is shown with its fields."""
+    declaration, node = written.declaration, written.declaration.node
+    template = f"template </{', '.join(map(written.quote, declaration.parameters))}/>\n" * bool(declaration.parameters)
     if isinstance(node, tree.Function):
-        lines = [text[node.start : node.body.start].rstrip()]
+        code = written.text[node.start : node.body.start].rstrip()
     else:
-        lines = [
-            f"struct {node.name.text} {{",
-            *(f"    {text[field.start : field.end]}" for field in declaration.fields),
-            "}",
-        ]
-    return [code_block("\n".join(template + lines), "nadya"), *comment_above(text, declaration.start)]
+        fields = [f"    {written.quote(field)}" for field in declaration.fields]
+        code = "\n".join([f"struct {node.name.text} {{", *fields, "}"])
+    return [code_block(template + code, "nadya"), *written.comment]
 
 
 def comment_above(text: str, offset: int) -> list[str]:
@@ -39,12 +79,22 @@ def comment_above(text: str, offset: int) -> list[str]:
     return [prose(lines[::-1])] if lines else []
 
 
+def comment_of_line(text: str, start: int) -> list[str]:
+    """That of a field or `let`, if it is the first thing on its line."""
+    return [] if text[text.rfind("\n", 0, start) + 1 : start].strip() else comment_above(text, start)
+
+
 @cache
-def builtin_descriptions() -> dict[str, list[str]]:
-    path = os.path.join(CORE_FOLDER, "Builtins.ndy")
-    return {
-        declaration.node.name.text: describe_declaration(declaration, text)
-        for text in split_items(read_source(path))
-        for statement in parse(Item(path, 0), text).statements
-        if (declaration := as_declaration(statement))
-    }
+def builtin_declarations() -> dict[str, Builtin]:
+    path, found, lines_above = os.path.join(CORE_FOLDER, "Builtins.ndy"), {}, 0
+    for text in split_items(read_source(path)):
+        for declaration in filter(None, map(as_declaration, parse(Item(path, 0), text).statements)):
+            name = declaration.node.name
+            line, column = (
+                lines_above + text.count("\n", 0, name.start) + 1,
+                name.start - text.rfind("\n", 0, name.start),
+            )
+            location = Location(path, line, column, line, column + len(name.text))
+            found[name.text] = Builtin(Written(declaration, text), location)
+        lines_above += text.count("\n")
+    return found

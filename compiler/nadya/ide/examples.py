@@ -1,9 +1,13 @@
 """Which instance stands for a generic declaration, in hovers and annotations."""
 
-from nadya.analysis.checks import at_rank_one, file_findings, findings_of, first_instance
+from functools import partial
+
+from nadya.analysis.checks import at_rank_one, declared_instances, file_findings, findings_of, first_instance, gather
+from nadya.diagnostics.model import Item
 from nadya.ir.types import BOOL, F32, I32, STRING, UNKNOWN, Argument, Float, Integer, Type, write_arguments
-from nadya.query.engine import Database
-from nadya.semantics.sources import Instance
+from nadya.query.engine import Database, Query
+from nadya.semantics.bodies import Body, Script, body_of
+from nadya.semantics.sources import Instance, file_items, script_statements
 from nadya.semantics.spelling import literal
 from nadya.semantics.templates import Header, header_of
 
@@ -12,9 +16,17 @@ _PLAIN: dict[Type, bool | str] = {BOOL: True, STRING: ""}
 
 def used_instances(database: Database, declared: Instance) -> list[Instance]:
     """Those that its own file uses."""
-    reached = file_findings(database, declared.item.path).reached
-    used = [key for key in reached if isinstance(key, Instance) and key[:2] == declared[:2]]
-    return sorted(used, key=lambda key: (write_arguments(key.arguments), key.ranks))
+    used = instances_used_by(database, declared.item.path).get(declared.item, ())
+    return [instance for instance in used if instance.member == declared.member]
+
+
+@Query
+def instances_used_by(database: Database, path: str) -> dict[Item, list[Instance]]:
+    used = [key for key in file_findings(database, path).reached if isinstance(key, Instance)]
+    by_item: dict[Item, list[Instance]] = {}
+    for instance in sorted(used, key=lambda key: (key.member, write_arguments(key.arguments), key.ranks)):
+        by_item.setdefault(instance.item, []).append(instance)
+    return by_item
 
 
 def example_of(database: Database, declared: Instance) -> Instance:
@@ -24,11 +36,43 @@ def example_of(database: Database, declared: Instance) -> Instance:
         return first
     for instance in used_instances(database, declared)[:1]:
         return instance
+    mistakes = len(findings_of(database, first).diagnostics)  # It has these whatever its arguments.
     for type_ in F32, I32:
         instance = at_rank_one(database, declared._replace(arguments=_plain_arguments(header, type_)))
-        if UNKNOWN not in instance.arguments and not findings_of(database, instance).diagnostics:
+        if UNKNOWN not in instance.arguments and len(findings_of(database, instance).diagnostics) <= mistakes:
             return instance
     return first
+
+
+def shown_instances(database: Database, path: str) -> list[Instance]:
+    """Of a file's declarations. What is generic has each instance in use, or else an example if that has no errors."""
+    shown: list[Instance] = []
+    for declared in [
+        instance for item in file_items(database, path) for instance in declared_instances(database, item)
+    ]:
+        used = used_instances(database, declared) if declared.is_generic else [declared]
+        shown += used or filter(partial(_works, database), [example_of(database, Instance(*declared[:2]))])
+    return shown
+
+
+def shown_bodies(database: Database, path: str, function: str | None) -> list[Body]:
+    """Those of `name` or `Struct.method`. With no name, the whole program, or the functions if it does nothing."""
+    script = body_of(database, Script(path))
+    if function is None and (
+        script.calls or any(script_statements(database, item) for item in file_items(database, path))
+    ):
+        return [script]
+    bodies = []
+    for instance in shown_instances(database, path):
+        header, body = header_of(database, Instance(instance.item)), body_of(database, instance)
+        name = ".".join(filter(None, [header and header.name, instance.member]))
+        bodies += [body] * bool(body.function.body and function in (None, name))
+    return bodies or [script] * (function is None)
+
+
+def _works(database: Database, instance: Instance) -> bool:
+    findings = [findings_of(database, instance)]
+    return UNKNOWN not in instance.arguments and not gather(database, instance.item.path, findings)[0]
 
 
 def _plain_arguments(header: Header, element: Type) -> tuple[Argument, ...]:

@@ -1,18 +1,11 @@
 """A file's formatted text, and the edits that lead to it."""
 
-from typing import NamedTuple
-
 from nadya.analysis.workspace import Workspace
-from nadya.diagnostics.model import Item, Location, Span
+from nadya.diagnostics.model import Item, Replacement, Span
 from nadya.query.engine import Database, Query
 from nadya.semantics.sources import file_items, item_text, parsed
+from nadya.sequences import common_ends
 from nadya.syntax.formatting.items import fit_together, format_item
-from nadya.syntax.items import common_ends
-
-
-class Replacement(NamedTuple):
-    location: Location
-    text: str
 
 
 def formatted_text(workspace: Workspace, path: str) -> str:

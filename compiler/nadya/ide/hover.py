@@ -1,33 +1,31 @@
-"""What a name is: its type and shape, where a subview lies, and how long it lives."""
+"""What a name or an expression is: its type and shape, where a subview lies, and how long a binding lives."""
 
 from contextlib import suppress
-from itertools import chain
 from typing import NamedTuple
 
 from nadya.analysis.checks import at_rank_one, file_findings
-from nadya.analysis.constants import shapes_of
 from nadya.analysis.reach import TooManyInstances
-from nadya.analysis.summaries import summaries_for
 from nadya.analysis.workspace import Workspace
-from nadya.diagnostics.model import Item, Location, Span
+from nadya.diagnostics.model import Location, Span
 from nadya.files import is_core
-from nadya.ide.documentation import builtin_descriptions, comment_above, describe_declaration
-from nadya.ide.examples import example_of
-from nadya.ide.lifetimes import describe_lifetime, describe_summary
-from nadya.ide.markdown import code_block, prose
-from nadya.ide.subviews import describe_subview, write_type
+from nadya.ide.bodies import BodyFacts, Key, body_at, body_facts, expression_types
+from nadya.ide.documentation import comment_of_line, describe_declaration, written_as
+from nadya.ide.markdown import code_block, join_paragraphs, prose
+from nadya.ide.names.resolution import Resolver, binding_of, module_file
+from nadya.ide.names.symbols import CALLED, Cursor, Kind, Occurrence, Symbol
+from nadya.ide.ownership.lifetimes import describe_lifetime, describe_summary
+from nadya.ide.ownership.pictures import draw
+from nadya.ide.ownership.subviews import describe_subview, is_located, origin_of, write_type, written_type
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNKNOWN, Reference, Tensor, target_of, write_arguments
-from nadya.ownership.accesses import Access
-from nadya.ownership.lifetimes import Lifetime, lifetime_of
-from nadya.ownership.lives import Lives
-from nadya.query.engine import Database, Query
-from nadya.records import record
-from nadya.semantics.bodies import Script, body_of
-from nadya.semantics.name_scope import FieldName, Mention, ModuleName
-from nadya.semantics.sources import GlobalName, Instance, declaration_of, item_text, script_statements
-from nadya.shapes.knowledge import KnownTensor, Shapes
+from nadya.ir.types import UNIT, UNKNOWN, Reference, Tensor, Type, write_arguments
+from nadya.query.engine import Database
+from nadya.regions.symbolic import NO_FACTS, Facts, Value
+from nadya.semantics.name_scope import FieldName, Target
+from nadya.semantics.sources import GlobalName, Instance, item_text, parsed
+from nadya.shapes.knowledge import Known
+from nadya.shapes.state import UNNAMED
 from nadya.syntax import tree
+from nadya.syntax.tokens import tokenize
 
 
 class Hover(NamedTuple):
@@ -35,143 +33,146 @@ class Hover(NamedTuple):
     markdown: str
 
 
-@record
-class BodyFacts:
-    mentions: dict[Item, list[Mention]]
-    shapes: Shapes
-    lives: Lives
-    varying_uses: dict[ir.Local, list[Access]]
-    """The accesses of each local whose shape or origin may differ from one to the next."""
-    top_level: frozenset[ir.Local]
-    has_holes: bool
-    lifetimes: dict[ir.Local, Lifetime]
-    """Filled as they are asked for."""
-
-
-@Query
-def body_facts(database: Database, key: Instance | Script) -> BodyFacts:
-    body = body_of(database, key)
-    mentions: dict[Item, list[Mention]] = {}
-    for mention in body.mentions:
-        mentions.setdefault(mention.span.item, []).append(mention)
-    lives = Lives(body.function, summaries_for(database, body.calls), database.poll)
-    shapes = shapes_of(database, body)
-    varying_uses: dict[ir.Local, list[Access]] = {}
-    for access in chain.from_iterable(lives.flow.accesses):
-        if access.place.local.mutable and access.place in shapes.uses:
-            varying_uses.setdefault(access.place.local, []).append(access)
-    return BodyFacts(mentions, shapes, lives, varying_uses, body.top_level, not body.is_complete, {})
-
-
-def hover(workspace: Workspace, item: Item, offset: int) -> Hover | None:
-    database = workspace.database
+def hover(workspace: Workspace, cursor: Cursor) -> Hover | None:
+    resolver, key = Resolver(workspace.database, cursor.item), body_at(workspace.database, cursor)
+    name = resolver.index.at(cursor.offset)
+    span, paragraphs = None, list[str]()
     with suppress(TooManyInstances):
-        if declaration := declaration_of(database, item):
-            methods = [
-                method.node.name.text for method in declaration.methods if method.start <= offset <= method.node.end
-            ]
-            if found := _hover_in(
-                workspace, example_of(database, Instance(item, next(iter(methods), ""))), item, offset
-            ):
-                return found
-        if script_statements(database, item):
-            return _hover_in(workspace, Script(item.path), item, offset)
-    return None
+        # Just after a name, the cursor is on what follows if that is an expression's bracket.
+        if key and (name is None or _opens_bracket(workspace.database, cursor)):
+            span, paragraphs = _describe_expression(workspace.database, key, cursor)
+        if name and not paragraphs:
+            span, paragraphs = name.span(cursor.item), _describe_name(workspace, resolver, key, name)
+    return Hover(workspace.locate(span), join_paragraphs(paragraphs)) if span and paragraphs else None
 
 
-def _hover_in(workspace: Workspace, key: Instance | Script, item: Item, offset: int) -> Hover | None:
-    database = workspace.database
-    facts = body_facts(database, key)
-    touching = [mention for mention in facts.mentions.get(item, ()) if mention.span.start <= offset <= mention.span.end]
-    if not touching:
-        return None
-    span, target = max(touching, key=lambda mention: (mention.span.start, -mention.span.end))
-    if isinstance(target, str):
-        paragraphs = builtin_descriptions()[target]
-    elif isinstance(target, Instance):
-        paragraphs = _describe_declaration(database, target)
-    elif isinstance(target, FieldName):
-        paragraphs = _describe_field(database, target)
-    elif isinstance(target, ModuleName):
-        paragraphs = [
-            "A module of the core library." if is_core(target.path) else prose([f"The module in {target.path}."])
-        ]
-    elif target.type is UNKNOWN:
-        return None
-    else:
-        paragraphs = _describe_local(workspace, facts, target, span)
+def _opens_bracket(database: Database, cursor: Cursor) -> bool:
+    return item_text(database, cursor.item)[cursor.offset : cursor.offset + 1] == "["
+
+
+def _describe_name(workspace: Workspace, resolver: Resolver, key: Key | None, name: Occurrence) -> list[str]:
+    database, symbol, target = workspace.database, resolver.symbol(name), resolver.target(name)
+    if symbol is None:
+        return []
+    if written := written_as(database, symbol):
+        result = (
+            _describe_result(database, key, Cursor(resolver.item, name.start)) if key and name.marks & CALLED else []
+        )
+        return [*describe_declaration(written), *_describe_instance(database, symbol, target), *result]
+    if file := module_file(database, symbol):
+        return ["A module of the core library." if is_core(file) else prose([f"The module in {file}."])]
+    if isinstance(target, ir.Local) and target.type is not UNKNOWN and key and (facts := body_facts(database, key)):
+        paragraphs = _describe_local(workspace, facts, target, name.span(resolver.item), symbol)
         if isinstance(key, Instance) and key.ranks:
             paragraphs.append(f"The function takes any rank; this is for rank {' and '.join(map(str, key.ranks))}.")
-        paragraphs += _which_instance(key) if isinstance(key, Instance) else []
-    # A line break is enough next to a code block, but two paragraphs of prose need an empty line.
-    text = paragraphs[0]
-    for paragraph in paragraphs[1:]:
-        text += ("\n" if text.endswith("```") else "\n\n") + paragraph
-    return Hover(workspace.locate(span), text)
+        return paragraphs + _which_instance(key)
+    if isinstance(target, FieldName):
+        struct, position = target
+        return [code_block(f"{struct}.{name.text}: {struct.items[position]}", "nadya"), *_comment(database, symbol)]
+    binding = binding_of(database, symbol)
+    if binding and symbol.span and symbol.kind in (Kind.FIELD, Kind.TYPE_PARAMETER):
+        written_text = item_text(database, symbol.span.item)[binding.start : binding.end]
+        return [code_block(written_text, "nadya"), *(_comment(database, symbol) or [f"A {symbol.kind.value}."])]
+    return []
 
 
-def _which_instance(instance: Instance) -> list[str]:
-    is_chosen = instance.arguments and UNKNOWN not in instance.arguments
-    return [prose([f"This is for the instance `{write_arguments(instance.arguments)}`."])] if is_chosen else []
+def _comment(database: Database, symbol: Symbol) -> list[str]:
+    binding = binding_of(database, symbol) if symbol.kind in (Kind.FIELD, Kind.VARIABLE) else None
+    return comment_of_line(item_text(database, symbol.span.item), binding.start) if binding and symbol.span else []
 
 
-def _describe_declaration(database: Database, instance: Instance) -> list[str]:
-    declaration = declaration_of(database, instance.item, instance.member)
-    assert declaration, "a mention is of a declaration"
-    paragraphs = describe_declaration(declaration, item_text(database, instance.item))
-    if isinstance(declaration.node, tree.Function):
-        paragraphs += describe_summary(database, instance if instance.ranks else at_rank_one(database, instance))
-    elif any(method.node.name.text == "drop" for method in declaration.methods):
-        paragraphs.append("It has a `drop`, so it can be moved and not copied.")
-    return paragraphs + _which_instance(instance)
+def _which_instance(key: Key) -> list[str]:
+    arguments = key.arguments if isinstance(key, Instance) and UNKNOWN not in key.arguments else ()
+    return [prose([f"This is for the instance `{write_arguments(arguments)}`."])] if arguments else []
 
 
-def _describe_field(database: Database, field: FieldName) -> list[str]:
-    struct, position = field
-    declaration, text = declaration_of(database, struct.info.item), item_text(database, struct.info.item)
-    assert declaration, "a struct has a declaration"
-    start = declaration.fields[position].start
-    comment = [] if text[text.rfind("\n", 0, start) + 1 : start].strip() else comment_above(text, start)
-    return [code_block(f"{struct}.{struct.info.fields[position]}: {struct.items[position]}", "nadya"), *comment]
+def _describe_instance(database: Database, symbol: Symbol, target: Target | None) -> list[str]:
+    if not isinstance(target, Instance) or symbol.span is None:
+        return []
+    if symbol.kind is Kind.STRUCT:
+        has_drop = any(member.symbol.name == "drop" for member in Resolver(database, symbol.span.item).index.members)
+        return ["It has a `drop`, so it can be moved and not copied."] * has_drop + _which_instance(target)
+    return describe_summary(database, target if target.ranks else at_rank_one(database, target)) + _which_instance(
+        target
+    )
 
 
-def _describe_local(workspace: Workspace, facts: BodyFacts, local: ir.Local, mention: Span) -> list[str]:
-    first = facts.shapes.bindings.get(local)
-    uses = facts.varying_uses.get(local, [])
-    here = [use for use in uses if use.span.item is mention.item and use.span.start <= mention.start < use.span.end]
-    known = facts.shapes.uses[max(here, key=lambda use: use.span.start).place] if here else first
-    type_ = target_of(local.type) if local.role is ir.Role.LENT else local.type
+def _describe_local(workspace: Workspace, facts: BodyFacts, local: ir.Local, at: Span, symbol: Symbol) -> list[str]:
+    known, type_ = _known_at(facts, local, at), written_type(local)
     heading = f"{'mut ' * local.mutable}{local.name}: {write_type(type_, known, local.name)}"
-    paragraphs = [code_block(heading, "nadya")]
-    if local.role is ir.Role.BINDING:
-        paragraphs += _comment_of_binding(item_text(workspace.database, local.span.item), local.span)
+    paragraphs = [code_block(heading, "nadya"), *_comment(workspace.database, symbol)]
     if _is_constant(workspace.database, facts, local):
         return [*paragraphs, "A constant, computed at compile time. It lives for the whole run."]
-    if local not in facts.lives.flow.definitions or local.span.item.path != mention.item.path:
+    if local not in facts.lives.flow.definitions or local.span.item.path != at.item.path:
         return paragraphs
-    locked = ""
-    if isinstance(type_, Reference) and isinstance(type_.target, Tensor):
-        origin = known.origin if isinstance(known, KnownTensor) else None
-        paragraphs.append(describe_subview(local.name, type_, origin))
-        is_pointed_once = not any(use.replaces_cells for use in uses)
-        if origin and origin.name and (origin.is_static or origin.name != local.name) and is_pointed_once:
-            how = "are locked" if type_.exclusive else "cannot change"
-            locked = f" Until then these elements of `{origin.name}` {how}."
-    elif local.role is ir.Role.LENT:
-        paragraphs.append("Read-only, and lent by the caller for the call.")
-    if local not in facts.lifetimes:
-        facts.lifetimes[local] = lifetime_of(local, facts.lives)
-    lifetime = facts.lifetimes[local]
-    caveat = " Uses in statements with errors are not counted." * facts.has_holes
-    return [*paragraphs, describe_lifetime(workspace, local, lifetime) + locked * bool(lifetime.end) + caveat]
+    paragraphs += _describe_subview(local.name, type_, known, facts.shapes.binding_facts.get(local, NO_FACTS))
+    paragraphs += ["Read-only, and lent by the caller for the call."] * (local.role is ir.Role.LENT)
+    lifetime, origin = facts.lifetime(local), origin_of(known)
+    sentences = describe_lifetime(workspace, local, lifetime)
+    is_locked = origin and origin.name and (origin.is_static or origin.name != local.name)
+    if origin and is_locked and isinstance(type_, Reference) and lifetime.end and not facts.is_repointed(local):
+        how = "are locked" if type_.exclusive else "cannot change"
+        sentences += f" Until then these elements of `{origin.name}` {how}."
+    return [*paragraphs, sentences + " Uses in statements with errors are not counted." * facts.has_holes]
+
+
+def _known_at(facts: BodyFacts, local: ir.Local, at: Span) -> Known:
+    """The shape or origin of a mutable local may differ from one use to the next."""
+    uses = [use for use in facts.accesses.get(local, ()) if use.place in facts.shapes.uses] if local.mutable else []
+    here = [use for use in uses if use.span.item is at.item and use.span.start <= at.start < use.span.end]
+    return (
+        facts.shapes.uses[max(here, key=lambda use: use.span.start).place] if here else facts.shapes.bindings.get(local)
+    )
 
 
 def _is_constant(database: Database, facts: BodyFacts, local: ir.Local) -> bool:
     name = GlobalName(local.span.item.path, local.name)
-    is_top_level = local in facts.top_level and not local.mutable
+    is_top_level = local in facts.body.top_level and not local.mutable
     return local.role is ir.Role.CONSTANT or (is_top_level and name in file_findings(database, name.path).reached)
 
 
-def _comment_of_binding(text: str, name: Span) -> list[str]:
-    is_let = text[text.rfind("\n", 0, name.start) + 1 : name.start].lstrip().startswith("let")
-    return comment_above(text, name.start) if is_let else []
+def _describe_subview(name: str, type_: Type, known: Known, facts: Facts) -> list[str]:
+    if not (isinstance(type_, Reference) and isinstance(type_.target, Tensor)):
+        return []
+    origin = origin_of(known)
+    return [
+        describe_subview(name, type_, origin),
+        *(draw(origin.view, facts) if origin and is_located(name, origin) else []),
+    ]
+
+
+def _describe_expression(database: Database, key: Key, cursor: Cursor) -> tuple[Span | None, list[str]]:
+    item, offset = cursor
+    nodes = tree.nodes_at(parsed(database, item).statements, offset)
+    nodes = [node for node in nodes if offset < node.end] or nodes
+    if not nodes or not _is_on_own_token(item_text(database, item), nodes[-1], offset):
+        return None, []
+    types = expression_types(database, key)
+    for node in reversed(nodes):
+        span = Span(item, node.start, node.end)
+        type_, known = types.get(span, (UNKNOWN, None))
+        if type_ not in (UNKNOWN, UNIT):
+            value = str(known) if isinstance(known, Value) and not isinstance(node, tree.Number) else UNNAMED
+            paragraphs = [code_block(write_type(type_, known, ""), "nadya")]
+            paragraphs += [prose([f"Its value is `{value}`."])] * (UNNAMED not in value)
+            return span, [*paragraphs, *_describe_subview("this", type_, known, NO_FACTS), *_which_instance(key)]
+        if span in types or isinstance(node, tree.Block | tree.Binder | tree.Function | tree.Broken):
+            break
+    return None, []
+
+
+def _is_on_own_token(text: str, node: tree.Node, offset: int) -> bool:
+    """Not on a space or a comment. `node` is the innermost at the offset."""
+    first = max([node.start, *(child.end for child in tree.children(node) if child.end <= offset)])
+    stop = min([node.end, *(child.start for child in tree.children(node) if child.start > offset)])
+    return any(token.start <= offset - first < token.end + (stop == offset) for token in tokenize(text[first:stop]))
+
+
+def _describe_result(database: Database, key: Key, callee: Cursor) -> list[str]:
+    """Only where it says more than the signature does."""
+    nodes = tree.nodes_at(parsed(database, callee.item).statements, callee.offset)
+    for call in [node for node in nodes if isinstance(node, tree.Call)][-1:]:
+        type_, known = expression_types(database, key).get(Span(callee.item, call.start, call.end), (UNKNOWN, None))
+        if (text := write_type(type_, known, "")) != str(type_):
+            return [prose([f"This call gives `{text}`."])]
+    return []

@@ -71,7 +71,7 @@ class _Placer:
             case ir.Store():
                 write = self.flow.accesses[point.number][-1]
                 overlaps = value_overlaps_target(statement, point, self.loans, self.shapes)
-                refills = write.replaces_cells and self.moves.may_be_moved(point, write)
+                refills = write.replaces_cells and self.moves.may_be_moved(point, write.cells)
                 statement = walk.changed(statement, overlaps=overlaps, refills=refills)
         return [statement, *self.drops(point, point.successors[0], statement.span)]
 

@@ -36,8 +36,8 @@ class Moves:
         if self._sites:
             self._before, _ = solve(flow.graph, forward=True, empty=0, transfer=transfer, join=or_, poll=flow.poll)
 
-    def may_be_moved(self, point: Point, access: Access) -> bool:
-        return bool(self._before[point.number] & self._sites_of(access.cells))
+    def may_be_moved(self, point: Point, cells: int) -> bool:
+        return bool(self._before[point.number] & self._sites_of(cells))
 
     def diagnostics(self) -> Iterator[Diagnostic]:
         reported: set[Access] = set()

@@ -38,6 +38,11 @@ class Solution(NamedTuple):
     is_exact: bool
     """False if it rests on a value that the solver cannot compute, so that perhaps no run can reach it."""
 
+    @property
+    def is_consistent(self) -> bool:
+        """Has it each product right?"""
+        return not lemmas_against(self.values)
+
 
 def solve(facts: Sequence[Fact], smallest: Sequence[Symbol] = (), rounds: int = MOST_ROUNDS) -> Solution | Outcome:
     """A solution in which the `smallest` symbols, which must have lower bounds, are as small as they can be.

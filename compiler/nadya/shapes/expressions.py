@@ -22,7 +22,7 @@ from nadya.shapes.views import new_shape, take_step
 def evaluate(state: State, expr: ir.Expr) -> Known:
     known = _RULES.get(type(expr), _anything)(state, expr)
     if state.trace is not None:
-        state.trace[expr] = known
+        state.trace.setdefault(expr, known)
     return known
 
 
@@ -93,6 +93,8 @@ def _name_of_element(place: ir.Place, view: View) -> str:
 
 def _read(state: State, expr: ir.Read | ir.Move) -> Known:
     known = at_place(state, expr.place)
+    if state.trace is not None:  # With its origin, since the text may be a borrow that is read at once.
+        state.trace[expr] = known
     return KnownTensor(known.shape) if type(expr.type) is Tensor and type(known) is KnownTensor else known
 
 

@@ -53,3 +53,10 @@ class Shapes:
     """Each `for` loop's variable and step."""
     facts: dict[ir.Statement, Facts]
     """What holds at each statement of a parallel loop."""
+
+    def at_base(self, place: ir.Place) -> Known:
+        """What is known of a place without its view steps."""
+        known = self.uses.get(place) or self.bindings.get(place.local)
+        for position in (position for position in place.path if position != ir.TARGET):
+            known = known[position] if isinstance(known, list) and position >= 0 else None
+        return known

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from nadya.sequences import common_ends
 from nadya.syntax.tokens import BLOCK_COMMENT, LINE_COMMENT, STRING, UNCLOSED_COMMENT, UNCLOSED_STRING, indentation
 
 _LINE = re.compile(
@@ -143,18 +144,3 @@ def _continues(previous: str, code: str) -> bool:
     if _PREFIX.match(previous) or _CONTINUES_BEFORE.match(code):
         return True
     return previous.endswith(_CONTINUES_AFTER) and not _DECLARATION.match(code)
-
-
-def common_ends(old: str, new: str) -> tuple[int, int]:
-    """The lengths of the longest common prefix, and of the longest common suffix that does not overlap it."""
-    shorter = min(len(old), len(new))
-    prefix = suffix = 0
-    for size in (1 << 14, 1 << 9, 1 << 4, 1):
-        while prefix + size <= shorter and new.startswith(old[prefix : prefix + size], prefix):
-            prefix += size
-    for size in (1 << 14, 1 << 9, 1 << 4, 1):
-        while prefix + suffix + size <= shorter and new.endswith(
-            old[len(old) - suffix - size : len(old) - suffix], 0, len(new) - suffix
-        ):
-            suffix += size
-    return prefix, suffix

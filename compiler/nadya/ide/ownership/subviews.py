@@ -1,17 +1,23 @@
-"""Types with their shapes, and subviews in words and as pictures."""
+"""Types with their shapes, and subviews in words."""
 
-from itertools import product
 from math import prod
 
-from nadya.ide.markdown import code_block
-from nadya.ir.types import Reference, Tensor, Tuple, Type, write_reference_type, write_tuple_type
-from nadya.regions.symbolic import constant
+from nadya.ir import nodes as ir
+from nadya.ir.types import Reference, Tensor, Tuple, Type, target_of, write_reference_type, write_tuple_type
 from nadya.regions.views import View, known_shape, write_select, write_shape
 from nadya.shapes.knowledge import Known, KnownTensor, Origin
 from nadya.shapes.state import UNNAMED
 
-_MOST_ROWS, _MOST_COLUMNS = 16, 32
 _INDEX_NAMES = "ijklmnpqrsuvwxyzabcdefgh"
+
+
+def written_type(local: ir.Local) -> Type:
+    """A read-only parameter is a borrow only behind the scenes."""
+    return target_of(local.type) if local.role is ir.Role.LENT else local.type
+
+
+def origin_of(known: Known) -> Origin | None:
+    return known.origin if isinstance(known, KnownTensor) else None
 
 
 def write_type(type_: Type, known: Known, name: str) -> str:
@@ -30,9 +36,14 @@ def write_type(type_: Type, known: Known, name: str) -> str:
     return str(type_) if set(extents) == {"_"} else f"tensor<{type_.element}, {write_shape(extents)}>"
 
 
+def is_located(name: str, origin: Origin) -> bool:
+    """Does it say more than that the subview is itself?"""
+    return origin.name not in ("", name) or origin.is_static or bool(origin.view.changes)
+
+
 def describe_subview(name: str, type_: Reference, origin: Origin | None) -> str:
     kind = "Exclusive" if type_.exclusive else "Shared"
-    if origin is None or (origin.name in ("", name) and not (origin.is_static or origin.view.changes)):
+    if origin is None or not is_located(name, origin):
         return f"{kind} subview. Dynamic: its origin is only known at run time, so indices go through a descriptor."
     view, source = origin.view, origin.name or "a call's result"
     select = view.as_one_select() if view.changes else None
@@ -47,27 +58,10 @@ def describe_subview(name: str, type_: Reference, origin: Origin | None) -> str:
     how = (
         f"Static: {mapping}." if origin.is_static else f"Dynamic: {mapping}, through the origin's run-time descriptor."
     )
-    return "\n".join([f"{heading}. {how}", *_picture(view)])
+    return f"{heading}. {how}"
 
 
 def _free_index_names(view: View) -> list[str]:
     taken = {symbol.name for coordinate in view.index_map()[1] for symbol in coordinate.symbols()}
     names = [*_INDEX_NAMES, *(f"i{number}" for number in range(len(view.shape) + len(taken)))]
     return [name for name in names if name not in taken]
-
-
-def _picture(view: View) -> list[str]:
-    own, whole = known_shape(view.shape), known_shape(view.root_shape)
-    if own is None or whole is None or len(whole) > 2 or not 0 < prod(whole) >= prod(own):
-        return []
-    rows, columns = (1, *whole)[-2:]
-    if rows > _MOST_ROWS or columns > _MOST_COLUMNS or 0 in own:
-        return []
-    covered = set()
-    for indices in product(*map(range, own)):
-        element = known_shape(tuple(view.levels([constant(index) for index in indices])[-1][0]))
-        if element is None:
-            return []
-        covered.add((0, *element)[-2:])
-    grid = [" ".join("■" if (row, column) in covered else "·" for column in range(columns)) for row in range(rows)]
-    return [code_block("\n".join(grid))]

@@ -2,17 +2,17 @@
 
 import pytest
 
-from nadya.ide.documentation import builtin_descriptions
-from nadya.ide.session import Session
+from nadya.ide.documentation import builtin_declarations
 from nadya.semantics.rules import BUILTINS
 
 
-def hover(marked):
-    before = marked[: marked.index("$")]
-    session = Session()
-    session.set_text("main.ndy", marked.replace("$", "", 1))
-    found = session.hover("main.ndy", before.count("\n") + 1, len(before) - before.rfind("\n"))
-    return found and found.markdown
+@pytest.fixture
+def hover(editor):
+    async def markdown(marked):
+        found = await editor.open(marked).ask("hover")
+        return found and found["contents"]["value"]
+
+    return markdown
 
 
 IMAGE = """\
@@ -37,8 +37,8 @@ struct Cursor {
 VECTOR = "module core::Vector\nlet x = 1\nlet mut v = core::Vector::new<&i32>()\n"
 
 
-def test_a_subview():
-    assert hover(IMAGE.replace("let window", "let win$dow")).split("\n") == [
+async def test_a_subview(hover):
+    assert (await hover(IMAGE.replace("let window", "let win$dow"))).split("\n") == [
         "```nadya",
         "window: &mut tensor<i32, (2, 3)>",
         "```",
@@ -99,23 +99,68 @@ def test_a_subview():
         ("template </T/>\nfun f(t : &tensor<T, (n,)>) { print($t) }", "t: &tensor<f32, (n,)>"),
         ("print($sum(tensor((1,), 0)))", "depends on the shape alone"),
         ("let $v = 1\nprint(v +)", "Uses in statements with errors are not counted."),
+        ("let v = tensor((2,), 0)\nprint($v +)", "v: tensor<i32, (2,)>"),
+        (CURSOR + "fun f(c : Cursor) { print(c.$at +) }", "Cursor.at: &i32"),
+        ("/// Twice.\nfun f(x : i32) {}\n$f(1,", "Twice"),
+        ("template </T/>\nfun f(x : $T) {}", "A template parameter."),
+        ("module core::$Vector", "A module of the core library."),
+        ("let a : u8 = 1$0", "u8"),
+        ("let a, b = tensor((2, 1), 0.0), tensor((3,), 0.0)\nprint(a $* b > 0)", "tensor<f64, (2, 3)>"),
+        ("let a, b = tensor((2, 1), 0.0), tensor((3,), 0.0)\nprint(a * b $> 0)", "tensor<bool, (2, 3)>"),
+        ("fun f(t : &tensor<f32, (m, n)>) { print(t$[0, 1:]) }", "tensor<f32, (n - 1,)>"),
+        ("fun f(t : &tensor<f32, (m, n)>) { print($sum(t, 1, keep: true)) }", "gives `tensor<f32, (m, 1)>`"),
+        ("fun f(n : idx) { print(2 * (n + 1) $- n) }", "Its value is `n + 2`"),
+        ("let t = tensor((4,), 0)\nprint($&t[1:3])", "Shared subview of `t` `[1:3]`, 2 of 4 elements"),
+        ("print($if (true) 1.0f else 2)", "f32"),
     ],
 )
-def test_hover_says(marked, expected):
-    assert expected in hover(marked)
+async def test_hover_says(hover, marked, expected):
+    assert expected in await hover(marked)
 
 
-@pytest.mark.parametrize("marked", ["$", "let a = 1$0", "let $broken = 1 +", "print($missing)", "// a $comment"])
-def test_nothing_to_say(marked):
-    assert hover(marked) is None
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "$",
+        "let a = 1 $ + 2",
+        "print(1 + /* $c */ 2)",
+        "l$et a = 1",
+        "let $broken = 1 +",
+        "print($missing)",
+        "// a $comment",
+    ],
+)
+async def test_nothing_to_say(hover, marked):
+    assert await hover(marked) is None
 
 
-def test_comments_stay_text():
-    text = hover("/// ![x](http://a) <b> `ok`\nfun $f(/* ``` */ a : i32) {}")
+async def test_comments_stay_text(hover):
+    text = await hover("/// ![x](http://a) <b> `ok`\nfun $f(/* ``` */ a : i32) {}")
     assert text.startswith("````nadya\n")
     assert text.endswith("\\!\\[x\\]\\(http\\:\\/\\/a\\) \\<b\\> `ok`")
 
 
 def test_the_core_library_describes_every_builtin():
-    assert builtin_descriptions().keys() == BUILTINS.keys()
-    assert all(len(paragraphs) == 2 for paragraphs in builtin_descriptions().values())
+    assert builtin_declarations().keys() == BUILTINS.keys()
+    assert all(builtin.written.comment for builtin in builtin_declarations().values())
+
+
+@pytest.mark.parametrize(
+    ("tensor", "view", "rows", "note"),
+    [
+        ("(2, 2, 3)", "&t[1, :, 1:]", ["···", "···", "·■■", "·■■"], "The rows run through the first 2 axes."),
+        ("(2, 6)", "&reshape(&t, (3, 4))[1]", ["····■■", "■■····"], ""),
+        ("(12,)", "&group(&t, 4)[1:, 1:3]", ["·····■■··■■·"], ""),
+        ("(3, 2)", "&reverse(transpose(&t), 1)[0, :2]", ["··", "■·", "■·"], ""),
+        ("(32, 64)", "&t[:16, 1:]", ["◧" + "■" * 31] * 8 + ["·" * 32] * 8, "up to 2 by 2 elements. ◧ is some"),
+        ("(1000000000,)", "&t[500000000:500000001]", ["·" * 16 + "◧" + "·" * 15], "up to 31,250,000 elements"),
+        ("(n,)", "&t[1:n:2]", ["·■" * 6], "Drawn for `n = 12`."),
+        ("(n,)", "&t[k:k + 2]", ["···■■·······"], "`k = 3`"),
+        ("(n,)", "&t[k * w:(k + 1) * w]", ["······■■····"], "`w = 2`"),
+        ("(n, n)", "&t[1:n - 1, 0]", ["·" * 8, *["■" + "·" * 7] * 6, "·" * 8], "`n = 8`"),
+    ],
+)
+async def test_pictures(hover, tensor, view, rows, note):
+    text = await hover(f"fun f(t : &tensor<u8, {tensor}>, k : idx, w : idx) {{\n assert(k > 2)\n let $v = {view}\n}}")
+    picture, after = text.split("```\n")[2:4]
+    assert picture.replace(" ", "").split() == rows and note in after

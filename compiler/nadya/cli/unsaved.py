@@ -1,0 +1,47 @@
+"""Runs or lists a program for the language server, in a process of its own.
+
+The job is one line of JSON on standard input. The process ends as soon as that input closes, so it cannot outlive
+the server.
+"""
+
+import json
+import os
+import sys
+import threading
+from contextlib import suppress
+
+from nadya.cli.process import finish_with, prepare_process
+from nadya.cli.run import check_and_show, run_code
+from nadya.cli.terminal import ERRORS_IN_TEXT, WRONG_CALL, complain, write_output
+from nadya.compilation import compile_script, listing
+from nadya.ide.examples import shown_bodies
+
+_LEVEL = 3
+
+
+def _do(path: str, texts: dict[str, str], stage: str | None, function: str | None) -> int:
+    """With no `stage`, it runs the program."""
+    workspace, _ = check_and_show(path, texts)
+    if workspace is None:
+        return ERRORS_IN_TEXT
+    if stage is None:
+        return run_code(compile_script(workspace, path, _LEVEL), None)
+    bodies = shown_bodies(workspace.database, path, function)
+    if not bodies:
+        return complain(f"there is no function `{function}`, or no instance of it to show", WRONG_CALL)
+    write_output(listing(workspace, bodies, stage, _LEVEL).encode())
+    return 0
+
+
+def _end_with_the_input() -> None:
+    os.read(0, 1)
+    os._exit(WRONG_CALL)
+
+
+if __name__ == "__main__":
+    prepare_process()
+    job = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_end_with_the_input, daemon=True).start()
+    with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")  # If memory runs out, this goes before the editor does.
+    finish_with(lambda: _do(**job))

@@ -1,0 +1,1 @@
+"""Help with writing: completion, signatures and quick fixes."""

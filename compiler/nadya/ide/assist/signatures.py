@@ -1,0 +1,83 @@
+"""The signature of the call around the cursor. The tokens decide, since the call is seldom closed yet."""
+
+from typing import NamedTuple
+
+from nadya.analysis.workspace import Workspace
+from nadya.ide.assist.receivers import matching_opener, receiver_type
+from nadya.ide.documentation import Written, signature_text, written_as
+from nadya.ide.names.resolution import Resolver, member_of
+from nadya.ide.names.symbols import Cursor, Kind, Occurrence, Role, Symbol
+from nadya.ir.types import Struct
+from nadya.semantics.sources import Instance, item_text
+from nadya.semantics.templates import SELF
+from nadya.syntax.layout import BLOCK_OPENERS, CLOSERS, OPENERS, laid_out
+from nadya.syntax.tokens import Token
+
+
+class Signature(NamedTuple):
+    label: str
+    parameters: list[tuple[int, int]]
+    """Where each is in the label."""
+    active: int
+    documentation: str
+
+
+def signature_at(workspace: Workspace, cursor: Cursor) -> Signature | None:
+    item, offset = cursor
+    # With the text closed off at the cursor, each bracket that is open there has its partner after it.
+    before = item_text(workspace.database, item)[:offset]
+    tokens = [
+        token for token in laid_out(before + " X" + ")" * before.count("(")) if token.start < offset and token.text
+    ]
+    resolver = Resolver(workspace.database, item)
+    for opener, commas in reversed(_open_calls(tokens)):
+        callee = tokens[matching_opener(tokens, opener - 1) - (tokens[opener - 1].kind in CLOSERS)]
+        name = resolver.index.at(callee.start) if callee.kind == "NAME" else None
+        if name and name.role is not Role.DEFINITION and (written := _callee(workspace, resolver, name)):
+            argument = tokens[(commas[-1] if commas else opener) + 1 :][:2]
+            label = argument[0].text if [token.kind for token in argument] == ["NAME", ":"] else ""
+            return _signature(written, _has_receiver(resolver, name), len(commas), label)
+    return None
+
+
+def _open_calls(tokens: list[Token]) -> list[tuple[int, list[int]]]:
+    """The position of each one's `(`, and those of its commas so far."""
+    opened: list[tuple[int, list[int]]] = []
+    for position, token in enumerate(tokens):
+        if token.kind in OPENERS:
+            opened.append((position, []))
+        elif token.kind in CLOSERS and opened:
+            opened.pop()
+        elif token.kind == "," and opened:
+            opened[-1][1].append(position)
+        elif token.kind == "let":  # A call that was left unclosed further up is over.
+            while opened and tokens[opened[-1][0]].kind not in BLOCK_OPENERS:
+                opened.pop()
+    return [(position, commas) for position, commas in opened if tokens[position].kind == "_CALL"]
+
+
+def _callee(workspace: Workspace, resolver: Resolver, name: Occurrence) -> Written | None:
+    database, symbol = workspace.database, resolver.symbol(name)
+    if symbol is None and name.role is Role.MEMBER:
+        type_ = receiver_type(workspace, resolver, name, name.span(resolver.item))
+        symbol = member_of(database, Instance(type_.info.item, name.text)) if isinstance(type_, Struct) else None
+    if symbol == Symbol(Kind.TYPE, "tensor"):
+        symbol = Symbol(Kind.FUNCTION, "tensor")
+    elif symbol and symbol.kind is Kind.MODULE and (struct := resolver.struct_named(name)):
+        symbol = Resolver(database, struct).index.top_level[0].symbol
+    return symbol and written_as(database, symbol)
+
+
+def _has_receiver(resolver: Resolver, name: Occurrence) -> bool:
+    is_static = name.base and name.base.text != SELF and resolver.struct_named(name.base)
+    return name.role is Role.MEMBER and not is_static
+
+
+def _signature(written: Written, has_receiver: bool, position: int, label: str) -> Signature:
+    text, names = signature_text(written), [parameter.name.text for parameter in written.parameters]
+    start, places = text.index("(") + 1, []
+    for parameter in written.parameters:
+        places.append((start, start + len(written.quote(parameter))))
+        start = places[-1][1] + len(", ")
+    first = int(has_receiver and names[:1] == [SELF])
+    return Signature(text, places[first:], names.index(label) if label in names else position, "".join(written.comment))

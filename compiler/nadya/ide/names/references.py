@@ -1,0 +1,82 @@
+"""All the places that name a symbol."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from nadya.analysis.workspace import Workspace
+from nadya.diagnostics.model import Item, Location, Span
+from nadya.files import is_core
+from nadya.ide.bodies import mentions_in
+from nadya.ide.examples import instances_used_by
+from nadya.ide.names.resolution import Resolver, module_file, symbol_at, symbol_of_member
+from nadya.ide.names.symbols import Cursor, Kind, Occurrence, Role, Symbol
+from nadya.semantics.name_scope import module_name
+from nadya.semantics.sources import Instance, declaration_of, file_imports, file_items, item_text
+
+MEMBERS = (Kind.FIELD, Kind.METHOD)
+
+
+class Reference(NamedTuple):
+    item: Item
+    name: Occurrence
+
+    @property
+    def span(self) -> Span:
+        return self.name.span(self.item)
+
+
+def find_references(workspace: Workspace, cursor: Cursor, with_definition: bool) -> list[Location]:
+    found = symbol_at(workspace.database, cursor)
+    references = references_to(workspace, found[1], files_that_see(workspace, found[1])) if found else []
+    return [workspace.locate(r.span) for r in references if with_definition or r.name.role is not Role.DEFINITION]
+
+
+def is_local(symbol: Symbol) -> bool:
+    return symbol.span is not None and not symbol.is_top_level and symbol.kind not in MEMBERS
+
+
+def files_that_see(workspace: Workspace, symbol: Symbol) -> list[str]:
+    """A value can reach a file that does not import its struct, so a member may be named anywhere."""
+    home = symbol.span.item.path if symbol.span else module_file(workspace.database, symbol)
+    if home and symbol.span and (is_local(symbol) or symbol.kind is Kind.MODULE):
+        return [home]
+    paths = [path for path in workspace.paths if path == home or not is_core(path)]
+    if home is None or symbol.kind in MEMBERS:
+        return paths
+    imports = {path: file_imports(workspace.database, path) for path in paths}
+    return [path for path in paths if path == home or any(found.target == home for found in imports[path])]
+
+
+def references_to(workspace: Workspace, symbol: Symbol, paths: Iterable[str]) -> list[Reference]:
+    text = module_name(symbol.name) if symbol.kind is Kind.MODULE and not symbol.span else symbol.name
+    items = [symbol.span.item] if symbol.span and is_local(symbol) else items_with(workspace, text, paths)
+    return [reference for reference, symbols in meanings(workspace, text, items) if symbol in symbols]
+
+
+def items_with(workspace: Workspace, text: str, paths: Iterable[str]) -> list[Item]:
+    database = workspace.database
+    items = (item for path in paths if text in workspace.text(path) for item in file_items(database, path))
+    return [item for item in items if text in item_text(database, item)]
+
+
+def meanings(workspace: Workspace, text: str, items: Iterable[Item]) -> Iterator[tuple[Reference, set[Symbol]]]:
+    """Each name with this text. In a template, a member may mean something else for each instance."""
+    database = workspace.database
+    for item in items:
+        database.poll()
+        resolver = Resolver(database, item)
+        names = [name for name in resolver.index.occurrences if name.text == text]
+        instances = template_instances(workspace, item) if any(name.role is Role.MEMBER for name in names) else []
+        mentions = [mentions_in(database, instance).get(item, {}) for instance in instances or ()]
+        for name in names:
+            others = [symbol_of_member(database, found.get(name.end)) for found in mentions if name.role is Role.MEMBER]
+            yield Reference(item, name), {symbol for symbol in (resolver.symbol(name), *others) if symbol}
+
+
+def template_instances(workspace: Workspace, item: Item) -> list[Instance] | None:
+    """Those that any file uses. None if the item holds no template."""
+    declaration = declaration_of(workspace.database, item)
+    if not declaration or not any(part.parameters for part in (declaration, *declaration.methods)):
+        return None
+    used = (instances_used_by(workspace.database, path).get(item, ()) for path in workspace.paths)
+    return list(dict.fromkeys(instance for instances in used for instance in instances))

@@ -1,0 +1,109 @@
+"""The bindings, parameters and imports that nothing uses."""
+
+from typing import NamedTuple
+
+from nadya.analysis.workspace import Workspace
+from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic, Edit, Fix, Item, Span
+from nadya.ide.names.index import index_of
+from nadya.ide.names.resolution import path_to
+from nadya.ide.names.symbols import Binding, Kind, Role, Symbol
+from nadya.query.engine import Database, Query
+from nadya.semantics.definitions import modules_in_order
+from nadya.semantics.sources import (
+    Import,
+    file_imports,
+    file_items,
+    item_text,
+    parsed,
+    script_items,
+    script_statements,
+)
+from nadya.semantics.templates import SELF
+from nadya.syntax import tree
+
+
+def unused_names(workspace: Workspace, path: str) -> list[Diagnostic]:
+    found = workspace.cached(_unused_in_file, path)
+    return [*found.anywhere, *(() if workspace.is_imported(path) else found.top_level)]
+
+
+class _Unused(NamedTuple):
+    anywhere: tuple[Diagnostic, ...]
+    top_level: tuple[Diagnostic, ...]
+
+
+class _Usage(NamedTuple):
+    """Most edits leave it equal."""
+
+    unused: tuple[Symbol, ...]
+    lets: tuple[tuple[Symbol, bool], ...]
+    """The top-level ones, and whether the item itself uses them."""
+    in_declaration: frozenset[tuple[str, ...]]
+    in_statements: frozenset[tuple[str, ...]]
+    """The names and paths that it takes from outside."""
+
+
+@Query
+def _unused_in_file(database: Database, path: str) -> _Unused:
+    usages = [_usage(database, item) for item in file_items(database, path)]
+    in_declarations = frozenset().union(*(usage.in_declaration for usage in usages))
+    everywhere = in_declarations.union(*(usage.in_statements for usage in usages))
+    awaited: dict[str, Symbol] = {}
+    shadowed: list[Symbol] = []
+    for usage in usages:
+        for name, *_ in usage.in_statements:
+            awaited.pop(name, None)
+        for symbol, is_used in usage.lets:
+            shadowed += [awaited.pop(symbol.name)] if symbol.name in awaited else []
+            if not is_used and (symbol.name,) not in in_declarations:
+                awaited[symbol.name] = symbol
+    imports = [found for found in file_imports(database, path) if found.target and found.name not in everywhere]
+    modules = [_unused_module(database, found) for found in imports if not _has_effects(database, found.target or "")]
+    local = [_unused(symbol) for usage in usages for symbol in usage.unused]
+    return _Unused((*local, *modules), tuple(map(_unused, [*shadowed, *awaited.values()])))
+
+
+@Query
+def _usage(database: Database, item: Item) -> _Usage:
+    index = index_of(database, item)
+    paths: tuple[set[tuple[str, ...]], ...] = set(), set()
+    for name in index.occurrences:
+        if not name.binding and name.role in (Role.VALUE, Role.TYPE, Role.MEMBER):
+            root, segments = path_to(name)
+            if not root.binding and root.role is not Role.MEMBER:
+                paths[name.start >= index.declaration_end].add(segments)
+    # While a statement is being typed, or has just been begun, the names that it is about to use are not blamed.
+    is_whole = not parsed(database, item).diagnostics
+    unused = [b.symbol for b in index.locals if is_whole and not b.symbol.is_top_level and not _is_excused(b)]
+    lets = [(b.symbol, _is_excused(b) or not is_whole) for b in index.locals if b.symbol.is_top_level]
+    return _Usage(tuple(unused), tuple(lets), frozenset(paths[False]), frozenset(paths[True]))
+
+
+def _is_excused(binding: Binding) -> bool:
+    symbol = binding.symbol
+    return binding.is_used or symbol.name[0] == "_" or symbol.name == SELF or symbol.kind is Kind.TYPE_PARAMETER
+
+
+def _unused(symbol: Symbol) -> Diagnostic:
+    assert symbol.span
+    fix = Fix(f"Rename to `_{symbol.name}`", (Edit(symbol.span, "_" + symbol.name),))
+    return Diagnostic(
+        Code.UNUSED_NAME, symbol.span, f"nothing uses the {symbol.kind.value} `{symbol.name}`", fixes=(fix,)
+    )
+
+
+def _unused_module(database: Database, found: Import) -> Diagnostic:
+    item, start, end = found.span
+    text = item_text(database, item)
+    line = Span(item, text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text))
+    message = f"nothing uses the module `{'::'.join(found.name)}`"
+    return Diagnostic(Code.UNUSED_NAME, found.span, message, fixes=(Fix("Remove the import", (Edit(line, ""),)),))
+
+
+@Query
+def _has_effects(database: Database, path: str) -> bool:
+    """Is it perhaps imported for what its top-level statements do?"""
+    items = [item for module in modules_in_order(database, path) for item in script_items(database, module)]
+    nodes = (node for item in items for node in script_statements(database, item))
+    return any(type(node) is not tree.Let for node in nodes)

@@ -1,0 +1,1 @@
+"""Ownership made visible: lifetimes, subviews, frees and copies."""

@@ -1,0 +1,63 @@
+"""Every request, at the end of every prefix of each example. For speed, the answers are called in this process."""
+
+import json
+
+import attrs
+import pytest
+from editor import CONVERTER
+from lsprotocol import types
+
+import nadya_ls.server  # noqa: F401 (it registers the features)
+from cases import ROOT, all_cases
+from nadya.ide.session import Session
+from nadya_ls.documents import Document, path_of
+from nadya_ls.features.registry import FEATURES
+from nadya_ls.snapshot import Client, Snapshot
+
+URI = "untitled:prefix"
+
+
+def parameters(method, position, whole):
+    item = types.CallHierarchyItem("", types.SymbolKind.Function, URI, whole, types.Range(position, position))
+    context = types.ReferenceContext(True) if method == types.TEXT_DOCUMENT_REFERENCES else None
+    if method == types.TEXT_DOCUMENT_CODE_ACTION:
+        context, whole = types.CodeActionContext([]), types.Range(types.Position(position.line, 0), position)
+    values = {"text_document": types.TextDocumentIdentifier(URI), "position": position, "positions": [position]}
+    values |= {"range": whole, "context": context, "item": item, "new_name": "other", "query": "b"}
+    values |= {"previous_result_id": "0", "options": types.FormattingOptions(4, True)}
+    kind = types.METHOD_TO_TYPES.get(method, (None, None, types.TextDocumentPositionParams))[2]
+    return kind(**{field.name: values[field.name] for field in attrs.fields(kind) if field.name in values})
+
+
+def ask_everything(session, text, offset):
+    document = Document.of(URI, 0, text, "utf-16")
+    session.set_text(path_of(URI), text)
+    position = document.position(text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset) - 1)
+    whole = types.Range(types.Position(0, 0), types.Position(len(document.lines), 0))
+    for method, feature in FEATURES.items():
+        try:
+            result = feature.answer(
+                Snapshot(session, Client(), {URI: document}, URI), parameters(method, position, whole)
+            )
+        except Exception as error:
+            assert "Cannot rename" in str(error), f"{method} at the mark in\n{text[:offset]}«»{text[offset:]}"
+            continue
+        if method == types.TEXT_DOCUMENT_DIAGNOSTIC:
+            assert all(found.code != "internal-error" for found in result.items), text
+        elif offset % 50 == 0:
+            json.dumps(result, default=CONVERTER.unstructure)
+    assert session.workspace.text(URI) == text
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.ndy")), ids=lambda path: path.name)
+def test_every_prefix(path, deep):
+    session, text = Session(), path.read_text()
+    deep(lambda: [ask_everything(session, text[:length], length) for length in range(len(text) + 1)])
+
+
+def test_some_places_in_every_test_program(deep):
+    def visit():
+        for case in all_cases():
+            ask_everything(Session(), case.text, len(case.text) // 2)
+
+    deep(visit)

@@ -1,0 +1,161 @@
+"""Edits, positions, cancellation and the server's life."""
+
+import asyncio
+import json
+import subprocess
+
+import pytest
+from editor import COMMAND, Editor, children_of, decoded, is_running, until
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from samples import ENDLESS
+
+TEXT = """\
+let mut t = tensor((12,), 0)
+let evens = &mut t[0:12:2]
+let _odds = &mut t[1:12:2]
+evens <- 1
+"""
+SLOW = "fun spin() -> i32 { while (true) {} }\n" + "".join(
+    f"let c{n} = spin()\nfun f{n}() -> i32 {{ c{n} }}\n" for n in range(200)
+)
+
+
+def between(*corners):
+    line, character, end_line, end_character = corners
+    return {"start": {"line": line, "character": character}, "end": {"line": end_line, "character": end_character}}
+
+
+async def test_an_error_comes_and_goes_with_the_edit(editor):
+    await editor.open(TEXT).pushed_codes_become("main.ndy", [])
+    editor.change("2", between(2, 19, 2, 20))
+    await editor.pushed_codes_become("main.ndy", ["borrow-conflict"])
+    editor.change("// one\r\n// two\n", between(0, 0, 0, 0))
+    (error,) = await editor.diagnostics()
+    assert (error["severity"], error["range"]) == (1, between(4, 12, 4, 26))
+    assert [editor.text().at(note["location"]["range"]) for note in error["relatedInformation"]] == [
+        "&mut t[0:12:2]",
+        "evens",
+    ]
+    editor.change("print(evens[0] + 1", between(5, 0, 5, 10))
+    await editor.pushed_codes_become("main.ndy", ["syntax"])
+    editor.close(editor.uri)
+    await editor.pushed_codes_become("main.ndy", [])
+
+
+async def test_a_pull_says_when_nothing_has_changed(editor):
+    first = await editor.open("print(missing)").ask("diagnostic")
+    assert (await editor.ask("diagnostic", previousResultId=first["resultId"]))["kind"] == "unchanged"
+    editor.change("print(1)")
+    assert (await editor.ask("diagnostic", previousResultId=first["resultId"]))["items"] == []
+
+
+async def test_fast_typing_ends_with_the_last_version(editor):
+    editor.open(TEXT)
+    for column, letter in enumerate("if (true) {} print(t[0] + 1"):
+        editor.change(letter, between(4, column, 4, column))
+    while (await editor.client.wait_for_notification("textDocument/publishDiagnostics")).version != 27:
+        pass
+    assert [error.code for error in editor.client.diagnostics[editor.uri]] == ["syntax"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+async def test_positions(client, tmp_path, encoding):
+    editor = await Editor(client, tmp_path, encoding).start()
+    assert editor.server["positionEncoding"] == encoding and editor.server["textDocumentSync"]["change"] == 2
+    start = '\ufeff// \f \u2028 😀\r\n/* 😀 */ let 크기=""\r\n\r/* \f😀 */ let _ = "😀" + '
+    _unused, error = await editor.open(start + "크기x", "untitled:a%20b").diagnostics()
+    assert editor.text().at(error["range"]) == "크기x"
+    editor.change("크기", error["range"])
+    editor.cursor, text = editor.text().position(len(start) + 2), editor.text()
+    assert await editor.codes() == [] and text.at((await editor.ask("hover"))["range"]) == "크기"
+    uses = await editor.ask("references", context={"includeDeclaration": True})
+    assert [text.at(use["range"]) for use in uses] == ["크기", "크기"]
+    assert text.edited((await editor.ask("rename", newName="s"))["changes"][editor.uri]) == text.content.replace(
+        "크기", "s"
+    )
+    assert "크기" in [item["label"] for item in (await editor.ask("completion"))["items"]]
+    tokens = list(decoded(text, (await editor.ask("semanticTokens/full"))["data"]))
+    assert tokens[0] == "// \f \u2028 😀 comment" and tokens[-2:] == ['"😀" string', "크기 variable"]
+    editor.cursor = None
+    hints = await editor.ask("inlayHint")
+    assert [text.content[: text.offset(hint["position"])][-2:] for hint in hints] == ["크기", "크기"]
+    edits = await editor.ask("formatting", options={"tabSize": 4, "insertSpaces": True})
+    assert text.edited(edits) == text.content.replace('=""', ' = ""') + "\r\n"
+
+
+@pytest.mark.parametrize("folder", ["file:///c%3A/my%20work", "file:///no/such%20folder/100%25"])
+async def test_odd_uris(editor, folder):
+    editor.open("fun helper() {}", f"{folder}/lib.ndy").open("module lib\nlib.$helper()", f"{folder}/main.ndy")
+    assert await editor.codes() == []
+    assert [place["uri"] for place in await editor.ask("definition")] == [f"{folder}/lib.ndy"]
+
+
+async def test_formatting(editor):
+    options = {"tabSize": 2, "insertSpaces": False}
+    editor.open("fun a(){\r\nprint( 1 )\r\n\r\n\r\n}\r\nlet  broken = \r\nfun b( ){}")
+    assert editor.text().edited(await editor.ask("formatting", options=options)) == (
+        "fun a() {\r\n    print(1)\r\n}\r\nlet  broken = \r\nfun b() {}\r\n"
+    )
+    edits = await editor.ask("rangeFormatting", options=options, range=between(6, 0, 6, 1))
+    assert editor.text().edited(edits) == editor.text().content.replace("b( ){}", "b() {}\r\n")
+
+
+async def test_thirty_cancelled_hovers_behind_a_slow_check_are_each_answered(editor):
+    assert "fun spin()" in (await editor.open(SLOW.replace("spin", "$spin", 1)).ask("hover"))["contents"]["value"]
+    params = {"textDocument": {"uri": editor.uri}, "position": {"line": 1, "character": 4}}
+    hovers = [editor.send("textDocument/hover", params, f"hover {number}") for number in range(31)]
+    for number in range(1, 31):
+        editor.notify("$/cancelRequest", id=f"hover {number}")
+    errors = await asyncio.gather(*hovers[1:], return_exceptions=True)
+    assert [error.code for error in errors] == [types.LSPErrorCodes.RequestCancelled] * 30 and not hovers[0].done()
+    editor.change("1", between(0, 20, 0, 35))
+    with pytest.raises(JsonRpcException) as outdated:
+        await hovers[0]
+    assert outdated.value.code == types.LSPErrorCodes.ContentModified and await editor.codes() == []
+
+
+async def test_a_request_outlasts_an_edit_of_another_document(editor):
+    editor.open("".join(f"fun f{number}() {{ print({number}) }}\n" for number in range(1000)))
+    tokens = editor.send("textDocument/semanticTokens/full", {"textDocument": {"uri": editor.uri}})
+    editor.open("print(1)", "other.ndy")
+    assert len((await tokens).data) == 1000 * 4 * 5
+
+
+def exchange(server, number, method, params):
+    body = json.dumps(
+        {"jsonrpc": "2.0", **({} if number is None else {"id": number}), "method": method, "params": params}
+    )
+    server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body.encode()))
+    server.stdin.flush()
+
+
+def test_every_request_is_answered_and_the_end_of_input_ends_the_server():
+    hover = {"textDocument": {"uri": "untitled:1"}, "position": {"line": 0, "character": 0}}
+    requests = [("textDocument/hover", hover), ("initialize", {"capabilities": {}}), ("textDocument/hover", {})]
+    requests += [("textDocument/hover", hover), ("no/such", {}), ("shutdown", None), ("textDocument/hover", hover)]
+    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        codes = []
+        for number, (method, params) in enumerate(requests):
+            exchange(server, number, method, params)
+            length, *_ = iter(server.stdout.readline, b"\r\n")
+            codes.append(json.loads(server.stdout.read(int(length.split()[1]))).get("error", {}).get("code"))
+        server.stdin.close()
+        assert (codes, server.wait(60)) == ([-32002, None, -32602, None, -32601, None, -32600], 0)
+
+
+@pytest.mark.parametrize("end", ["input closes", "killed"])
+async def test_a_program_does_not_outlive_the_server(end, tmp_path):
+    (tmp_path / "main.ndy").write_text(ENDLESS)
+    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as server:
+        exchange(server, 1, "initialize", {"capabilities": {}})
+        exchange(
+            server,
+            2,
+            "workspace/executeCommand",
+            {"command": "nadya.run", "arguments": [(tmp_path / "main.ndy").as_uri()]},
+        )
+        (child,) = await until(lambda: children_of(server.pid))
+        server.kill() if end == "killed" else server.stdin.close()
+        server.wait(60)
+    await until(lambda: not is_running(child))
