@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo docs test lint test-install bench
+EXTENSION := vscode-extension
+EDITORS := .editors
+
+.PHONY: demo docs test lint test-install test-editors vsix bench
 
 demo: $(VENV)/installed
 	$(BIN)/nadya check examples/blur.ndy
@@ -13,11 +16,19 @@ demo: $(VENV)/installed
 test: $(VENV)/installed
 	$(BIN)/pytest
 
-lint: $(VENV)/installed
+lint: $(VENV)/installed $(EXTENSION)/node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm --prefix $(EXTENSION) run lint
+
+vsix: $(EXTENSION)/node_modules
+	npm --prefix $(EXTENSION) run package
+
+test-editors: $(VENV)/installed $(EDITORS)/installed vsix
+	npm --prefix $(EXTENSION) test
+	$(BIN)/pytest tests/editors
 
 test-install: $(VENV)/installed
 	$(BIN)/pytest tests/installation.py
@@ -34,4 +45,13 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m compileall -q compiler server
+	touch $@
+
+$(EXTENSION)/node_modules: $(EXTENSION)/package-lock.json
+	npm --prefix $(EXTENSION) ci --ignore-scripts
+	touch $@
+
+$(EDITORS)/installed:
+	micromamba create --quiet --yes --prefix $(abspath $(EDITORS)) --channel conda-forge \
+		code-server=4.114 nvim=0.12 helix=25.07 emacs=30 tmux
 	touch $@

@@ -71,8 +71,8 @@ def editing(folder: Path, lines: int) -> Iterator[Row]:
         for what, timings in harder_edits(folder, lines):
             yield Row(f"edit to error, {size}, {what}", timings.edit_ms, "clangd", theirs and theirs.edit_ms, 0.1)
         for request, usual, first in time_requests([NADYA_LS, "--stdio"], folder, lines):
-            what = f"edit to {request.name} (first: {first:,.0f} ms)"
-            yield Row(what, usual, "clangd's edit to error", theirs and theirs.edit_ms, request.target)
+            what = f"edit to {request.name} (the first: {first:,.0f} ms)"
+            yield Row(what, usual, "clangd", theirs and theirs.edit_ms, request.target)
 
 
 def harder_edits(folder: Path, lines: int) -> Iterator[tuple[str, Timings]]:
@@ -123,8 +123,7 @@ def rows(folder: Path) -> Iterator[Row]:
     for lines in 1_000, 10_000:
         for language in "ndy", "cpp", "rs":
             (folder / f"k{lines}.{language}").write_text(program(language, lines))
-        yield from after_edit import time_requests
-from editing(folder, lines)
+        yield from editing(folder, lines)
         yield from checking(folder, lines)
     yield from hello_world(folder)
     yield from kernel()

@@ -267,7 +267,8 @@ def test_incremental_results_equal_cold_ones_across_files(changes):
         files[path] = edited(files[path], *change)
         session.set_text(path, files[path])
         reports = [session.reports(path, with_unused=True) for path in files]
-        assert reports == list(map(opened_project(files).reports, files))
+        cold = opened_project(files)
+        assert reports == [cold.reports(path, with_unused=True) for path in files]
         assert all(report.code != "internal-error" for found in reports for report in found)
     for path in files:
         session.close(path)

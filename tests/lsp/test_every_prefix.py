@@ -45,7 +45,7 @@ def ask_everything(session, text, offset):
         if method == types.TEXT_DOCUMENT_DIAGNOSTIC:
             assert all(found.code != "internal-error" for found in result.items), text
         elif offset % 50 == 0:
-            json.dumps(result, default=CONVERTER.unstructure)
+            json.dumps(result, default=lambda part: CONVERTER.unstructure(part) if attrs.has(part) else vars(part))
     assert session.workspace.text(URI) == text
 
 

@@ -112,7 +112,7 @@ let mut $t = tensor((4,), 0)
 let r = &t[0:2]
 
 print(r)
-print(t[0])
+// Between two borrows.
 let w = &mut t[1]
 w <- 1
 let u = move(t)

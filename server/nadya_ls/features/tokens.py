@@ -1,7 +1,8 @@
-"""Semantic tokens. The results are plain dictionaries, since converting a typed one would look at every number."""
+"""Semantic tokens. pygls sends a namespace as it is, but would convert each number of an lsprotocol result."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count
+from types import SimpleNamespace
 
 from lsprotocol import types
 
@@ -19,30 +20,30 @@ _last_sent: dict[str, tuple[str, list[int]]] = {}
 
 
 @answers(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND)
-def full(at: Snapshot, params: object) -> dict[str, object]:
+def full(at: Snapshot, params: object) -> SimpleNamespace:
     identity, numbers = _remember(at)
-    return {"resultId": identity, "data": numbers}
+    return SimpleNamespace(resultId=identity, data=numbers)
 
 
 @answers(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA, _LEGEND)
-def delta(at: Snapshot, params: types.SemanticTokensDeltaParams) -> dict[str, object]:
+def delta(at: Snapshot, params: types.SemanticTokensDeltaParams) -> SimpleNamespace:
     old_identity, old = _last_sent.get(at.path, (None, []))
     if old_identity != params.previous_result_id:
         return full(at, params)
     identity, new = _remember(at)
     prefix, suffix = (length - length % _PER_TOKEN for length in common_ends(old, new))
     edit = {"start": prefix, "deleteCount": len(old) - prefix - suffix, "data": new[prefix : len(new) - suffix]}
-    return {"resultId": identity, "edits": [edit] if edit["deleteCount"] or edit["data"] else []}
+    return SimpleNamespace(resultId=identity, edits=[edit] if edit["deleteCount"] or edit["data"] else [])
 
 
 @answers(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE, _LEGEND)
-def in_range(at: Snapshot, params: types.SemanticTokensRangeParams) -> dict[str, object]:
+def in_range(at: Snapshot, params: types.SemanticTokensRangeParams) -> SimpleNamespace:
     _, line, column, end_line, end_column = at.place(params.range)
     items = semantic_tokens(at.workspace, at.path, at.lines(params.range), at.settings.syntax_tokens)
     tokens = (token for first_line, own in items for token in _decoded(own, first_line))
     start, end = (line - 1, column - 1), (end_line - 1, end_column - 1)
     inside = [token for token in tokens if start < (token[0], token[1] + token[2]) and token[:2] < end]
-    return {"data": _encoded(at.document, inside, 0)}
+    return SimpleNamespace(data=_encoded(at.document, inside, 0))
 
 
 def _remember(at: Snapshot) -> tuple[str, list[int]]:

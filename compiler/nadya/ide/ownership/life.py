@@ -26,6 +26,9 @@ class State(IntEnum):
     MOVED = 4
 
 
+_OF_ACCESS = {Kind.MOVE: State.MOVED, Kind.TAKE: State.EXCLUSIVE, Kind.SHARE: State.SHARED}
+
+
 class Life(NamedTuple):
     name: str
     definition: Location
@@ -40,12 +43,25 @@ def life_of(workspace: Workspace, key: Key, facts: BodyFacts, local: ir.Local) -
     states, moves = {definition.line: State.LIVE}, Moves(lives.flow)
     lent = lives.loans.mask_of(lambda loan: loan.place.local is local)
     exclusive = lent & lives.loans.mask_of(lambda loan: loan.exclusive)
+
+    def state_of(point: Point, cells: int, loans: int) -> State:
+        if loans & lent:
+            return State.EXCLUSIVE if loans & exclusive else State.SHARED
+        # A tensor that waits to be refilled is live for its shape alone.
+        own = bits(cells & lives.flow.cells.of_local(local))
+        return State.DEAD if all(moves.may_be_moved(point, 1 << cell) for cell in own) else State.LIVE
+
+    on_reaching: dict[int, State] = {}
     for point, lines in lines_of_points(workspace, lives, definition.file).items():
-        state = _state_at(lives, moves, point, local, lent, exclusive)
+        before = lives.before[point.number]
+        held = lives.loans.held_by(lives.loans.before[point.number], before)
+        on_reaching.setdefault(lines.start, state_of(point, before, held))
+        own = [_OF_ACCESS.get(a.kind, State.LIVE) for a in lives.flow.accesses[point.number] if a.place.local is local]
+        state = max([state_of(point, live_cells(lives, point), live_loans(lives, point)), *own])
         states.update((line, max(state, states.get(line, State.DEAD))) for line in lines)
     for above, below in pairwise(sorted(states)):  # Lines with no code of their own.
-        between = min(states[above], states[below])
-        states.update(dict.fromkeys(range(above + 1, below), between if between < State.MOVED else State.DEAD))
+        between = on_reaching.get(below, State.DEAD) if states[above] else State.DEAD
+        states.update(dict.fromkeys(range(above + 1, below), between))
     freed = set()
     for event in chain.from_iterable(memory_events(workspace.database, key).values()):
         if event.place.local is local and (where := workspace.locate(event.span)).file == definition.file:
@@ -75,17 +91,3 @@ def live_cells(lives: Lives, point: Point) -> int:
 def live_loans(lives: Lives, point: Point) -> int:
     loans, cells = lives.loans, live_cells(lives, point)
     return loans.held_by(loans.before[point.number], cells) | loans.held_by(loans.after[point.number], cells)
-
-
-def _state_at(lives: Lives, moves: Moves, point: Point, local: ir.Local, lent: int, exclusive: int) -> State:
-    own = [access for access in lives.flow.accesses[point.number] if access.place.local is local]
-    kinds, loans = {access.kind for access in own}, live_loans(lives, point)
-    if Kind.MOVE in kinds:
-        return State.MOVED
-    if Kind.TAKE in kinds or loans & exclusive:
-        return State.EXCLUSIVE
-    if Kind.SHARE in kinds or loans & lent:
-        return State.SHARED
-    cells = bits(live_cells(lives, point) & lives.flow.cells.of_local(local))
-    # A tensor that waits to be refilled is live for its shape alone.
-    return State.LIVE if own or not all(moves.may_be_moved(point, 1 << cell) for cell in cells) else State.DEAD

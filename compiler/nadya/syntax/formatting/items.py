@@ -25,14 +25,14 @@ def format_item(text: str, parsed: Parsed) -> str | None:
 
 def fit_together(texts: Sequence[str], formatted: Sequence[str | None]) -> list[str]:
     """The new text of each of a file's items."""
-    result, next_is_indented = list[str](), False
+    result, left_alone = list[str](), ""
     for text, new in zip(reversed(texts), reversed(formatted)):
         # An indented item that is left alone would join one above it that moved to the margin.
-        if new is None or next_is_indented:
-            next_is_indented = any(token.indent for token in tokenize(text)[:1])
-            result.append(text)
+        if new is None or any(token.indent for token in tokenize(left_alone)[:1]):
+            result.append(left_alone := text)
         else:
             result.append(new[:-1] if not result and new.endswith("\n\n") else new)
+            left_alone = ""
     return result[::-1]
 
 
