@@ -43,7 +43,7 @@ right <- 0.75
 
 let row = &image[4]
 print(sum(row - backup[4]))
-print(image)
+print(image[5, 8:10])
 """
 
 expect.set_options(timeout=40_000)
@@ -157,18 +157,22 @@ def test_from_a_squiggle_to_a_run(vscode, tmp_path):
         keys.type("backup <- 2")
         expect(squiggle).to_have_count(1)
         keys.press("Home")
+        expect(window.editor.get_by_role("listbox", name="Preferred Quick Fix Available")).to_be_attached()
+        window.decoration("backup: freed")
+        window.screenshot(
+            "light-bulb"
+        )  # VS Code closes the menu if the gutter changes under it, so that settles first.
         keys.press("Control+.")
         expect(page.locator(".action-widget").first).to_contain_text("Add")
-        window.screenshot("quick-fix")
         keys.press("Enter")
         expect(window.editor).to_contain_text(re.compile(r"let\smut\sbackup"))
         expect(squiggle).to_have_count(0)
 
         page.locator(".codelens-decoration a", has_text="Run").click()
-        expect(page.locator(".output-view")).to_contain_text(re.compile(r"7\.500000.*status\s0", re.S))
+        expect(page.locator(".output-view")).to_contain_text(re.compile(r"0\.250000,0\.750000.*status\s0", re.S))
         assert (folder / "main.ndy").read_text() == TILES, "the lens runs the unsaved text"
         window.command("Nadya: Run in a Terminal")
-        expect(page.locator(".xterm-rows")).to_contain_text(re.compile(r"7\.500000.*status\s0", re.S))
+        expect(page.locator(".xterm-rows")).to_contain_text(re.compile(r"0\.250000,0\.750000.*status\s0", re.S))
         window.command("Nadya: Restart the Language Server")
         page.locator(".codelens-decoration a", has_text="Show IR").click()
         expect(page.locator(".editor-group-container").last).to_contain_text("ModuleID")
