@@ -35,6 +35,11 @@ def formatted(text):
         ("if(a)\n{\n\n  b\n\n\n  c\n\n}\nelse\n{\nd\n}", "if (a) {\n    b\n\n    c\n} else {\n    d\n}"),
         ("let x = a +\nb\nf(a,\n  b)\ngo(a,\n b)", "let x = a +\n    b\nf(a,\n  b)\ngo(a,\n    b)"),
         ("let t = tensor((2,), {\n1,\n2,\n  })", "let t = tensor((2,), {\n    1,\n    2,\n})"),
+        ("f({\n   1.0, -2.0,\n  -2.0,  1.0 })", "f({\n     1.0, -2.0,\n    -2.0,  1.0})"),
+        (
+            "{\n  /* a\n   * b\n   */\n  f(1) // c\n       // d\n}",
+            "{\n    /* a\n     * b\n     */\n    f(1) // c\n         // d\n}",
+        ),
         ("struct P {\nx:i32,\ny:i32\n}", "struct P {\n    x : i32,\n    y : i32\n}"),
         ("fun f( ) {\n b//c\n  d=e\n}\n", "fun f( ) {\n b//c\n  d=e\n}"),
         (
@@ -63,7 +68,7 @@ def meaning(text):
     for part in split_items(text):
         statements, errors = parse(Item("", 0), part)
         found += [part] if errors else outline(statements)
-    return found, [token.text.rstrip() for token in with_comments(text, tokenize(text)) if token.kind == "COMMENT"]
+    return found, [token.text.split() for token in with_comments(text, tokenize(text)) if token.kind == "COMMENT"]
 
 
 def disturbed(text, choose):

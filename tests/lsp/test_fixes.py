@@ -48,6 +48,25 @@ GUARD = "struct G {\n fun drop(&mut self) {}\n}\nlet g = G()\n"
         ("attr[Paralel]\nfor (i from 0 to 2) {}", ["attr[Parallel]"]),
         ("struct C {\n n : i32\n fun get(&self) -> i32 { n }\n}", ["{ self.n }"]),
         ("let mut a, b = 1, 2\nlet mut r = &mut a\nlet s = &mut b\nr <- s", ["r <- copy(s)", "r <- &mut s"]),
+        (
+            TENSOR + "fun f(u : tensor<i32, 1>) { u[0] <- 1 }\nf(t)",
+            ["let mut t = tensor((2,), 0)\nfun f(u : &mut tensor<i32, 1>) { u[0] <- 1 }\nf(&mut t)", "f(mut u"],
+        ),
+        ("let mut t = tensor((2,), 0)\nlet a = t[0:1]\na[0] <- 1", ["let mut a = t", "a = &mut t[0:1]"]),
+        ("let mut t = tensor((2,), 0)\nlet mut a = &t[0:2]\nprint(t[0])\na[0] <- 1", []),
+        ("let a, b = 1000, 2u8\nprint(b + a)", ["cast<i32>(b) + a", "b + cast<u8>(a)"]),
+        (SCALE + "let mut t = tensor((2,), 0)\nscale t", ["scale (&mut t)"]),
+        (SCALE + "let mut t = tensor((2,), 0)\nscale(reverse(t, 0))", []),
+        ("let k = 1\nfun f() { k <- 2 }", []),
+        ("let mut x = 1\nx = 2", ["x <- 2"]),
+        ("let mut x = 1\nx *= x + 2 // c", ["x <- x * (x + 2) // c"]),
+        ("module lib::geomtry", ["lib::geometry"]),
+        ("print(True)", ["print(true)"]),
+        ("module core::Vector\nprint(core::Vector::new<i32>().length())", [".len()"]),
+        (
+            "fun f(t : &mut tensor<i32, 1>, i : idx, j : idx) {\n let a = &mut t[:i]\n t[j] <- 1\n a <- 2\n}",
+            [")\n t[j]"],
+        ),
         ("for (i from 0 to 2) { i <- 1 }", []),
         ("let x : i32 = (1, 2)", []),
     ],
@@ -71,6 +90,11 @@ async def test_a_fix_may_uncover_the_next_mistake(editor):
     assert action["title"] == "Change to `total`" and action["isPreferred"]
 
 
+async def test_a_fix_that_may_lose_something_says_so_and_is_not_preferred(editor):
+    (action,) = await editor.open("let x = 0.5\nlet _n : i32 = $x").ask("codeAction", context={"diagnostics": []})
+    assert (action["title"], action["isPreferred"]) == ("Cast to `i32`, which may change the value", False)
+
+
 async def test_did_you_mean(editor):
     (diagnostic,) = await editor.open("fun length() {}\nlenght()").diagnostics()
     assert diagnostic["message"].endswith("hint: did you mean `length`?")
@@ -82,12 +106,13 @@ async def test_did_you_mean(editor):
         ("fun f(a : i32, _b : i32, t : tensor<f32, (n,)>) {\n let c = t\n for (i from 0 to 2) {}\n}", ["a", "c"]),
         ("let a = 1\nlet a = 2\nlet b = a\nlet c = 3\nfun f() -> i32 { c }", ["a", "b"]),
         ("module core::Vector\nmodule lib::geometry as g\nmodule noisy\nprint(g.unit)", ["core::Vector"]),
+        ("module core::Vector /* a\n b */\nfun f(a : i32) {}\nfun g(_a : i32) {}", ["core::Vector", "a"]),
         ("fun f(a : i32) {\n let b = a\n print(\n}", []),
         ("struct S {\n fun f(&self) {}\n}\ntemplate </T/>\nfun g(x : T) { print(x) }", []),
     ],
 )
 async def test_unused_names(editor, text, unused):
-    found = await editor.open(text, files={**LIBRARY, "noisy.ndy": "print(1)"}).diagnostics()
+    found = await editor.open(text, files={**LIBRARY, "noisy.ndy": "fun hi() { print(1) }\nlet x = hi()"}).diagnostics()
     warnings = [diagnostic for diagnostic in found if diagnostic["code"] == "unused-name"]
     assert [editor.text().at(warning["range"]) for warning in warnings] == unused
     assert all((warning["severity"], warning["tags"]) == (2, [1]) for warning in warnings)

@@ -155,3 +155,10 @@ async def test_a_map_of_symbolic_subviews_shows_them_meeting(editor):
     life, tensor = await ownership(editor, text)
     (conflict,) = tensor.conflicts
     assert life is None and drawn(conflict.cells)[0].count("■") == 1 and "Drawn for" in tensor.notes[0]
+
+
+async def test_a_map_follows_a_borrow_that_is_pointed_elsewhere(editor):
+    _, tensor = await ownership(
+        editor, "let mut t = tensor((2, 2), 0)\nlet mut r = &mut t[0]\nr <- &mut t[1]\n$r[0] <- 1"
+    )
+    assert (tensor.name, [drawn(view.cells) for view in tensor.subviews]) == ("t", [["··", "■■"]])

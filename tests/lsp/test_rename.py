@@ -19,6 +19,7 @@ async def renamed(editor, new):
         "template </T/>\nstruct Box {\n $§ : T\n fun f(&self, o : Box<T>) -> T { self.§ + o.§ }\n}\nBox(§: 1).§",
         "struct $§ {\n fun make() -> § { §() }\n fun same() -> Self { Self() }\n}\nlet a : § = §::make()",
         "struct A { $§ : i32 }\nstruct B { old : A }\nprint(B(A(1)).old.§)",
+        "struct B { $§ : i32 }\ntemplate </T/>\nfun make() -> T { T(§: 1) }\nprint(make<B>().§)",
         "module core::Vector as $§\nlet v : §<i32> = §::new<i32>()",
         "fun f($§ : i32) {\n let y = § +\n print(§(\n}",
         "fun $§() {}\nlet go = lambda(x) { §() }\nmatch 1 with | old -> old",
@@ -74,6 +75,9 @@ TWO_STRUCTS = "struct A { $v : i32 }\nstruct B { v : i32 }\n"
         ("module lib::$geometry", "shapes", "named after its file"),
         (IMPORT + "print(g.$unit)", "middle", "already has a top-level"),
         (TWO_STRUCTS + "template </T/>\nfun f(x : T) { print(x.v) }\nf(A(1))\nf(B(1))", "w", "other structs too"),
+        ("template </n : idx/>\nfun g(u : tensor<i32, ($m,)>) {}", "n", "in the way"),
+        ("template </$T/>\nstruct S {\n template </U/>\n fun g(u : U) {}\n}", "U", "in the way"),
+        ("let $k = 2i\nstruct S { a : tensor<i32, (k + 1,)>, b : tensor<i32, (n,)> }", "n", "in the way"),
         (TWO_STRUCTS + "print(missing().v)", "w", "an error hides what `v` at main.ndy:3 is"),
     ],
 )

@@ -40,6 +40,8 @@ class Fix(NamedTuple):
 
     title: str
     edits: tuple[Edit, ...]
+    is_risky: bool = False
+    """The program may then do something other than what was meant, so no editor should apply it unasked."""
 
 
 def enclosing(title: str, span: Span, before: str, after: str = "") -> Fix:

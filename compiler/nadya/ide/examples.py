@@ -10,6 +10,7 @@ from nadya.semantics.bodies import Body, Script, body_of
 from nadya.semantics.sources import Instance, file_items, script_statements
 from nadya.semantics.spelling import literal
 from nadya.semantics.templates import Header, header_of
+from nadya.semantics.type_scope import WHATEVER_THE_ARGUMENTS
 
 _PLAIN: dict[Type, bool | str] = {BOOL: True, STRING: ""}
 
@@ -36,12 +37,17 @@ def example_of(database: Database, declared: Instance) -> Instance:
         return first
     for instance in used_instances(database, declared)[:1]:
         return instance
-    mistakes = len(findings_of(database, first).diagnostics)  # It has these whatever its arguments.
     for type_ in F32, I32:
         instance = at_rank_one(database, declared._replace(arguments=_plain_arguments(header, type_)))
-        if UNKNOWN not in instance.arguments and len(findings_of(database, instance).diagnostics) <= mistakes:
+        if UNKNOWN not in instance.arguments and _suits(database, instance, first):
             return instance
     return first
+
+
+def _suits(database: Database, instance: Instance, first: Instance) -> bool:
+    """Has it only mistakes that other arguments would not mend?"""
+    anyway = findings_of(database, first).diagnostics
+    return all(d.code in WHATEVER_THE_ARGUMENTS or d in anyway for d in findings_of(database, instance).diagnostics)
 
 
 def shown_instances(database: Database, path: str) -> list[Instance]:

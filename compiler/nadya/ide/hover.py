@@ -154,7 +154,8 @@ def _describe_expression(database: Database, key: Key, cursor: Cursor) -> tuple[
         if type_ not in (UNKNOWN, UNIT):
             value = str(known) if isinstance(known, Value) and not isinstance(node, tree.Number) else UNNAMED
             paragraphs = [code_block(write_type(type_, known, ""), "nadya")]
-            paragraphs += [prose([f"Its value is `{value}`."])] * (UNNAMED not in value)
+            is_news = UNNAMED not in value and value != item_text(database, item)[node.start : node.end]
+            paragraphs += [prose([f"Its value is `{value}`."])] * is_news
             return span, [*paragraphs, *_describe_subview("this", type_, known, NO_FACTS), *_which_instance(key)]
         if span in types or isinstance(node, tree.Block | tree.Binder | tree.Function | tree.Broken):
             break

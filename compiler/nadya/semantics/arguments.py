@@ -13,7 +13,7 @@ from nadya.semantics.builtin_calls import give_up
 from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.extents import expect_arguments, expect_declared, names_used, written_extents
 from nadya.semantics.literals import literal_kind
-from nadya.semantics.name_scope import AT_RUN_TIME, Mention
+from nadya.semantics.name_scope import AT_RUN_TIME, FieldName, Mention
 from nadya.semantics.ordering import Mark, hold, hold_indices, mark
 from nadya.semantics.places import borrow_place, check_borrow
 from nadya.semantics.signatures import Parameter, Passing, Signature, fix_ranks, open_ranks_of, signature_of
@@ -44,6 +44,11 @@ def call_declared(
     call = _Call(context, callee, context.span(node))
     result = call.check(node, types, nodes, expected)
     context.mentions.append(Mention(callee.name, call.instance))
+    if isinstance(struct := result.type, Struct) and call.signature.is_constructor:
+        labels = [part.name for part in nodes if isinstance(part, tree.Named) and part.name.text in struct.info.fields]
+        context.mentions += [
+            Mention(context.span(n), FieldName(struct, struct.info.fields.index(n.text))) for n in labels
+        ]
     return result
 
 

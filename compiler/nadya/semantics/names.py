@@ -14,6 +14,7 @@ from nadya.syntax import tree
 TRANSCENDENTALS = frozenset({"exp", "log", "sin", "cos", "tanh", "erf", "pow"})
 _LATER = TRANSCENDENTALS | {"Some", "None", "rtType", "rtTuple", "rtTupleType", "rtTensorType", "append"}
 _DECLARED = (Kind.FUNCTION, Kind.STRUCT, Kind.REPORTED)
+_TRUTHS = ("true", "false")
 _HINTS = {
     "drop": "a value is destroyed after its last use, with no call",
     **dict.fromkeys(("core", "Vector"), "import the module first, as in `module core::Vector`"),
@@ -94,7 +95,9 @@ def _report_unknown(context: Context, name: str, span: Span) -> None:
         meant = [] if imported else _qualified(context, name)
         if not (meant or hint):
             modules = [path[0] for path in modules_in_scope(context.database, context.item.path)]
-            meant = context.similar(name, context.item.path, context.names, context.environment.builtins, modules)
+            meant = context.similar(
+                name, context.item.path, context.names, context.environment.builtins, modules, _TRUTHS
+            )
         context.report_unknown(span, f"`{name}` is not defined here", meant, hint)
 
 

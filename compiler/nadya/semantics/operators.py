@@ -132,7 +132,7 @@ def _report_disagreement(
     if STRING in elements:
         hint, wanted = "convert the other to a string with `toStr(…)`", [STRING]
     elif all(isinstance(element, Scalar) for element in elements):
-        wanted = sorted(elements, key=lambda element: type(element) is not Float)
+        wanted = sorted(elements, key=lambda element: (type(element) is not Float, -getattr(element, "bits", 0)))
         hint = f"convert one with `cast<{wanted[0]}>(…)`"
     fixes = [
         conversion_fix(value, type_) for type_ in wanted for value in operands if element_of(value.type) is not type_

@@ -100,7 +100,8 @@ def report_missing_member(context: Context, type_: Type, name: tree.Name) -> Non
         hint = "its fields are " + ", ".join(f"`{field}`" for field in fields)
     elif name.text in context.environment.builtins:
         hint = f"write `{name.text}(…)`"
-    meant = similar_names(name.text, [*fields, *methods])
+    members = [*fields, *methods]
+    meant = similar_names(name.text, members) or [member for member in members if name.text[:3] == member]
     context.report_unknown(name, f"`{type_}` has no member `{name.text}`", meant, hint)
 
 

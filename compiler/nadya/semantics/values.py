@@ -14,6 +14,7 @@ from nadya.ir.types import (
     UNKNOWN,
     Aggregate,
     Buffer,
+    Float,
     Integer,
     Reference,
     Scalar,
@@ -219,7 +220,17 @@ def note_store_through(context: Context, place: ir.Place) -> None:
 def conversion_fix(value: ir.Expr, element: Type) -> Fix:
     if element is STRING:
         return enclosing("Convert with `toStr`", value.span, "toStr(", ")")
-    return enclosing(f"Cast to `{element}`", value.span, f"cast<{element}>(", ")")
+    is_lossy = not _holds_all_of(element, element_of(target_of(value.type)))
+    title = f"Cast to `{element}`" + ", which may change the value" * is_lossy
+    return enclosing(title, value.span, f"cast<{element}>(", ")")._replace(is_risky=is_lossy)
+
+
+def _holds_all_of(wide: Type, narrow: Type) -> bool:
+    if isinstance(wide, Integer) and isinstance(narrow, Integer):
+        return wide.minimum <= narrow.minimum and narrow.maximum <= wide.maximum
+    if isinstance(wide, Float) and isinstance(narrow, Float):
+        return wide.bits > narrow.bits
+    return narrow is BOOL or (isinstance(wide, Float) and isinstance(narrow, Integer) and narrow.bits <= wide.precision)
 
 
 def _fixes(value: ir.Expr, wanted: Type) -> tuple[Fix, ...]:

@@ -42,9 +42,10 @@ def code_actions(at: Snapshot, params: types.CodeActionParams) -> list[types.Cod
     only = params.context.only
     if only and _QUICK_FIX not in only and types.CodeActionKind.Empty not in only:
         return []
-    actions, seen = [], set()
-    for title, report, edits in quick_fixes(at.workspace, at.place(params.range), at.settings.unused_names):
-        diagnostics, edit = [to_diagnostic(at, report)], at.workspace_edit(edits)
-        actions.append(types.CodeAction(title, _QUICK_FIX, diagnostics, is_preferred=report not in seen, edit=edit))
-        seen.add(report)
+    actions = [
+        types.CodeAction(title, _QUICK_FIX, [to_diagnostic(at, report)], is_preferred, edit=at.workspace_edit(edits))
+        for title, report, edits, is_preferred in quick_fixes(
+            at.workspace, at.place(params.range), at.settings.unused_names
+        )
+    ]
     return [*actions, *(() if only else commands_as_actions(at, params.range))]

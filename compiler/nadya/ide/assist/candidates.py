@@ -1,146 +1,93 @@
-"""The edits that might put a diagnostic right, beyond those that the checker itself suggests."""
+"""The edits that might put a diagnostic right: those that the checker suggests, and those that need the text."""
 
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Edit, Fix, Span, enclosing
-from nadya.ide.assist.modules import modules_offering
-from nadya.ide.names.index import index_of
-from nadya.ide.names.resolution import path_to, symbol_at
-from nadya.ide.names.symbols import Cursor, Role
-from nadya.query.engine import Database
-from nadya.semantics.sources import file_imports, file_items, item_text, parsed
+from nadya.ide.assist.import_fixes import new_imports, respelt_imports
+from nadya.ide.assist.mutability_fixes import borrowed_exclusively, node_of, nodes_at, writable
+from nadya.semantics.sources import item_text
 from nadya.syntax import tree
 
-_LONGEST_CHAIN = 8
+_FOREIGN_STORE = re.compile(r"(?P<target>[\w.]+(?:\[.*?\])?)\s*(?P<operator>[-+*/]?)=(?!=)\s*(?P<value>.+)")
+_ASSERTION = re.compile(r"`(assert\([^`]*\))` before this")
 
 
 def candidate_fixes(workspace: Workspace, diagnostic: Diagnostic) -> Iterator[Fix]:
-    database, (code, span, *_) = workspace.database, diagnostic
+    code, span, notes = diagnostic.code, diagnostic.span, [note.span for note in diagnostic.related]
     if code is Code.UNKNOWN_NAME:
-        yield from _imports(workspace, span)
-    yield from diagnostic.fixes
-    if code is Code.TYPE_MISMATCH and diagnostic.hint.endswith("`&mut`"):
-        for fix in diagnostic.fixes:
-            yield from (
-                Fix(f"{fix.title}, and {_lower(more.title)}", fix.edits + more.edits)
-                for more in _writable(database, span)
-            )
-        yield from _writable(database, span)
-    elif code in (Code.IMMUTABLE_ASSIGN, Code.MISSING_MUT):
-        yield from _writable(database, span)
-    elif code is Code.NOT_COPYABLE:
-        yield from (enclosing("Move it", span, "move(", ")"), enclosing("Borrow it", span, "&"))
-    elif code in (Code.USE_AFTER_MOVE, Code.MOVE_OUT_OF_BORROW, Code.BORROW_CONFLICT):
-        yield from _without_moves(
-            database, [note.span for note in diagnostic.related] if code is Code.USE_AFTER_MOVE else [span]
-        )
-    for loan in [note.span for note in diagnostic.related[:1] if code is Code.BORROW_CONFLICT]:
-        if isinstance(node := _node_of(database, loan), tree.Borrow) and not node.mutable:
-            yield Fix("Copy, and do not borrow", (Edit(loan._replace(end=node.operand.start), ""),))
+        yield from new_imports(workspace, span)
+    yield from (_for_application(workspace, span, fix) for fix in diagnostic.fixes)
+    match code:
+        case Code.IMPORT_ERROR:
+            yield from respelt_imports(workspace, span)
+        case Code.SYNTAX:
+            yield from _store(workspace, span)
+        case Code.TYPE_MISMATCH if diagnostic.hint.endswith("`&mut`"):
+            fixes = (borrowed_exclusively if diagnostic.fixes else writable)(workspace, span)
+            yield from (_for_application(workspace, span, fix) for fix in fixes)
+        case Code.IMMUTABLE_ASSIGN | Code.MISSING_MUT:
+            yield from writable(workspace, span)
+        case Code.NOT_COPYABLE:
+            yield from (enclosing("Move it", span, "move(", ")"), enclosing("Borrow it", span, "&"))
+        case Code.USE_AFTER_MOVE:
+            yield from _without_moves(workspace, notes)
+        case Code.MOVE_OUT_OF_BORROW:
+            yield from _without_moves(workspace, [span])
+        case Code.BORROW_CONFLICT:
+            yield from _without_moves(workspace, [span])
+            yield from _without_borrow(workspace, notes[0])
+            yield from _assertion(workspace, span, diagnostic.hint)
 
 
-def _lower(title: str) -> str:
-    return title[0].lower() + title[1:]
+def _for_application(workspace: Workspace, span: Span, fix: Fix) -> Fix:
+    """In `f &t` the `&` would be an operator."""
+    applications = [node for node in nodes_at(workspace, span) if isinstance(node, tree.Apply)]
+    if not any(node.argument.start == span.start for node in applications) or not fix.edits[0].text.startswith("&"):
+        return fix
+    opening, closing = enclosing("", span, "(", ")").edits
+    return fix._replace(edits=(opening, *fix.edits, closing))
 
 
-def _nodes_at(database: Database, span: Span) -> list[tree.Node]:
-    return tree.nodes_at(parsed(database, span.item).statements, span.start)
-
-
-def _node_of(database: Database, span: Span) -> tree.Node | None:
-    return next((node for node in reversed(_nodes_at(database, span)) if (node.start, node.end) == span[1:]), None)
-
-
-def _insertion(span: Span, offset: int, text: str) -> Edit:
-    return Edit(Span(span.item, offset, offset), text)
-
-
-def _without_moves(database: Database, spans: list[Span]) -> Iterator[Fix]:
+def _without_moves(workspace: Workspace, spans: list[Span]) -> Iterator[Fix]:
     copies, borrows = list[Edit](), list[Edit]()
     for span in dict.fromkeys(spans):
-        match _node_of(database, span):
+        match node_of(workspace, span):
             case (
                 tree.Call(callee=tree.Name(text="move") as name, arguments=[moved])
                 | tree.Apply(callee=tree.Name(text="move") as name, argument=moved)
             ):
                 copies.append(Edit(span._replace(end=name.end), "copy"))
-                borrows.append(Edit(span, "&" + item_text(database, span.item)[moved.start : moved.end]))
+                borrows.append(Edit(span, "&" + item_text(workspace.database, span.item)[moved.start : moved.end]))
     if copies:
         yield from (Fix("Copy, and do not move", tuple(copies)), Fix("Borrow, and do not move", tuple(borrows)))
 
 
-def _writable(database: Database, span: Span, depth: int = 0) -> Iterator[Fix]:
-    """The ways to let a place be stored to, or to make a borrow exclusive, back along what it is borrowed from."""
-    node = _node_of(database, span)
-    if depth > _LONGEST_CHAIN or node is None:
-        return
-    if isinstance(node, tree.Borrow):
-        own = () if node.mutable else (_insertion(span, node.start + 1, "mut "),)
-        yield from [Fix("Borrow with `&mut`", own)] * bool(own)
-        for more in _writable(database, Span(span.item, node.operand.start, node.operand.end), depth + 1):
-            yield Fix(f"Borrow with `&mut`, and {_lower(more.title)}", own + more.edits) if own else more
-        return
-    found = symbol_at(database, Cursor(span.item, _root_of(node).start))
-    if found and (definition := found[1].span):
-        yield from _of_definition(database, found[0].text, definition, depth)
+def _without_borrow(workspace: Workspace, loan: Span) -> Iterator[Fix]:
+    """Not in a `let mut`, where a store through the borrow would then be lost."""
+    is_alias = any(isinstance(node, tree.Let) and node.mutable for node in nodes_at(workspace, loan))
+    if isinstance(node := node_of(workspace, loan), tree.Borrow) and not (node.mutable or is_alias):
+        yield Fix("Copy, and do not borrow", (Edit(loan._replace(end=node.operand.start), ""),), is_risky=True)
 
 
-def _root_of(node: tree.Node) -> tree.Node:
-    while isinstance(node := tree.ungrouped(node), tree.Index | tree.Member):
-        node = node.base
-    return node
+def _assertion(workspace: Workspace, span: Span, hint: str) -> Iterator[Fix]:
+    text, nodes = item_text(workspace.database, span.item), nodes_at(workspace, span)
+    statement = [nodes[0], *(inner for outer, inner in pairwise(nodes) if isinstance(outer, tree.Block))][-1]
+    indent = text[text.rfind("\n", 0, statement.start) + 1 : statement.start]
+    if (advice := _ASSERTION.search(hint)) and not indent.strip():
+        start = Span(span.item, statement.start, statement.start)
+        yield Fix(f"Add `{advice[1]}`", (Edit(start, f"{advice[1]}\n{indent}"),), is_risky=True)
 
 
-def _of_definition(database: Database, name: str, span: Span, depth: int) -> Iterator[Fix]:
-    nodes = _nodes_at(database, span)
-    match next((node for node in reversed(nodes) if isinstance(node, tree.Let | tree.Parameter | tree.For)), None):
-        case tree.Let() as let:
-            for binder, value in zip(let.binders, let.values):
-                if binder.start == span.start and isinstance(value := tree.ungrouped(value), tree.Borrow):
-                    yield from _writable(database, Span(span.item, value.start, value.end), depth + 1)
-                    return
-            if not let.mutable:
-                yield Fix(f"Add `mut` to `{name}`", (_insertion(span, let.binders[0].start, "mut "),))
-        case tree.Parameter(type=tree.Borrow(mutable=None) as type_):
-            yield Fix(f"Take `{name}` as `&mut`", (_insertion(span, type_.start + 1, "mut "),))
-        case tree.Parameter(mutable=None, type=None) as receiver:
-            yield Fix(f"Take `{name}` as `&mut`", (Edit(span._replace(start=receiver.start), f"&mut {name}"),))
-        case tree.Parameter(mutable=None, type=tree.Node() as type_) as parameter:
-            yield Fix(f"Add `mut` to `{name}`", (_insertion(span, parameter.start, "mut "),))
-            yield Fix(f"Take `{name}` as `&mut`", (_insertion(span, type_.start, "&mut "),))
-
-
-def _imports(workspace: Workspace, span: Span) -> Iterator[Fix]:
-    database, index = workspace.database, index_of(workspace.database, span.item)
-    root = index.at(span.start)
-    if root is None or root.role is Role.MEMBER:
-        return
-    last = root
-    for name in index.occurrences:
-        last = name if name.base is last and name.role is Role.MEMBER else last
-    segments = path_to(last)[1]
-    for length in range(min(len(segments), _LONGEST_CHAIN), 0, -1):
-        yield _import(database, span.item.path, segments[:length])
-    for module, is_named_so in modules_offering(workspace, span.item.path, root.text):
-        if is_named_so and len(module) > 1:
-            yield _import(database, span.item.path, module, f" as {root.text}")
-        elif not is_named_so:
-            fix, path = _import(database, span.item.path, module), "::".join(module)
-            yield Fix(f"Import `{root.text}` from `{path}`", (*fix.edits, _insertion(span, root.start, f"{path}::")))
-
-
-def _import(database: Database, path: str, segments: tuple[str, ...], alias: str = "") -> Fix:
-    """It goes after the last import, or else above the first statement and its comment."""
-    written = "::".join(segments) + alias
-    for item, _, end in [found.span for found in file_imports(database, path)[-1:]]:
-        text = item_text(database, item)
-        line_end = text.find("\n", end) % (len(text) + 1)
-        return Fix(f"Import `{written}`", (Edit(Span(item, line_end, line_end), f"\nmodule {written}"),))
-    item = next(item for item in file_items(database, path) if parsed(database, item).statements)
-    text = item_text(database, item)
-    start = text.rfind("\n", 0, parsed(database, item).statements[0].start) + 1
-    while start and text[(above := text.rfind("\n", 0, start - 1) + 1) : start].lstrip().startswith("///"):
-        start = above
-    return Fix(f"Import `{written}`", (Edit(Span(item, start, start), f"module {written}\n\n"),))
+def _store(workspace: Workspace, span: Span) -> Iterator[Fix]:
+    """For `x = 1` and `x += 1`."""
+    for node in nodes_at(workspace, span)[-1:]:
+        written = _FOREIGN_STORE.fullmatch(item_text(workspace.database, span.item), node.start, node.end)
+        if written and isinstance(node, tree.Broken):
+            target, operator, value = written.groups()
+            operand = value if re.fullmatch(r"[\w.]+(\[[^\]]*\])?", value) else f"({value})"
+            store = f"{target} <- " + (f"{target} {operator} {operand}" if operator else value)
+            yield Fix("Store with `<-`", (Edit(Span(span.item, node.start, node.end), store),), is_risky="(" in target)

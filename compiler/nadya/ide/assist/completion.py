@@ -12,6 +12,7 @@ from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Span
 from nadya.ide.assist.modules import modules_under
 from nadya.ide.assist.receivers import receiver_type
+from nadya.ide.assist.signatures import calls_around
 from nadya.ide.bodies import checked_names
 from nadya.ide.documentation import builtin_declarations, comment_of_line, signature_text, written_as
 from nadya.ide.names.index import build_index, index_of
@@ -25,15 +26,15 @@ from nadya.ide.names.resolution import (
     module_file,
     path_to,
 )
-from nadya.ide.names.symbols import CALLED, Cursor, Kind, Occurrence, Role, Symbol
+from nadya.ide.names.symbols import Cursor, Kind, Occurrence, Role, Symbol
 from nadya.ide.ownership.subviews import written_type
 from nadya.ir import nodes as ir
 from nadya.ir.types import UNKNOWN, Struct
 from nadya.semantics.attributes import ATTRIBUTES
 from nadya.semantics.definitions import modules_in_scope
+from nadya.semantics.rules import BUILTINS
 from nadya.semantics.sources import GlobalName, Instance, file_names, item_text
 from nadya.semantics.templates import SELF, header_of
-from nadya.syntax import tree
 from nadya.syntax.parser import parse
 from nadya.syntax.tokens import KEYWORDS
 
@@ -68,13 +69,12 @@ def complete(workspace: Workspace, cursor: Cursor) -> Completions:
     item, offset = cursor
     text = item_text(workspace.database, item)
     text = text[:offset] + "X" + text[offset:]
-    statements = parse(item, text).statements
-    resolver = Resolver(workspace.database, item, build_index(item, text, statements))
+    resolver = Resolver(workspace.database, item, build_index(item, text, parse(item, text).statements))
     name = resolver.index.at(offset)
     if name is None or name.end == offset:
         return Completions([])
     completer = _Completer(workspace, resolver, name, text[name.start : offset])
-    items = completer.candidates(tree.nodes_at(statements, offset), text[: name.start].rpartition("\n")[2].split())
+    items = completer.candidates(text[text.rfind("\n", 0, name.start) + 1 : name.start].strip())
     return Completions(items, completer.is_partial)
 
 
@@ -84,28 +84,32 @@ class _Completer:
         self.name, self.typed = name, typed
         self.is_partial = False
 
-    def candidates(self, nodes: list[tree.Node], words_before: list[str]) -> list[Completion]:
-        match self.name.role:
+    def candidates(self, line: str) -> list[Completion]:
+        """`line` is what stands before the name."""
+        name = self.name
+        match name.role:
             case Role.MEMBER:
                 return self._members()
-            case Role.IMPORT:
-                names = modules_under(self.workspace, self.item.path, path_to(self.name)[1][:-1])
+            case Role.IMPORT if line == "module" or line.endswith((".", ":")):
+                names = modules_under(self.workspace, self.item.path, path_to(name)[1][:-1])
                 return [Completion(name, Kind.MODULE) for name in names]
+            case Role.IMPORT:
+                return _keywords("as")
             case Role.ATTRIBUTE:
                 return [Completion(name, Kind.ATTRIBUTE) for name in ATTRIBUTES]
             case Role.LABEL:
-                return self._fields(self.name.base, "")
+                return self._labels("")
             case Role.TYPE:
-                return [*self._in_scope(only_types=True), *_builtin_types()]
+                return [*self._in_scope(only_types=True), *_builtin_types(), *_keywords("mut") * line.endswith("&")]
             case Role.VALUE:
-                calls = [node for node in nodes[-2:-1] if isinstance(node, tree.Call) and node.callee is not nodes[-1]]
-                labels = self._fields(self.resolver.index.at(calls[0].callee.end), ": ") if calls else []
-                snippets = () if words_before else _snippets()
-                own = self._in_scope(only_types=False)
+                own, labels = self._in_scope(only_types=False), self._labels(": ") if line[-1:] in "(," else []
                 hidden = {completion.label for completion in own}
-                return [*labels, *own, *(found for found in _built_in() if found.label not in hidden), *snippets]
-        words = ["mut"] if words_before[-1:] == ["let"] else [] if words_before else ["fun"]
-        return [Completion(word, Other.KEYWORD) for word in words]
+                return [*labels, *own, *(c for c in _built_in() if c.label not in hidden), *_snippets() * (not line)]
+        if name.binding and name.binding.is_extent:
+            return [found for found in self._in_scope(only_types=False) if found.label != name.text]
+        if line.endswith(("&", "&mut")):
+            return _keywords(SELF) + _keywords("mut") * line.endswith("&")
+        return _keywords("mut") if line.endswith("let") else _keywords("fun", "template") * (not line)
 
     def _in_scope(self, only_types: bool) -> list[Completion]:
         resolver, offset, path = self.resolver, self.name.start, self.item.path
@@ -165,12 +169,17 @@ class _Completer:
         members = (binding.symbol for binding in index_of(self.database, struct).members)
         return [self._of(member, member.name) for member in members if is_offered(member)]
 
-    def _fields(self, callee: Occurrence | None, suffix: str) -> list[Completion]:
-        struct = self.resolver.struct_named(callee) if callee and callee.marks & CALLED else None
-        given = {name.text for name in self.resolver.index.occurrences if name.base is callee} if struct else set()
-        members = [binding.symbol for binding in index_of(self.database, struct).members] if struct else []
-        fields = [member for member in members if member.kind is Kind.FIELD and member.name not in given]
-        return [self._of(field, field.name)._replace(text=field.name + suffix) for field in fields]
+    def _labels(self, suffix: str) -> list[Completion]:
+        resolver = self.resolver
+        for callee, position, argument in calls_around(resolver, self.name.start)[:1]:
+            if not argument and (struct := resolver.struct_named(callee)):
+                given = {name.text for name in resolver.index.occurrences if name.base is callee}
+                members = [binding.symbol for binding in index_of(self.database, struct).members]
+                fields = [member for member in members if member.kind is Kind.FIELD and member.name not in given]
+                return [self._of(field, field.name)._replace(text=field.name + suffix) for field in fields]
+            if not argument and position and callee.text in BUILTINS and BUILTINS[callee.text].takes_keep:
+                return [Completion("keep", Kind.FIELD, "bool", text="keep" + suffix)]
+        return []
 
     def _of(self, symbol: Symbol, label: str) -> Completion:
         database, span = self.database, symbol.span
@@ -187,6 +196,10 @@ class _Completer:
         )
 
 
+def _keywords(*words: str) -> list[Completion]:
+    return [Completion(word, Other.KEYWORD) for word in words]
+
+
 def _builtin_types() -> list[Completion]:
     return [Completion(name, Kind.TYPE) for name in BUILTIN_TYPES]
 
@@ -197,7 +210,7 @@ def _built_in() -> list[Completion]:
     written = {name: builtin.written for name, builtin in builtin_declarations().items()}
     functions = [Completion(name, Kind.FUNCTION, signature_text(w), "".join(w.comment)) for name, w in written.items()]
     types = [completion for completion in _builtin_types() if completion.label not in written]
-    return [*(Completion(word, Other.KEYWORD) for word in _WORDS), *functions, *types]
+    return [*_keywords(*_WORDS), *functions, *types]
 
 
 @cache

@@ -1,71 +1,101 @@
 """Quick fixes. Each candidate is applied and checked, and only those that work are offered."""
 
-import re
 from collections import Counter
 from typing import NamedTuple
 
 from nadya.analysis.checks import file_findings
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Location, Replacement, Report
+from nadya.diagnostics.model import Diagnostic, Location, Replacement, Report
 from nadya.ide.assist.candidates import candidate_fixes
+from nadya.ide.names.rename import Refusal, rename
+from nadya.ide.names.symbols import Cursor
 from nadya.ide.names.unused import unused_names
+from nadya.semantics.sources import file_imports
 
 _MOST_DIAGNOSTICS = 8
-_NEVER_UNCOVERED = (Code.SYNTAX.value, Code.IMPORT_ERROR.value, Code.UNSUPPORTED.value)
+_NEVER_UNCOVERED = {code.value for code in (Code.SYNTAX, Code.IMPORT_ERROR, Code.UNSUPPORTED, Code.BORROW_OF_TEMPORARY)}
+_HIDING_NAMES = {code.value for code in (Code.SYNTAX, Code.IMPORT_ERROR, Code.UNKNOWN_NAME)}
 
 
 class QuickFix(NamedTuple):
     title: str
     report: Report
     edits: list[Replacement]
+    is_preferred: bool
+    """It may be applied unasked."""
 
 
 def quick_fixes(workspace: Workspace, where: Location, with_unused: bool) -> list[QuickFix]:
-    """For the diagnostics that touch a range. The best for each comes first."""
-    path = where.file
-    diagnostics = [
-        *file_findings(workspace.database, path).diagnostics,
-        *(unused_names(workspace, path) if with_unused else ()),
-    ]
-    items = set(workspace.items_on(path, range(where.line, where.end_line + 1)))
+    """For the diagnostics that touch a range. The likeliest for each comes first."""
+    path, items = where.file, set(workspace.items_on(where.file, range(where.line, where.end_line + 1)))
+    unused = unused_names(workspace, path) if with_unused else []
+    diagnostics = [*file_findings(workspace.database, path).diagnostics, *unused]
     near = {workspace.report(found): found for found in diagnostics if found.span.item in items}
     touching = [report for report in near if report.location[1:3] <= where[3:] and where[1:3] <= report.location[3:]]
     # Trying a text may give items new identities, so nothing that holds one is needed after this.
-    candidates = {
-        report: {
-            workspace.text_with(path, fix.edits): QuickFix(
-                fix.title, report, [Replacement(workspace.locate(s), t) for s, t in fix.edits if t or s.start < s.end]
+    candidates = {report: _candidates(workspace, report, near[report]) for report in touching[:_MOST_DIAGNOSTICS]}
+    offered = []
+    for report, fixes in candidates.items():
+        working = list(fixes.values()) if report.code == Code.UNUSED_NAME.value else _working(workspace, report, fixes)
+        offered += [fix._replace(is_preferred=fix.is_preferred and len(working) == 1) for fix in working]
+    return offered
+
+
+def _candidates(workspace: Workspace, report: Report, diagnostic: Diagnostic) -> dict[str, QuickFix]:
+    """By the text that each leads to."""
+    found: dict[str, QuickFix] = {}
+    for title, edits, is_risky in candidate_fixes(workspace, diagnostic):
+        if all(edit.span.item.path == report.file for edit in edits) and not _clashes(
+            workspace, diagnostic, edits[0].text
+        ):
+            replacements = [
+                Replacement(workspace.locate(span), text) for span, text in edits if text or span.start < span.end
+            ]
+            found.setdefault(
+                workspace.text_with(report.file, edits), QuickFix(title, report, replacements, not is_risky)
             )
-            for fix in candidate_fixes(workspace, near[report])
-            if all(edit.span.item.path == path for edit in fix.edits)
-        }
-        for report in touching[:_MOST_DIAGNOSTICS]
-    }
-    return [fix for report, fixes in candidates.items() for fix in _working(workspace, report, fixes)]
+    return found
+
+
+def _clashes(workspace: Workspace, diagnostic: Diagnostic, new: str) -> bool:
+    """Marking a name as unused renames it."""
+    try:
+        if diagnostic.code is Code.UNUSED_NAME and new:
+            rename(workspace, Cursor(*diagnostic.span[:2]), new)
+    except Refusal:
+        return True
+    return False
 
 
 def _working(workspace: Workspace, report: Report, fixes: dict[str, QuickFix]) -> list[QuickFix]:
     """Those that cause no diagnostic. Failing that, those that uncover only mistakes which this one was hiding."""
-    if report.code == Code.UNUSED_NAME.value:
-        taken = set(re.findall(r"\b_\w+", workspace.text(report.file)))
-        return [fix for fix in fixes.values() if fix.edits[0].text not in taken]
-    before = _tally(workspace.reports(report.file)) if fixes else Counter()
-    clean, uncovering = [], []
+    database, path = workspace.database, report.file
+    users = [other for other in workspace.paths if any(found.target == path for found in file_imports(database, other))]
+
+    def reports() -> list[Report]:
+        return [found for file in (path, *users) if file in workspace for found in workspace.reports(file)]
+
+    before, clean, uncovering = _tally(reports() if fixes else []), [], []
     for text, fix in fixes.items():
-        with workspace.trying(report.file, text):
-            after = workspace.reports(report.file)
+        with workspace.trying(path, text):
+            after = reports()
         if (report.code, report.message) in before - _tally(after):
             added = _tally(after) - before
             new = [found for found in after if (found.code, found.message) in added]
             line = report.line + sum(edit.text.count("\n") for edit in fix.edits if edit.location < report.location)
             if not new:
                 clean.append(fix)
-            elif not any(
-                found.code in _NEVER_UNCOVERED or (found.code, found.line) == (report.code, line) for found in new
-            ):
-                uncovering.append(fix)
+            elif all(_was_hidden(found, report, line) for found in new):
+                uncovering.append(fix._replace(is_preferred=fix.is_preferred and report.code in _HIDING_NAMES))
     return clean or uncovering
+
+
+def _was_hidden(new: Report, fixed: Report, line: int) -> bool:
+    """`line` is where the fixed one would be now."""
+    is_the_same_again = (new.code, new.file, new.line) == (fixed.code, fixed.file, line)
+    is_lost_name = new.code == Code.UNKNOWN_NAME.value and fixed.code not in _HIDING_NAMES
+    return not (new.code in _NEVER_UNCOVERED or is_the_same_again or is_lost_name)
 
 
 def _tally(reports: list[Report]) -> Counter[tuple[str, str]]:

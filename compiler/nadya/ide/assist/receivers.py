@@ -3,8 +3,8 @@
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Edit, Span
 from nadya.ide.bodies import body_at, expression_types
-from nadya.ide.names.resolution import Resolver
-from nadya.ide.names.symbols import Cursor, Occurrence
+from nadya.ide.names.resolution import Resolver, path_to
+from nadya.ide.names.symbols import Cursor, Occurrence, Role
 from nadya.ir.types import Type, target_of
 from nadya.semantics.sources import item_text, parsed
 from nadya.syntax import tree
@@ -18,7 +18,7 @@ _JOINED_TO_THE_LEFT = frozenset({"_CALL", "_INDEX", "_OPEN_ANGLE", "</", ".", ":
 
 def receiver_type(workspace: Workspace, resolver: Resolver, member: Occurrence, written: Span) -> Type | None:
     """`written` is the member's name in the item, and may be empty. The item may have another identity afterwards."""
-    if member.base:
+    if member.base and path_to(member)[0].role is not Role.MEMBER:
         return resolver.type_of(member.base)
     item, text = written.item, item_text(workspace.database, written.item)
     edit, completed = Edit(written, _PLACEHOLDER), text[: written.start] + _PLACEHOLDER + text[written.end :]

@@ -22,22 +22,37 @@ class Signature(NamedTuple):
     documentation: str
 
 
+class OpenCall(NamedTuple):
+    callee: Occurrence
+    position: int
+    """That of the argument at the cursor."""
+    argument: list[Token]
+    """As far as the cursor."""
+
+
 def signature_at(workspace: Workspace, cursor: Cursor) -> Signature | None:
-    item, offset = cursor
+    resolver = Resolver(workspace.database, cursor.item)
+    for callee, position, argument in calls_around(resolver, cursor.offset):
+        if written := _callee(workspace, resolver, callee):
+            label = argument[0].text if [token.kind for token in argument[:2]] == ["NAME", ":"] else ""
+            return _signature(written, _has_receiver(resolver, callee), position, label)
+    return None
+
+
+def calls_around(resolver: Resolver, offset: int) -> list[OpenCall]:
+    """The innermost first."""
     # With the text closed off at the cursor, each bracket that is open there has its partner after it.
-    before = item_text(workspace.database, item)[:offset]
+    before = item_text(resolver.database, resolver.item)[:offset]
     tokens = [
         token for token in laid_out(before + " X" + ")" * before.count("(")) if token.start < offset and token.text
     ]
-    resolver = Resolver(workspace.database, item)
+    calls = []
     for opener, commas in reversed(_open_calls(tokens)):
         callee = tokens[matching_opener(tokens, opener - 1) - (tokens[opener - 1].kind in CLOSERS)]
         name = resolver.index.at(callee.start) if callee.kind == "NAME" else None
-        if name and name.role is not Role.DEFINITION and (written := _callee(workspace, resolver, name)):
-            argument = tokens[(commas[-1] if commas else opener) + 1 :][:2]
-            label = argument[0].text if [token.kind for token in argument] == ["NAME", ":"] else ""
-            return _signature(written, _has_receiver(resolver, name), len(commas), label)
-    return None
+        if name and name.role is not Role.DEFINITION:
+            calls.append(OpenCall(name, len(commas), tokens[(commas[-1] if commas else opener) + 1 :]))
+    return calls
 
 
 def _open_calls(tokens: list[Token]) -> list[tuple[int, list[int]]]:

@@ -83,6 +83,8 @@ class _Guesser:
                 scopes.declare(token, _DECLARED.get(before.kind, Kind.FUNCTION), self.node)
         elif self.header == "module":
             return scopes.note(token, Role.IMPORT, self.path)
+        elif self._binds_extent(before, token, after):
+            scopes.define_extent(token, token.end)
         elif before.kind in (".", "::") or self.in_type or not (self.header or self._is_among_fields):
             return self._use(before, token, after)
         elif self._is_among_fields or (before.kind == "fun" and self.is_struct):
@@ -95,6 +97,10 @@ class _Guesser:
             kind = {"fun": Kind.PARAMETER, "template": Kind.TYPE_PARAMETER}.get(self.header, Kind.VARIABLE)
             scopes.define(token, kind, whole, token.end, before.kind == "mut").is_used = True
         return None
+
+    def _binds_extent(self, before: Token, token: Token, after: Token) -> bool:
+        is_alone = before.kind in ("(", ",") and after.kind in (")", ",", "")
+        return self.header == "fun" and self.in_type and is_alone and token.text not in self.scopes.visible
 
     def _use(self, before: Token, token: Token, after: Token) -> Occurrence:
         if before.kind in (".", "::"):

@@ -186,15 +186,16 @@ class _Indexer(Scopes):
                 self.declare(member.name, Kind.FIELD, member)
             else:
                 self.declaration(member, Role.VALUE, Kind.METHOD)
-        with self.scope(node.start):  # The methods cannot see the extents that the fields name.
-            self._signature([field.type for field in fields], node.start)
+        if fields:
+            with self.scope(fields[-1].end):  # The methods cannot see the extents that the fields name.
+                self._signature([field.type for field in fields], fields[0].start)
 
     def _signature(self, types: list[tree.Node | None], start: int) -> None:
         """An extent that is a name alone binds it, if nothing else does."""
         first: set[int] = set()
         for name in [name for type_ in types if type_ for name in _extent_names(type_)]:
             if name.text not in self.visible:
-                self.define(name, Kind.PARAMETER, name, start).is_used = True
+                self.define_extent(name, start)
                 first.add(name.start)
         count = len(self.index.occurrences)
         self.all(types, Role.TYPE)

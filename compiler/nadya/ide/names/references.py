@@ -14,6 +14,7 @@ from nadya.semantics.name_scope import module_name
 from nadya.semantics.sources import Instance, declaration_of, file_imports, file_items, item_text
 
 MEMBERS = (Kind.FIELD, Kind.METHOD)
+OF_MEMBERS = (Role.MEMBER, Role.LABEL)
 
 
 class Reference(NamedTuple):
@@ -66,10 +67,10 @@ def meanings(workspace: Workspace, text: str, items: Iterable[Item]) -> Iterator
         database.poll()
         resolver = Resolver(database, item)
         names = [name for name in resolver.index.occurrences if name.text == text]
-        instances = template_instances(workspace, item) if any(name.role is Role.MEMBER for name in names) else []
+        instances = template_instances(workspace, item) if any(name.role in OF_MEMBERS for name in names) else []
         mentions = [mentions_in(database, instance).get(item, {}) for instance in instances or ()]
         for name in names:
-            others = [symbol_of_member(database, found.get(name.end)) for found in mentions if name.role is Role.MEMBER]
+            others = [symbol_of_member(database, found.get(name.end)) for found in mentions if name.role in OF_MEMBERS]
             yield Reference(item, name), {symbol for symbol in (resolver.symbol(name), *others) if symbol}
 
 

@@ -9,6 +9,7 @@ from nadya.files import is_core
 from nadya.ide.names.index import index_of
 from nadya.ide.names.references import (
     MEMBERS,
+    OF_MEMBERS,
     Reference,
     files_that_see,
     is_local,
@@ -27,6 +28,7 @@ from nadya.semantics.templates import SELF
 from nadya.syntax.tokens import KEYWORDS
 
 _RESERVED = frozenset({SELF, OWN_TYPE, "_"})
+_IN_SIGNATURES = {Kind.PARAMETER, Kind.TYPE_PARAMETER}
 _CALLED_UNASKED = {(Kind.METHOD, "drop"): "a destructor", (Kind.FUNCTION, "main"): "the entry point"}
 
 
@@ -94,7 +96,7 @@ def _check_member(workspace: Workspace, symbol: Symbol, definition: Span, new: s
     for (item, name), symbols in meanings(workspace, symbol.name, items_with(workspace, symbol.name, paths)):
         if symbol in symbols and (len(symbols) > 1 or is_core(item.path)):
             raise Refusal(f"the template at {_where(workspace, name.span(item))} uses this name for other structs too")
-        is_doubtful = not symbols and name.role is Role.MEMBER and home in modules_in_order(database, item.path)
+        is_doubtful = not symbols and name.role in OF_MEMBERS and home in modules_in_order(database, item.path)
         if is_doubtful and template_instances(workspace, item) != []:
             raise Refusal(f"an error hides what `{name.text}` at {_where(workspace, name.span(item))} is; fix it first")
 
@@ -110,6 +112,8 @@ def _check_locals(workspace: Workspace, symbol: Symbol, references: list[Referen
         uses = [name for _, name in in_item if name.role in (Role.VALUE, Role.TYPE)]
         for rival in rivals:
             is_twin = is_home and (rival.visible_from, rival.visible_to) == (own.visible_from, own.visible_to)
+            # An extent or a template parameter of this name would not hide the other, but become it.
+            is_twin |= is_home and {rival.symbol.kind, symbol.kind} <= _IN_SIGNATURES and _overlap(rival, own)
             is_nearer = not is_home or rival.visible_from >= own.visible_from
             if is_twin or (is_nearer and any(_sees(rival, use.start) for use in uses)):
                 assert rival.symbol.span
@@ -120,6 +124,10 @@ def _check_locals(workspace: Workspace, symbol: Symbol, references: list[Referen
             is_exposed = name.text == new and name.role in (Role.VALUE, Role.TYPE) and _sees(own, name.start)
             if is_exposed and not (name.binding and name.binding.visible_from > own.visible_from):
                 raise Refusal(f"it would hide the `{new}` that is used at {_where(workspace, name.span(item))}")
+
+
+def _overlap(first: Binding, second: Binding) -> bool:
+    return _sees(first, second.visible_from) or _sees(second, first.visible_from)
 
 
 def _sees(binding: Binding, offset: int) -> bool:

@@ -42,7 +42,8 @@ class Resolver:
                 return self._member(name)
             case Role.LABEL:
                 struct = name.base and self.struct_named(name.base)
-                return member_of(self.database, Instance(struct, name.text)) if struct else None
+                target = Instance(struct, name.text) if struct else self._checked.get(name.end)
+                return symbol_of_member(self.database, target)
             case Role.ATTRIBUTE:
                 return Symbol(Kind.ATTRIBUTE, name.text)
             case Role.IMPORT:

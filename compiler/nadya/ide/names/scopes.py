@@ -65,6 +65,10 @@ class Scopes:
             self.types = {**self.types, name.text: binding}
         return binding
 
+    def define_extent(self, name: Word, visible_from: int) -> None:
+        binding = self.define(name, Kind.PARAMETER, tree.Node(name.start, name.end), visible_from)
+        binding.is_used = binding.is_extent = True
+
     def declare(self, name: Word, kind: Kind, whole: tree.Node) -> None:
         """What is reached through its file or its struct, wherever it stands."""
         is_member = kind in (Kind.FIELD, Kind.METHOD)

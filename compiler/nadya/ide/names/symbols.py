@@ -63,6 +63,7 @@ class Binding:
     visible_to: int
     has_inferred_type: bool = False
     is_used: bool = False
+    is_extent: bool = False
 
 
 @record

@@ -1,5 +1,6 @@
 """The bindings, parameters and imports that nothing uses."""
 
+import re
 from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
@@ -7,9 +8,10 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Edit, Fix, Item, Span
 from nadya.ide.names.index import index_of
 from nadya.ide.names.resolution import path_to
-from nadya.ide.names.symbols import Binding, Kind, Role, Symbol
+from nadya.ide.names.symbols import CALLED, Binding, Kind, Role, Symbol
 from nadya.query.engine import Database, Query
 from nadya.semantics.definitions import modules_in_order
+from nadya.semantics.rules import BUILTINS
 from nadya.semantics.sources import (
     Import,
     file_imports,
@@ -21,6 +23,9 @@ from nadya.semantics.sources import (
 )
 from nadya.semantics.templates import SELF
 from nadya.syntax import tree
+
+_WITH_EFFECTS = {"print", "assert", "except"}
+_REST_OF_LINE = re.compile(r"[ \t;]*\n?")
 
 
 def unused_names(workspace: Workspace, path: str) -> list[Diagnostic]:
@@ -94,9 +99,10 @@ def _unused(symbol: Symbol) -> Diagnostic:
 
 
 def _unused_module(database: Database, found: Import) -> Diagnostic:
-    item, start, end = found.span
-    text = item_text(database, item)
-    line = Span(item, text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text))
+    item, text = found.span.item, item_text(database, found.span.item)
+    statement = tree.nodes_at(parsed(database, item).statements, found.span.start)[0]
+    rest = _REST_OF_LINE.match(text, statement.end)
+    line = Span(item, statement.start, rest.end() if rest else statement.end)
     message = f"nothing uses the module `{'::'.join(found.name)}`"
     return Diagnostic(Code.UNUSED_NAME, found.span, message, fixes=(Fix("Remove the import", (Edit(line, ""),)),))
 
@@ -106,4 +112,5 @@ def _has_effects(database: Database, path: str) -> bool:
     """Is it perhaps imported for what its top-level statements do?"""
     items = [item for module in modules_in_order(database, path) for item in script_items(database, module)]
     nodes = (node for item in items for node in script_statements(database, item))
-    return any(type(node) is not tree.Let for node in nodes)
+    called = {name.text for item in items for name in index_of(database, item).occurrences if name.marks & CALLED}
+    return any(type(node) is not tree.Let for node in nodes) or not called <= BUILTINS.keys() - _WITH_EFFECTS

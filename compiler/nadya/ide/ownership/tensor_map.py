@@ -65,7 +65,7 @@ def map_tensor(workspace: Workspace, facts: BodyFacts, path: str, line: int, at:
     locator = _Locator(facts)
     subviews = locator.live_subviews(points)
     conflicts = locator.conflicts(points)
-    whole = locator.whole(at) if at else None
+    whole = (subviews.get(at) or locator.whole(at)) if at else None
     candidates = [*([whole] if whole else []), *(first for _, first, _ in conflicts), *reversed(subviews.values())]
     if not candidates:
         return None
@@ -134,7 +134,7 @@ class _Locator:
             (local, at) for local, at in flow.definitions.items() if local.name and is_subview(written_type(local))
         ]
         live = [local for local, at in named if cells & flow.cells.of_local(local) or at in still_lent]
-        return {local: located for local in live if (located := self._taken(local))}
+        return {local: located for local in live if (located := self._taken(local) or self._pointed(local, points))}
 
     def conflicts(self, points: list[Point]) -> list[tuple[Conflict, _Located, _Located]]:
         """Those that happen at these points, or whose loan is live there."""
@@ -158,6 +158,15 @@ class _Locator:
         if not (isinstance(value, ir.PlaceExpr) and origin_of(self.shapes.bindings.get(local))):
             return None
         return self._place(build.target(value.place))
+
+    def _pointed(self, local: ir.Local, points: list[Point]) -> _Located | None:
+        """For a borrow that is pointed elsewhere, if only one of its targets reaches the end of these points."""
+        loans, cells = self.lives.loans, self.lives.flow.cells.of_local(local)
+        states = [state[point.number] for point in points for state in (loans.before, loans.after)]
+        held = next(filter(None, (loans.held_by(state, cells) for state in reversed(states))), 0)
+        own = [loan for loan in loans.listed(held) if self.lives.flow.defined[loan.point.number] & cells]
+        is_certain = len(own) == 1 and not own[0].from_earlier and self.facts.is_repointed(local)
+        return self._place(own[0].place) if is_certain else None
 
     def _place(self, place: ir.Place) -> _Located | None:
         base = place.prefix(len(place.base_steps))
