@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
 CORE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "core", "")
+_PACKAGE_FOLDERS = ("node_modules", "site-packages")
 
 
 def is_core(path: str) -> bool:
@@ -27,14 +28,17 @@ def read_source(path: str) -> str:
 
 
 def sources_by_folder(root: str, is_skipped: "Callable[[str], bool]" = lambda path: False) -> "Iterator[list[str]]":
-    """The `.ndy` files under a folder. Hidden files and folders, and links to folders, are left out."""
+    """The `.ndy` files under a folder, but for hidden ones, installed packages' and those behind links to folders."""
     for folder, subfolders, names in os.walk(root):
 
         def is_wanted(name: str, folder: str = folder) -> bool:
-            return not name.startswith(".") and not is_skipped(os.path.join(folder, name))
+            return (
+                not name.startswith(".") and name not in _PACKAGE_FOLDERS and not is_skipped(os.path.join(folder, name))
+            )
 
         subfolders[:] = sorted(filter(is_wanted, subfolders))
-        yield [os.path.join(folder, name) for name in sorted(names) if name.endswith(".ndy") and is_wanted(name)]
+        paths = [os.path.join(folder, name) for name in sorted(names) if name.endswith(".ndy") and is_wanted(name)]
+        yield list(filter(os.path.isfile, paths))
 
 
 class Disk:
@@ -45,7 +49,7 @@ class Disk:
 
     def read(self, path: str) -> str | None:
         """None if there is no such file. Raises OSError if it cannot be read."""
-        path = os.path.abspath(path)
+        path = path if path in self._found else os.path.abspath(path)
         if path not in self._found:
             before = stamp(path)
             try:

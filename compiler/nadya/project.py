@@ -2,6 +2,7 @@
 
 import errno
 import os
+from functools import lru_cache
 
 from nadya.files import Disk, named_like
 
@@ -9,13 +10,13 @@ PROJECT_FILES = ("nadya-project.yml", "nadya_project.yml")
 
 
 class Project:
-    def __init__(self, path: str, files: list[str] | None) -> None:
+    def __init__(self, path: str, files: dict[str, int] | None) -> None:
         self.path, self.root, self.files = path, os.path.dirname(path) or ".", files
-        """`files` is the `file:` list, if there is one."""
+        """`files` is the `file:` list, if there is one, with the position of each."""
 
     @property
     def entry(self) -> str:
-        return self.files[-1] if self.files else named_like(os.path.join(self.root, "main.ndy"), self.path)
+        return next(reversed(self.files)) if self.files else named_like(os.path.join(self.root, "main.ndy"), self.path)
 
 
 def find_project(folder: str, disk: Disk) -> Project | None:
@@ -31,7 +32,8 @@ def find_project(folder: str, disk: Disk) -> Project | None:
     return None
 
 
-def _listed_files(path: str, text: str) -> list[str] | None:
+@lru_cache(maxsize=16)
+def _listed_files(path: str, text: str) -> dict[str, int] | None:
     import yaml
 
     def refuse(line: int, cause: str) -> OSError:
@@ -50,7 +52,7 @@ def _listed_files(path: str, text: str) -> list[str] | None:
     pending = [
         (os.path.dirname(path), value) for key, value in (document.value if document else ()) if key.value == "file"
     ]
-    files, seen = dict[str, None](), set()
+    files, seen = dict[str, int](), set()
     while pending:
         folder, node = pending.pop()
         if node in seen:
@@ -65,5 +67,5 @@ def _listed_files(path: str, text: str) -> list[str] | None:
         elif (file := named_like(os.path.join(folder, node.value), path)) in files:
             raise refuse(node.start_mark.line, f"{file} is listed twice")
         else:
-            files[file] = None
-    return list(files) or None
+            files[file] = len(files)
+    return files or None

@@ -8,7 +8,7 @@ from uuid import uuid4
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from nadya_ls.documents import Document
+from nadya_ls.documents import Document, path_of
 
 if TYPE_CHECKING:
     from nadya_ls.server import Server
@@ -24,8 +24,8 @@ class Announcer:
     def __init__(self, server: "Server") -> None:
         self._server = server
         self._is_pulled = False
-        self._pushed: set[str] = set()
-        """The documents for which the editor holds diagnostics that were pushed."""
+        self._pushed: dict[str, str] = {}
+        """By path, the URI under which the editor holds pushed diagnostics. It may spell that file's otherwise."""
         self._steps: asyncio.Queue[tuple[str | None, int]] | None = None
 
     def on_diagnostics(self, document: Document, diagnostics: list[types.Diagnostic], was_edited: bool) -> None:
@@ -43,24 +43,24 @@ class Announcer:
         """An editor that pulls diagnostics would show pushed ones as well, so it gets none for its open documents."""
         if not self._is_pulled and self._server.client.can("text_document.diagnostic"):
             self._is_pulled = True
-            for uri in self._pushed & self._server.documents.keys():
-                self.clear(uri)
+            for path in self._pushed.keys() & map(path_of, self._server.documents):
+                self.clear(self._pushed[path])
 
     def clear(self, uri: str) -> None:
-        self._pushed.discard(uri)
+        self._pushed.pop(path_of(uri), None)
         self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
     def _publish(self, document: Document, diagnostics: list[types.Diagnostic], was_edited: bool) -> None:
         server, is_open = self._server, document.version is not None
+        path, is_pulled = path_of(document.uri), is_open and self._is_pulled
         if server.documents.get(document.uri) is not (document if is_open else None):
             return
-        if not (is_open and self._is_pulled):
-            (self._pushed.add if diagnostics else self._pushed.discard)(document.uri)
-            server.text_document_publish_diagnostics(
-                types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
-            )
-        elif document.uri in self._pushed:
-            self.clear(document.uri)
+        if path in self._pushed and (is_pulled or self._pushed[path] != document.uri):
+            self.clear(self._pushed[path])
+        if not is_pulled:
+            self._pushed[path] = document.uri
+            params = types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
+            server.text_document_publish_diagnostics(params)
         elif not was_edited:
             self._ask_for_refresh("workspace.diagnostics.refresh_support", types.WORKSPACE_DIAGNOSTIC_REFRESH)
 

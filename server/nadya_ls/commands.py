@@ -6,12 +6,12 @@ import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
-from pygls.uris import from_fs_path
 
 from nadya.files import read_source
 from nadya_ls.children import MOST_LISTING_BYTES, MOST_OUTPUT_BYTES, Outcome, run_child
@@ -100,7 +100,7 @@ class Commands:
             with open(file, "w", encoding="utf-8") as listing:
                 listing.write(outcome.stdout if is_listing else text)
             if server.client.can("window.show_document.support"):
-                server.window_show_document(types.ShowDocumentParams(from_fs_path(file) or file, take_focus=True))
+                server.window_show_document(types.ShowDocumentParams(Path(file).as_uri(), take_focus=True))
             text = f"The output is in {file}\n"
         level = types.MessageType.Error if outcome.exit_code else types.MessageType.Info
         status = f"{name} ended with status {outcome.exit_code}" * bool(outcome.exit_code or not text)

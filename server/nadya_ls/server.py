@@ -133,5 +133,7 @@ class Server(LanguageServer):
             self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"nadya-ls: {complaint}"))
 
     def _set_up(self, params: object = None) -> None:
+        if isinstance(params, types.DidChangeWorkspaceFoldersParams):
+            self._root_uri = None if any(f.uri == self._root_uri for f in params.event.removed) else self._root_uri
         uris = [folder.uri for folder in self.workspace.folders.values()] + [self._root_uri or ""]
         self.worker.set_up(self.client, [path_of(uri) for uri in uris if uri.startswith("file:")])

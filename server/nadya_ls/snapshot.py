@@ -1,12 +1,11 @@
 """What a request sees, and the way between the compiler's places and LSP's."""
 
-import os
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lsprotocol import types
-from pygls.uris import from_fs_path
 
 from nadya.diagnostics.model import Location, Replacement
 from nadya.ide.markdown import plain_text
@@ -42,10 +41,14 @@ class Snapshot:
         return self.document_at(self.path)
 
     def document_at(self, path: str) -> Document:
-        if document := self.opened.get(path) or self._on_disk.get(path):
+        path = path if path in self.opened else self.workspace.usual_path(path)
+        return self.opened.get(path) or self.on_disk(path)
+
+    def on_disk(self, path: str) -> Document:
+        if document := self._on_disk.get(path):
             return document
         text = self.workspace.text(path) if path in self.workspace else ""
-        uri = from_fs_path(os.path.abspath(path)) or path
+        uri = Path(path).absolute().as_uri()
         return self._on_disk.setdefault(path, Document.of(uri, None, text, self.client.encoding))
 
     # From LSP

@@ -75,7 +75,7 @@ class Worker:
         self._documents: dict[str, Document] = {}
         self._unchecked: dict[str, None] = {}
         self._published: dict[str, list[Report]] = {}
-        self._link_count = self._file_count = 0
+        self._disk_changes = self._file_count = 0
         self._has_worked = self._is_stale = False
         self._percentage: int | None = None
         """None unless progress is being shown."""
@@ -95,7 +95,10 @@ class Worker:
 
     def set_up(self, client: Client, folders: Sequence[str]) -> None:
         """This also has it look at the disk again."""
-        self._post(_Setup(client, folders))
+        with self._arrived:
+            if self._inbox and isinstance(self._inbox[-1], _Setup):
+                self._inbox.pop()
+            self._post(_Setup(client, folders))
 
     def ask(self, uri: str, answer: Callable[[Snapshot], T]) -> Future[T]:
         """The future can be cancelled even while it runs."""
@@ -147,20 +150,20 @@ class Worker:
             self._listener.on_progress(None, 100)
         else:
             self._rest()
-        if self._link_count != self._session.workspace.link_count:
-            self._is_stale |= job is None or isinstance(job, _Setup)
+        if self._disk_changes != self._session.workspace.disk_changes:
+            self._is_stale, self._disk_changes = True, self._session.workspace.disk_changes
             self._check_all()
 
     def _apply(self, edit: _Edit) -> None:
         path = path_of(edit.uri)
         self._published.pop(path, None)
-        self._refresh(is_needed=not (edit.document and path in self._documents))
+        self._refresh(is_needed=edit.document is None)
         if edit.document:
             self._documents[path] = edit.document
             self._session.set_text(path, edit.document.text)
         elif self._documents.pop(path, None):
             self._session.close(path)
-        self._is_stale |= len(self._documents) > 1
+        self._is_stale |= any(other != path for other in self._documents)
         self._check_all(path)
 
     def _set_up(self, setup: _Setup) -> None:
@@ -199,7 +202,7 @@ class Worker:
         waiting = [other for other in self._unchecked if other in self._documents and other not in self._published]
         in_turn = [*first, *reversed(waiting), *self._documents, *self._session.paths, *self._published]
         self._unchecked = dict.fromkeys(reversed(dict.fromkeys(in_turn)))
-        self._link_count, self._file_count = self._session.workspace.link_count, len(self._unchecked)
+        self._file_count = len(self._unchecked)
 
     def _answer(self, request: _Request) -> None:
         self._request = request
@@ -232,7 +235,8 @@ class Worker:
         if reports != self._published.get(path, None if is_open else []):
             at = Snapshot(self._session, self._client, self._documents)
             diagnostics = [to_diagnostic(at, report) for report in reports]
-            self._listener.on_diagnostics(at.document_at(path), diagnostics, path not in self._published)
+            document = self._documents.get(path) or at.on_disk(path)
+            self._listener.on_diagnostics(document, diagnostics, path not in self._published)
         if is_open or reports:
             self._published[path] = reports
         else:

@@ -1,7 +1,11 @@
 """Folders, files on disk, settings and progress."""
 
+import os
+
+import pytest
 from editor import Editor, until
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from cases import write_files
 
@@ -91,3 +95,53 @@ async def test_plain_text_and_versioned_edits(client, tmp_path):
     assert (await editor.ask("hover"))["contents"] == {"kind": "plaintext", "value": "fun f()\nDoes (nothing), `a\\b`."}
     assert (await editor.ask("rename", newName="g"))["documentChanges"][0]["textDocument"]["version"] == 0
     assert "location" in (await editor.ask("documentSymbol"))[0]
+
+
+USER = "module shared::lib as l\nl.f()"
+
+
+async def renamed_files(editor):
+    changes = (await editor.ask("rename", newName="gg"))["changes"]
+    return {
+        uri.removeprefix(editor.folder.as_uri() + "/"): editor.text(uri).edited(edits) for uri, edits in changes.items()
+    }
+
+
+async def test_a_file_with_several_paths_is_edited_once_and_by_its_unsaved_text(editor):
+    write_files(editor.folder, {"shared/lib.ndy": "fun f() {}", "app/a.ndy": USER})
+    (editor.folder / "app/shared").symlink_to("../shared")
+    (editor.folder / "app/latest.ndy").symlink_to("a.ndy")
+    expected = {"shared/lib.ndy": "// unsaved\nfun gg() {}", "app/a.ndy": USER.replace("f()", "gg()")}
+    assert await renamed_files(editor.open("// unsaved\nfun $f() {}", "shared/lib.ndy")) == expected
+    assert await renamed_files(editor.open(USER.replace("f()", "$f()"), "app/a.ndy")) == expected
+
+
+async def test_rename_finds_every_user_or_refuses(editor):
+    files = {".hidden/nadya-project.yml": "file: [", ".hidden/a.ndy": USER}
+    editor.open("fun $f() {}", ".hidden/shared/lib.ndy", files)
+    await editor.diagnostics()
+    (editor.folder / ".hidden/nadya-project.yml").write_text("")
+    os.mkfifo(editor.folder / "pipe.ndy")
+    (editor.folder / os.fsdecode(b".hidden/caf\xe9.ndy")).write_text("module shared::lib\nshared.lib.f()")
+    assert len((await editor.ask("rename", newName="gg"))["changes"]) == 3
+    (editor.folder / ".hidden/a.ndy").write_bytes(USER.encode() + b" // \xe9")
+    with pytest.raises(JsonRpcException, match="line 2 is not UTF-8"):
+        await editor.ask("rename", newName="gg")
+
+
+async def test_an_editor_may_spell_a_uri_in_its_own_way(editor):
+    editor.open("", files={"c++/a.ndy": "missing()"})
+    await editor.request("workspace/symbol", query="")
+    await editor.pushed_codes_become("c++/a.ndy", ["unknown-name"])
+    editor.open("missing()", f"{editor.folder.as_uri()}/c++/a.ndy")
+    await editor.pushed_codes_become("c++/a.ndy", [])
+
+
+async def test_hints_are_refreshed_when_another_file_changes_them(client, tmp_path):
+    refreshes = []
+    client.protocol.fm.features[types.WORKSPACE_INLAY_HINT_REFRESH] = refreshes.append
+    editor = await Editor(client, tmp_path).start({"workspace": {"inlayHint": {"refreshSupport": True}}})
+    editor.open(CALLER, files={"lib.ndy": PICK}).open(OTHER_PICK, "lib.ndy")
+    await until(lambda: refreshes)
+    editor.close(editor.uri)
+    await until(lambda: len(refreshes) > 1)

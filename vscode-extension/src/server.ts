@@ -31,7 +31,11 @@ export class Server implements vscode.Disposable {
 
   /** Restarts take turns, so that two servers never run at once. */
   restart(): Promise<void> {
-    return (this.turn = this.turn.then(() => this.stop()).then(() => this.start()));
+    return (this.turn = this.turn
+      .then(() => this.stop())
+      .then(() => {
+        this.start();
+      }));
   }
 
   async stop(): Promise<void> {
@@ -58,7 +62,7 @@ export class Server implements vscode.Disposable {
     return found;
   }
 
-  private async start(): Promise<void> {
+  private start(): void {
     const command = this.find();
     if (!command) {
       return;
@@ -85,7 +89,8 @@ export class Server implements vscode.Disposable {
         this.show("error", `${command} has stopped. Click for its log.`, "nadya.showLog");
       }
     });
-    await client.start().catch(() => undefined); // The client has shown the error.
+    // It shows its own errors. Nothing waits for it, so a program that never answers holds up no restart.
+    client.start().catch(() => undefined);
   }
 
   private show(icon: string, tooltip: string, command: string): void {

@@ -16,7 +16,10 @@ export async function runInTerminal(server: string, document: vscode.TextDocumen
     return;
   }
   const sources = vscode.workspace.textDocuments.filter((other) => other.languageId === "nadya" && !other.isUntitled);
-  await Promise.all(sources.filter((source) => source.isDirty).map(async (source) => source.save()));
+  const saved = await Promise.all(sources.filter((source) => source.isDirty).map(async (source) => source.save()));
+  if (saved.includes(false)) {
+    return;
+  }
   previous?.dispose();
   previous = vscode.window.createTerminal({
     name: "Nadya",

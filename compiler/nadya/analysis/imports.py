@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Linker:
         self._roots: dict[str, set[str]] = {}
         """Outside a project, a file's own folder which comes first, and the roots of the files that import it."""
         self._imports: dict[str, list[Import]] = {}
+        self._absolute: Callable[[str], str] = cache(os.path.abspath)
 
     def link(self, paths: Iterable[str]) -> dict[str, list[Import]]:
         paths = list(paths)
@@ -52,7 +54,7 @@ class Linker:
     def _add_root(self, path: str, root: str) -> bool:
         roots = self._roots.setdefault(path, set())
         count = len(roots)
-        roots.update((os.path.abspath(root), os.path.abspath(os.path.dirname(path))))
+        roots.update((self._absolute(root), self._absolute(os.path.dirname(path))))
         return len(roots) > count
 
     def _resolve(self, path: str, written: WrittenImport) -> tuple[Import, str]:
@@ -107,6 +109,6 @@ def _against_the_list(project: Project, path: str, target: str, name: str) -> st
     files = project.files
     if files and target not in files:
         return f"`{name}` is not in the `file:` list of {project.path}"
-    if files and path in files and files.index(target) > files.index(path):
+    if files and path in files and files[target] > files[path]:
         return f"`{name}` comes after this file in the `file:` list of {project.path}, so it cannot be imported here"
     return ""

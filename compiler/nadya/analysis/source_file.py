@@ -1,5 +1,6 @@
 """One file's items, and the inputs that stand for it: each new text changes only a few of them."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,7 +25,9 @@ from nadya.syntax.items import resplit
 class SourceFile:
     def __init__(self, database: Database, path: str) -> None:
         self.database, self.path = database, path
+        self.real_path = path if "\0" in path else os.path.realpath(path)
         self.text = ""
+        self.imports: list[WrittenImport] = []
         self.items: list[Item] = []
         self.texts: list[str] = []
         self._names: dict[Item, list[str]] = {}
@@ -32,12 +35,6 @@ class SourceFile:
         self._in_script: set[Item] = set()
         self._imports: dict[Item, list[WrittenImport]] = {}
         self._kept: dict[Item | str, set[Query[Any, Any]]] = {}
-
-    @property
-    def imports(self) -> list[WrittenImport]:
-        return [
-            written for item in sorted(self._imports, key=lambda item: item.line) for written in self._imports[item]
-        ]
 
     def keep(self, query: Query[Any, Any], key: Item | str) -> None:
         self._kept.setdefault(key, set()).add(query)
@@ -77,6 +74,9 @@ class SourceFile:
         self._publish(old_names | names)
         if names != old_names:
             self.database.set(file_names, self.path, frozenset(self._definers))
+        self.imports = [
+            found for item in sorted(self._imports, key=lambda item: item.line) for found in self._imports[item]
+        ]
         if items != old_items:
             self.database.set(file_items, self.path, tuple(self.items))
         if was_in_script != [item for item in items if item in self._in_script]:

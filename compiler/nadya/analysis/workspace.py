@@ -35,14 +35,16 @@ class Workspace:
         self._included: dict[str, None] = {}
         self._imported: set[str | None] = set()
         self.has_unlinked = False
-        self.link_count = 0
-        """It grows whenever a file that is not open may have changed."""
+        self.disk_changes = 0
+        self._by_real_path: dict[str, list[str]] = {}
 
     def set_text(self, path: str, text: str) -> None:
         """This parses the items that changed and any new import, and is never cancelled."""
         with self._without_cancelling():
-            is_new, self._open[path] = path not in self._open, None
-            if self._update(path, text) or (is_new and len(self._files) > 1):
+            is_new, self._open[path] = path not in self._files or (self.has_unlinked and path not in self._open), None
+            changed = [self._update(path, text)]
+            changed += [self._update(alias, text) for alias in self.aliases(path) if alias not in self._open]
+            if any(changed) or (is_new and len(self._files) > 1):
                 self._link()
 
     def set_texts(self, texts: Mapping[str, str]) -> None:
@@ -55,9 +57,12 @@ class Workspace:
             self._link()
 
     def remove(self, path: str) -> None:
+        """It is no longer open."""
         with self._without_cancelling():
             del self._open[path]
-            self._link()
+            imports, is_plain = self._files[path].imports, path in self._included and len(self.aliases(path)) == 1
+            if not (is_plain and self._is_readable(path) and self._files[path].imports == imports):
+                self._link()
 
     def include(self, path: str, text: str) -> None:
         """Parse a file on disk, and keep it even if nothing imports it. `link` must follow before it is checked."""
@@ -69,7 +74,7 @@ class Workspace:
     def link(self, included: Iterable[str]) -> None:
         """These become the included files."""
         with self._without_cancelling():
-            self._included = dict.fromkeys(included)
+            self._included, self.disk_changes = dict.fromkeys(included), self.disk_changes + 1
             self._link()
 
     @contextmanager
@@ -92,6 +97,7 @@ class Workspace:
     def refresh(self) -> bool:
         """Notice changes on disk, and say whether there were any."""
         if changed := self.disk.forget_changed():
+            self.disk_changes += 1
             with self._without_cancelling():
                 self._link()
         return changed
@@ -104,8 +110,22 @@ class Workspace:
     def __contains__(self, path: str) -> bool:
         return path in self._files
 
+    @property
+    def open_paths(self) -> list[str]:
+        return list(self._open)
+
     def is_open(self, path: str) -> bool:
         return path in self._open
+
+    def aliases(self, path: str) -> list[str]:
+        """Links may give one file several paths. Each is a module of its own, but those not open share one text."""
+        return self._by_real_path[self._files[path].real_path] if path in self._files else [path]
+
+    def usual_path(self, path: str) -> str:
+        """The alias that an editor is told of: an open one, if there is one."""
+        return (
+            path if path in self._open else min(self.aliases(path), key=lambda alias: (alias not in self._open, alias))
+        )
 
     def is_imported(self, path: str) -> bool:
         return path in self._imported
@@ -148,17 +168,32 @@ class Workspace:
         text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         # In an editor's buffer a BOM is a character of the first line, so it becomes a space and keeps its column.
         text = " " + text[1:] if text.startswith("\ufeff") else text
-        file = self._files.get(path) or self._files.setdefault(path, SourceFile(self.database, path))
+        file = self._files.get(path) or self._add(path)
         imports = file.imports
         file.update(text)
-        file.keep(file_findings, path)
         return file.imports != imports
+
+    def _add(self, path: str) -> SourceFile:
+        file = self._files[path] = SourceFile(self.database, path)
+        file.keep(file_findings, path)
+        self._by_real_path.setdefault(file.real_path, []).append(path)
+        return file
+
+    def _drop(self, path: str) -> None:
+        file = self._files.pop(path)
+        file.close()
+        self._by_real_path[file.real_path].remove(path)
+        if not self._by_real_path[file.real_path]:
+            del self._by_real_path[file.real_path]
 
     def _load(self, path: str) -> list[WrittenImport] | None:
         if path not in self._open:
             if (text := self.disk.read(path)) is None:
                 return None
-            self._update(path, text)
+            file = self._files.get(path) or self._add(path)
+            usual = self.usual_path(path) if len(self._by_real_path[file.real_path]) > 1 else path
+            if (text := self.text(usual) if usual in self._open else text) is not file.text:
+                self._update(path, text)
         return self._files[path].imports
 
     def _is_readable(self, path: str) -> bool:
@@ -170,10 +205,10 @@ class Workspace:
         linked = Linker(self.disk, self._load).link([*self._open, *filter(self._is_readable, self._included)])
         for path, imports in linked.items():
             self.database.set(file_imports, path, tuple(imports))
-        self.has_unlinked, self.link_count = False, self.link_count + 1
+        self.has_unlinked = False
         self._imported = {found.target for imports in linked.values() for found in imports}
         for path in [path for path in self._files if path not in linked]:
-            self._files.pop(path).close()
+            self._drop(path)
 
     def _in_order(self, diagnostics: Iterable[Diagnostic]) -> list[Report]:
         """A mistake that shows twice on a line, or in several instances, is given once."""

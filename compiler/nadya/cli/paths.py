@@ -12,7 +12,7 @@ def source_files(paths: list[str]) -> list[str]:
     """Each once, under the first name that it is given. No path means the current project, or else this folder."""
     if not paths:
         project = find_project(".", Disk())
-        paths = project.files or [project.root] if project else ["."]
+        paths = list(project.files or [project.root]) if project else ["."]
         if project and (missing := next((path for path in paths if not os.path.exists(path)), None)):
             raise OSError(errno.ENOENT, f"it lists {missing}, which does not exist", project.path)
     found: dict[str, str] = {}

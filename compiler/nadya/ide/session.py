@@ -2,10 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
-from functools import partial
 from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
@@ -18,7 +17,6 @@ from nadya.limits import MAX_INDEXED_FILES
 from nadya.project import find_project
 
 _SAMPLE = "let mut t = tensor((2,), 0)\nlet a = &mut t[0:1]\nprint(t[t[1]] + a[0])\n"
-_NEVER_INDEXED = ("node_modules", "site-packages")
 _SECONDS_FOR_A_QUICK_SCAN = 0.05
 
 
@@ -32,30 +30,23 @@ class Session:
         """While `should_cancel` is true, queries raise Cancelled, and keep what they had finished."""
         self.workspace = Workspace()
         self.workspace.database.should_cancel = should_cancel
-        self.is_truncated = False
-        """There were more files than are indexed."""
+        self._is_truncated = False
         self.seconds_per_scan = 0.0
         self._folders: Sequence[str] = ()
         self._excluded: Sequence[str] = ()
-        self._projects: dict[str, str] = {}
-        """The root of each open file that is in a project."""
+        self._roots: set[str] = set()
         self._included: list[str] = []
         self._indexing: Iterator[Progress | None] | None = None
 
     def set_text(self, path: str, text: str) -> None:
         is_new = not self.workspace.is_open(path)
         self.workspace.set_text(path, text)
-        with suppress(OSError):
-            project = is_new and os.path.isabs(path) and find_project(os.path.dirname(path), self.workspace.disk)
-            if project:
-                roots = self._roots()
-                self._projects[path] = project.root
-                if self._roots() != roots:
-                    self.start_indexing()
+        if is_new and not self._project_roots([path]) <= self._roots:
+            self.start_indexing()
 
     def close(self, path: str) -> None:
         self.workspace.remove(path)
-        if self._projects.pop(path, None):
+        if not self._project_roots([path]) <= set(self._folders):
             self.start_indexing()
 
     def set_folders(self, folders: Sequence[str], excluded: Sequence[str]) -> None:
@@ -73,7 +64,7 @@ class Session:
         return [path for path in self.workspace.paths if not is_core(path)]
 
     def reports(self, path: str, with_unused: bool) -> list[Report]:
-        if path not in self.workspace or is_core(path):
+        if path not in self.workspace or is_core(path) or self.workspace.usual_path(path) != path:
             return []
         return self.workspace.reports(path, unused_names(self.workspace, path) if with_unused else ())
 
@@ -103,24 +94,37 @@ class Session:
             self.workspace.database.poll()
             self.index_some()
 
-    def _roots(self) -> list[str]:
-        roots = sorted({*self._folders, *self._projects.values()})
-        return [
-            root
-            for root in roots
-            if not any(root.startswith(os.path.join(other, "")) for other in roots if other != root)
-        ]
+    def blind_spot(self) -> str:
+        """Why a search of all files could miss something, if it could."""
+        if self._is_truncated:
+            return f"only {MAX_INDEXED_FILES:,} files are indexed"
+        try:
+            for path in [path for path in self._included if path not in self.workspace]:
+                self.workspace.disk.read(path)
+        except OSError as error:
+            return f"{error.filename} cannot be read: {error.strerror}"
+        return ""
+
+    def _project_roots(self, paths: Iterable[str]) -> set[str]:
+        roots = set()
+        for folder in {os.path.dirname(path) for path in paths if os.path.isabs(path)}:
+            with suppress(OSError):
+                if project := find_project(folder, self.workspace.disk):
+                    roots.add(project.root)
+        return roots
 
     def _index(self) -> Iterator[Progress | None]:
         found, seconds = list[str](), 0.0
-        for root in self._roots():
+        self._roots = {*self._folders, *self._project_roots(self.workspace.open_paths)}
+        for root in sorted(self._roots):
             started = time.perf_counter()
-            for sources in sources_by_folder(root, partial(self._is_excluded, root)):
+            for sources in sources_by_folder(root, self._is_excluded):
                 found += sources
                 seconds += time.perf_counter() - started
                 yield None
                 started = time.perf_counter()
-        self.seconds_per_scan, self.is_truncated = seconds, len(found) > MAX_INDEXED_FILES
+        found = list(dict.fromkeys(found))
+        self.seconds_per_scan, self._is_truncated = seconds, len(found) > MAX_INDEXED_FILES
         del found[MAX_INDEXED_FILES:]
         if found != self._included or self.workspace.has_unlinked:
             new = [path for path in found if path not in self.workspace]
@@ -132,9 +136,9 @@ class Session:
             self.workspace.link(found)
             self._included = found
 
-    def _is_excluded(self, root: str, path: str) -> bool:
-        names = os.path.basename(path), path[len(root) :].lstrip(os.sep)
-        return names[0] in _NEVER_INDEXED or any(fnmatch(name, pattern) for name in names for pattern in self._excluded)
+    def _is_excluded(self, path: str) -> bool:
+        inside = [os.path.relpath(path, folder) for folder in self._folders] if self._excluded else []
+        return any(fnmatch(name, pattern) for name in (os.path.basename(path), *inside) for pattern in self._excluded)
 
 
 def warm_up() -> None:

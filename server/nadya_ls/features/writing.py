@@ -84,7 +84,7 @@ def prepare(at: Snapshot, params: types.PrepareRenameParams) -> types.PrepareRen
 def renaming(at: Snapshot, params: types.RenameParams) -> types.WorkspaceEdit | None:
     at.session.catch_up()
     try:
-        places = rename(at.workspace, at.cursor(params.position), params.new_name, not at.session.is_truncated)
+        places = rename(at.workspace, at.cursor(params.position), params.new_name, at.session.blind_spot())
     except Refusal as refusal:
         raise _failure(refusal) from None
     return at.workspace_edit(Replacement(place, params.new_name) for place in places) if places else None

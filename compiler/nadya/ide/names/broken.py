@@ -34,7 +34,7 @@ class _Guesser:
         self.tokens = [_NOTHING, *tokens, _NOTHING]
         self.header = ""
         self.in_type = self.is_struct = False
-        self.depth = self.header_depth = 0
+        self.depth = self.type_depth = 0
         self.blocks: list[ExitStack] = []
         self.path: Occurrence | None = None
         """The name that a `.` here would follow."""
@@ -52,12 +52,13 @@ class _Guesser:
     def _punctuation(self, token: Token) -> None:
         kind = token.kind
         if kind in _HEADERS:
-            self.header, self.header_depth, self.in_type = kind, self.depth, False
+            self.header, self.in_type = kind, False
         elif kind in ("=", "_NEWLINE", "from", "as") or kind in BLOCK_OPENERS or (kind, self.header) == ("]", "attr"):
             self.header, self.in_type = "", False
         elif kind in (":", "->"):
             self.in_type = self.header in ("let", "fun", "template") or self._is_among_fields
-        elif kind == "," and self.depth <= self.header_depth + (self.header != "let"):
+            self.type_depth = self.depth
+        elif kind == "," and self.depth <= self.type_depth:
             self.in_type = False
         if kind in BLOCK_OPENERS:
             self.blocks.append(ExitStack())

@@ -52,7 +52,12 @@ def entry_of(workspace: Workspace, item: Item, binding: Binding, children: list[
 def search(workspace: Workspace, query: str) -> list[Found]:
     """The declarations whose names hold the query's letters in order, the best first."""
     pattern = letters_in_order(query)
-    declared = (pair for path in workspace.paths for pair in _declared_in(workspace.database, path))
+    declared = (
+        pair
+        for path in workspace.paths
+        if workspace.usual_path(path) == path
+        for pair in _declared_in(workspace.database, path)
+    )
     matching = [(symbol, container) for symbol, container in declared if pattern.match(symbol.name)]
     best = nsmallest(MOST_FOUND, matching, key=lambda pair: closeness(query, pair[0].name))
     return [Found(symbol, container, workspace.locate(symbol.span)) for symbol, container in best if symbol.span]

@@ -28,8 +28,25 @@ class Reference(NamedTuple):
 
 def find_references(workspace: Workspace, cursor: Cursor, with_definition: bool) -> list[Location]:
     found = symbol_at(workspace.database, cursor)
-    references = references_to(workspace, found[1], files_that_see(workspace, found[1])) if found else []
-    return [workspace.locate(r.span) for r in references if with_definition or r.name.role is not Role.DEFINITION]
+    symbols = in_all_aliases(workspace, found[1]) if found else []
+    references = [r for symbol in symbols for r in references_to(workspace, symbol, files_that_see(workspace, symbol))]
+    return places_of(workspace, [r for r in references if with_definition or r.name.role is not Role.DEFINITION])
+
+
+def in_all_aliases(workspace: Workspace, symbol: Symbol) -> list[Symbol]:
+    """The same definition, under each path of its file."""
+    if symbol.span is None:
+        return [symbol]
+    file, line, column, _, _ = workspace.locate(symbol.span)
+    aliases = [alias for alias in workspace.aliases(file) if workspace.text(alias) == workspace.text(file)]
+    found = (symbol_at(workspace.database, Cursor(*workspace.offset_at(alias, line, column))) for alias in aliases)
+    return [pair[1] for pair in found if pair]
+
+
+def places_of(workspace: Workspace, references: Iterable[Reference]) -> list[Location]:
+    """Each once, however many paths its file has."""
+    places = (workspace.locate(reference.span) for reference in references)
+    return list(dict.fromkeys(place._replace(file=workspace.usual_path(place.file)) for place in places))
 
 
 def is_local(symbol: Symbol) -> bool:

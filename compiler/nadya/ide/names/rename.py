@@ -12,15 +12,16 @@ from nadya.ide.names.references import (
     OF_MEMBERS,
     Reference,
     files_that_see,
+    in_all_aliases,
     is_local,
     items_with,
     meanings,
+    places_of,
     references_to,
     template_instances,
 )
 from nadya.ide.names.resolution import BUILTIN_TYPES, OWN_TYPE, Resolver, binding_of, member_of, module_file, symbol_at
 from nadya.ide.names.symbols import Binding, Cursor, Kind, Occurrence, Role, Symbol
-from nadya.limits import MAX_INDEXED_FILES
 from nadya.semantics.definitions import modules_in_order, modules_in_scope
 from nadya.semantics.name_scope import module_name
 from nadya.semantics.sources import GlobalName, Instance, defining_items
@@ -43,13 +44,14 @@ def prepare_rename(workspace: Workspace, cursor: Cursor) -> tuple[Location, str]
     return workspace.locate(found[0].span(cursor.item)), found[0].text
 
 
-def rename(workspace: Workspace, cursor: Cursor, new: str, has_all_files: bool = True) -> list[Location]:
-    """The names to replace."""
+def rename(workspace: Workspace, cursor: Cursor, new: str, blind_spot: str = "") -> list[Location]:
+    """The names to replace. `blind_spot` is a reason why files may be missing."""
     if not (found := symbol_at(workspace.database, cursor)):
         return []
-    symbol, definition = found[1], _own_definition(workspace, *found)
-    if not (has_all_files or is_local(symbol)):
-        raise Refusal(f"only {MAX_INDEXED_FILES:,} files are indexed, so a use could be missed; exclude some folders")
+    name, symbol = found
+    _own_definition(workspace, name, symbol)
+    if blind_spot and not is_local(symbol):
+        raise Refusal(f"a use could be missed, since {blind_spot}; `index.exclude` leaves files out")
     if new in KEYWORDS or new in _RESERVED or not new.isidentifier():
         raise Refusal(f"`{new}` is {'reserved' if new in KEYWORDS or new in _RESERVED else 'not a name'}")
     if new == symbol.name:
@@ -58,7 +60,12 @@ def rename(workspace: Workspace, cursor: Cursor, new: str, has_all_files: bool =
         raise Refusal(f"the name `{new}` would make this {role}")
     if new in BUILTIN_TYPES and symbol.kind not in MEMBERS:
         raise Refusal(f"`{new}` is a built-in type")
-    paths = files_that_see(workspace, symbol)
+    aliases = in_all_aliases(workspace, symbol)
+    return places_of(workspace, [reference for alias in aliases for reference in _checked(workspace, name, alias, new)])
+
+
+def _checked(workspace: Workspace, name: Occurrence, symbol: Symbol, new: str) -> list[Reference]:
+    definition, paths = _own_definition(workspace, name, symbol), files_that_see(workspace, symbol)
     references = references_to(workspace, symbol, paths)
     if symbol.kind in MEMBERS:
         _check_member(workspace, symbol, definition, new, paths)
@@ -66,7 +73,7 @@ def rename(workspace: Workspace, cursor: Cursor, new: str, has_all_files: bool =
         _check_locals(workspace, symbol, references, new)
         if symbol.is_top_level:
             _check_top_level(workspace, symbol, definition.item.path, new, paths)
-    return [workspace.locate(reference.span) for reference in references]
+    return references
 
 
 def _own_definition(workspace: Workspace, name: Occurrence, symbol: Symbol) -> Span:
