@@ -71,7 +71,7 @@ def _compiler_version() -> object:
     """The state of the source files counts too, since a checkout changes without changing its version."""
     sources = []
     for folder, subfolders, names in os.walk(os.path.dirname(nadya.__file__)):
-        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+        subfolders[:] = [name for name in subfolders if name not in ("__pycache__", "ide")]  # They decide no code.
         statuses = [os.stat(os.path.join(folder, name)) for name in names]
         sources += [(status.st_mtime_ns, status.st_size) for status in statuses]
     return nadya.__version__, llvmlite.__version__, sorted(sources)
