@@ -41,7 +41,8 @@ class Workspace:
     def set_text(self, path: str, text: str) -> None:
         """This parses the items that changed and any new import, and is never cancelled."""
         with self._without_cancelling():
-            is_new, self._open[path] = path not in self._files or (self.has_unlinked and path not in self._open), None
+            is_new = path not in self._files or (self.has_unlinked and path not in self._open)
+            self._open[path] = None
             changed = [self._update(path, text)]
             changed += [self._update(alias, text) for alias in self.aliases(path) if alias not in self._open]
             if any(changed) or (is_new and len(self._files) > 1):

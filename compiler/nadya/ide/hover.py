@@ -92,9 +92,8 @@ def _describe_instance(database: Database, symbol: Symbol, target: Target | None
     if symbol.kind is Kind.STRUCT:
         has_drop = any(member.symbol.name == "drop" for member in Resolver(database, symbol.span.item).index.members)
         return ["It has a `drop`, so it can be moved and not copied."] * has_drop + _which_instance(target)
-    return describe_summary(database, target if target.ranks else at_rank_one(database, target)) + _which_instance(
-        target
-    )
+    ranked = target if target.ranks else at_rank_one(database, target)
+    return describe_summary(database, ranked) + _which_instance(target)
 
 
 def _describe_local(workspace: Workspace, facts: BodyFacts, local: ir.Local, at: Span, symbol: Symbol) -> list[str]:

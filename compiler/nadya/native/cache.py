@@ -18,6 +18,7 @@ from nadya.native.jit import host_cpu
 _CHECKSUM_BYTES = 32
 _SUFFIX = ".nadya-code"
 _MOST_BYTES = 256 << 20
+_DECIDING_NO_CODE = ("__pycache__", "ide")
 
 
 def cache_key(*parts: object) -> str:
@@ -71,7 +72,7 @@ def _compiler_version() -> object:
     """The state of the source files counts too, since a checkout changes without changing its version."""
     sources = []
     for folder, subfolders, names in os.walk(os.path.dirname(nadya.__file__)):
-        subfolders[:] = [name for name in subfolders if name not in ("__pycache__", "ide")]  # They decide no code.
+        subfolders[:] = [name for name in subfolders if name not in _DECIDING_NO_CODE]
         statuses = [os.stat(os.path.join(folder, name)) for name in names]
         sources += [(status.st_mtime_ns, status.st_size) for status in statuses]
     return nadya.__version__, llvmlite.__version__, sorted(sources)
