@@ -71,7 +71,7 @@ def editing(folder: Path, lines: int) -> Iterator[Row]:
         for what, timings in harder_edits(folder, lines):
             yield Row(f"edit to error, {size}, {what}", timings.edit_ms, "clangd", theirs and theirs.edit_ms, 0.1)
         for request, usual, first in time_requests([NADYA_LS, "--stdio"], folder, lines):
-            what = f"edit to {request.name} (the first: {first:,.0f} ms)"
+            what = f"edit to {request.name} (first {first:,.0f} ms)"
             yield Row(what, usual, "clangd", theirs and theirs.edit_ms, request.target)
 
 

@@ -1,6 +1,7 @@
 """A tensor as a grid of a bounded size. The columns are its last axis, and the rows run through all the others."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from math import prod
 
@@ -55,7 +56,8 @@ class Grid:
         ]
 
 
-def draw(view: View, facts: Facts) -> list[str]:
+@lru_cache(maxsize=16)
+def draw(view: View, facts: Facts) -> Sequence[str]:
     """Paragraphs of Markdown."""
     example = sample([view], facts)
     grid = example and Grid.of(example.views[0])
