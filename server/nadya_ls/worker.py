@@ -157,7 +157,7 @@ class Worker:
     def _apply(self, edit: _Edit) -> None:
         path = path_of(edit.uri)
         self._published.pop(path, None)
-        self._refresh(is_needed=edit.document is None)
+        self._refresh(is_needed=edit.document is None or path not in self._documents)
         if edit.document:
             self._documents[path] = edit.document
             self._session.set_text(path, edit.document.text)
