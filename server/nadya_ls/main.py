@@ -3,7 +3,6 @@
 import argparse
 import gc
 import logging
-import os
 import sys
 
 import nadya
@@ -27,9 +26,7 @@ def main() -> None:
     gc.enable()
     sys.setswitchinterval(0.001)  # So that a message does not wait long for the worker to let go of the GIL.
     server.worker.start()
-    server.start_io()
-    server.commands.clean_up()
-    os._exit(0 if server.protocol._shutdown else 1)
+    server.serve_and_exit()
 
 
 def _is_fault(record: logging.LogRecord) -> bool:

@@ -1,6 +1,9 @@
 """The server's life, and which LSP messages lead to which work."""
 
 import asyncio
+import os
+import sys
+import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -8,6 +11,7 @@ from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
+from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 
 import nadya
@@ -50,6 +54,19 @@ class Server(LanguageServer):
         }
         for method, handler in handlers.items():
             self.feature(method)(partial(handler))  # pygls marks a handler with attributes, which a method cannot take.
+
+    def serve_and_exit(self) -> None:
+        """pygls's `start_io` ends by waiting for its tasks, which is for ever if one is just starting a process."""
+
+        async def serve() -> None:
+            self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+            try:
+                await run_async(threading.Event(), StdinAsyncReader(sys.stdin.buffer), self.protocol)
+            finally:
+                self.commands.clean_up()
+                os._exit(0 if self.protocol._shutdown else 1)
+
+        asyncio.run(serve())
 
     def update(self, document: Document) -> None:
         self.documents[document.uri] = document

@@ -54,9 +54,8 @@ async def test_fast_typing_ends_with_the_last_version(editor):
     editor.open(TEXT)
     for column, letter in enumerate("if (true) {} print(t[0] + 1"):
         editor.change(letter, between(4, column, 4, column))
-    while (await editor.client.wait_for_notification("textDocument/publishDiagnostics")).version != 27:
-        pass
-    assert [error.code for error in editor.client.diagnostics[editor.uri]] == ["syntax"]
+    editor.change("\nmissing()", between(4, 27, 4, 27))
+    await editor.pushed_codes_become("main.ndy", ["syntax", "unknown-name"])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
@@ -157,5 +156,8 @@ async def test_a_program_does_not_outlive_the_server(end, tmp_path):
         )
         (child,) = await until(lambda: children_of(server.pid))
         server.kill() if end == "killed" else server.stdin.close()
-        server.wait(60)
+        try:
+            server.wait(30)
+        finally:
+            server.kill()
     await until(lambda: not is_running(child))
