@@ -1,12 +1,9 @@
 """Tells the editor what the worker has found. Only the protocol's thread writes to it."""
 
 import asyncio
-from contextlib import suppress
 from typing import TYPE_CHECKING
-from uuid import uuid4
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from nadya_ls.documents import Document, path_of
 
@@ -32,8 +29,7 @@ class Announcer:
         self._server.call_soon(self._publish, document, diagnostics, was_edited)
 
     def on_progress(self, message: str | None, percentage: int) -> None:
-        if self._server.client.can("window.work_done_progress"):
-            self._server.call_soon(self._advance, message, percentage)
+        self._server.call_soon(self._advance, message, percentage)
 
     def on_stale(self) -> None:
         for capability, method in _REFRESHES.items():
@@ -76,9 +72,8 @@ class Announcer:
         self._steps = self._steps if message else None
 
     async def _show_progress(self, steps: asyncio.Queue[tuple[str | None, int]]) -> None:
-        progress, token = self._server.work_done_progress, str(uuid4())
-        with suppress(JsonRpcException):
-            await self._server.window_work_done_progress_create_async(types.WorkDoneProgressCreateParams(token))
+        progress = self._server.work_done_progress
+        if token := await self._server.new_progress_token():
             progress.begin(token, types.WorkDoneProgressBegin("Indexing Nadya files", percentage=0))
             while (step := await steps.get())[0]:
                 progress.report(token, types.WorkDoneProgressReport(message=step[0], percentage=step[1]))

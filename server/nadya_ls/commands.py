@@ -4,11 +4,10 @@ import asyncio
 import os
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
@@ -71,12 +70,8 @@ class Commands:
         self, title: str, token: types.ProgressToken | None, task: asyncio.Task[Any]
     ) -> AsyncIterator[None]:
         """It gives the user a way to cancel."""
-        server, progress = self._server, self._server.work_done_progress
-        if token is None and server.client.can("window.work_done_progress"):
-            with suppress(JsonRpcException):
-                created = types.WorkDoneProgressCreateParams(str(uuid4()))
-                await server.window_work_done_progress_create_async(created)
-                token = created.token
+        progress = self._server.work_done_progress
+        token = await self._server.new_progress_token() if token is None else token
         if token is None:
             yield
             return

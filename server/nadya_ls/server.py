@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -38,7 +39,6 @@ class Server(LanguageServer):
         self.client, self.announcer, self.commands = Client(), Announcer(self), Commands(self)
         self.worker = Worker(self.announcer)
         self._initial_settings = Settings()
-        self._root_uri: str | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop: asyncio.AbstractEventLoop
         for method, feature in FEATURES.items():
@@ -87,6 +87,15 @@ class Server(LanguageServer):
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
+    async def new_progress_token(self) -> str | None:
+        """None if the editor shows no progress, or declines to."""
+        if self.client.can("window.work_done_progress"):
+            with suppress(JsonRpcException):
+                token = str(uuid4())
+                await self.window_work_done_progress_create_async(types.WorkDoneProgressCreateParams(token))
+                return token
+        return None
+
     def report_server_error(self, error: Exception, source: Any) -> None:
         """pygls has logged it and answered the request. It would also pop up a message, even for a stale hover."""
 
@@ -107,7 +116,8 @@ class Server(LanguageServer):
 
     def _initialize(self, params: types.InitializeParams) -> None:
         self._loop = asyncio.get_running_loop()
-        self._root_uri = None if params.workspace_folders else self.workspace.root_uri
+        if not params.workspace_folders and (root := self.workspace.root_uri):
+            self.workspace.add_folder(types.WorkspaceFolder(root, ""))
         self.client = Client(params.capabilities, types.PositionEncodingKind(self.workspace.position_encoding).value)
         self._configure(params.initialization_options)
         self._initial_settings = self.client.settings
@@ -150,7 +160,5 @@ class Server(LanguageServer):
             self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"nadya-ls: {complaint}"))
 
     def _set_up(self, params: object = None) -> None:
-        if isinstance(params, types.DidChangeWorkspaceFoldersParams):
-            self._root_uri = None if any(f.uri == self._root_uri for f in params.event.removed) else self._root_uri
-        uris = [folder.uri for folder in self.workspace.folders.values()] + [self._root_uri or ""]
+        uris = [folder.uri for folder in self.workspace.folders.values()]
         self.worker.set_up(self.client, [path_of(uri) for uri in uris if uri.startswith("file:")])

@@ -41,7 +41,7 @@ class Snapshot:
         return self.document_at(self.path)
 
     def document_at(self, path: str) -> Document:
-        path = path if path in self.opened else self.workspace.usual_path(path)
+        path = self.workspace.usual_path(path)
         return self.opened.get(path) or self.on_disk(path)
 
     def on_disk(self, path: str) -> Document:

@@ -14,7 +14,7 @@ from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body, BodyKey, Script, body_of, name_span, script_anchor
 from nadya.semantics.definitions import definition_of, modules_in_order
 from nadya.semantics.signatures import signature_of
-from nadya.semantics.sources import GlobalName, Instance, declaration_of, file_imports, file_items, method_names, parsed
+from nadya.semantics.sources import GlobalName, Instance, declared_in, file_imports, file_items, parsed
 from nadya.semantics.templates import header_of
 from nadya.semantics.type_scope import WHATEVER_THE_ARGUMENTS
 
@@ -91,7 +91,7 @@ def _within(database: Database, path: str, diagnostic: Diagnostic, site: Span | 
 def item_findings(database: Database, item: Item) -> Findings:
     try:
         diagnostics = list(parsed(database, item).diagnostics)
-        instances = declared_instances(database, item)
+        instances = [first_instance(database, declared) for declared in declared_in(database, item)]
     except Exception as error:
         return Findings((internal_error(error, item),))
     uses: list[tuple[Instance | GlobalName, Span]] = []
@@ -108,12 +108,6 @@ def item_findings(database: Database, item: Item) -> Findings:
                 Diagnostic(Code.DUPLICATE_NAME, name_span(database, Instance(item)), message, "", related)
             )
     return Findings(tuple(diagnostics), tuple(uses)) if diagnostics or uses else _NOTHING
-
-
-def declared_instances(database: Database, item: Item) -> list[Instance]:
-    """One for an item's declaration, and one for each of its methods."""
-    members = ["", *method_names(database, item)] if declaration_of(database, item) else []
-    return [first_instance(database, Instance(item, member)) for member in members]
 
 
 def first_instance(database: Database, declared: Instance) -> Instance:

@@ -12,6 +12,7 @@ from nadya.analysis.imports import Linker, WrittenImport
 from nadya.analysis.source_file import SourceFile
 from nadya.diagnostics.model import Diagnostic, Edit, Item, Location, Related, Report, Span
 from nadya.files import Disk, is_core
+from nadya.project import find_project
 from nadya.query.engine import Database, Query
 from nadya.semantics.definitions import modules_in_order
 from nadya.semantics.sources import (
@@ -33,7 +34,7 @@ class Workspace:
         self._files: dict[str, SourceFile] = {}
         self._open: dict[str, None] = {}
         self._included: dict[str, None] = {}
-        self._imported: set[str | None] = set()
+        self._importers: dict[str | None, list[str]] = {}
         self.has_unlinked = False
         self.disk_changes = 0
         self._by_real_path: dict[str, list[str]] = {}
@@ -128,8 +129,13 @@ class Workspace:
             path if path in self._open else min(self.aliases(path), key=lambda alias: (alias not in self._open, alias))
         )
 
-    def is_imported(self, path: str) -> bool:
-        return path in self._imported
+    def importers(self, path: str) -> list[str]:
+        return self._importers.get(path, [])
+
+    def project_root(self, folder: str) -> str | None:
+        """Raises OSError if the project's file is wrong."""
+        project = find_project(folder, self.disk)
+        return project.root if project else None
 
     def text(self, path: str) -> str:
         return self._files[path].text
@@ -204,10 +210,11 @@ class Workspace:
 
     def _link(self) -> None:
         linked = Linker(self.disk, self._load).link([*self._open, *filter(self._is_readable, self._included)])
+        self.has_unlinked, self._importers = False, {}
         for path, imports in linked.items():
             self.database.set(file_imports, path, tuple(imports))
-        self.has_unlinked = False
-        self._imported = {found.target for imports in linked.values() for found in imports}
+            for target in {found.target for found in imports}:
+                self._importers.setdefault(target, []).append(path)
         for path in [path for path in self._files if path not in linked]:
             self._drop(path)
 

@@ -44,6 +44,10 @@ class Fix(NamedTuple):
     """The program may then do something other than what was meant, so no editor should apply it unasked."""
 
 
+def respelling(span: Span, text: str) -> Fix:
+    return Fix(f"Change to `{text}`", (Edit(span, text),))
+
+
 def enclosing(title: str, span: Span, before: str, after: str = "") -> Fix:
     return Fix(title, (Edit(span._replace(end=span.start), before), Edit(span._replace(start=span.end), after)))
 

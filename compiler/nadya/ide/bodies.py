@@ -20,7 +20,7 @@ from nadya.ownership.lives import Lives
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body, Script, body_of, check_types
 from nadya.semantics.name_scope import Target
-from nadya.semantics.sources import Instance, declaration_of, method_names, script_statements
+from nadya.semantics.sources import Instance, declaration_of, declared_in, script_statements
 from nadya.shapes.inference import infer_shapes
 from nadya.shapes.knowledge import Known, Shapes
 
@@ -28,8 +28,7 @@ Key = Instance | Script
 
 
 def bodies_in(database: Database, item: Item) -> list[Key]:
-    members = ["", *method_names(database, item)] if declaration_of(database, item) else []
-    keys: list[Key] = [example_of(database, Instance(item, member)) for member in members]
+    keys: list[Key] = [example_of(database, declared) for declared in declared_in(database, item)]
     return [*keys, Script(item.path)] if script_statements(database, item) else keys
 
 

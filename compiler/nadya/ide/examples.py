@@ -3,12 +3,12 @@
 from functools import partial
 from itertools import chain
 
-from nadya.analysis.checks import at_rank_one, declared_instances, file_findings, findings_of, first_instance, gather
+from nadya.analysis.checks import at_rank_one, file_findings, findings_of, first_instance, gather
 from nadya.diagnostics.model import Item
 from nadya.ir.types import BOOL, F32, I32, STRING, UNKNOWN, Argument, Float, Integer, Type, write_arguments
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body, Script, body_of
-from nadya.semantics.sources import Instance, file_items, script_items
+from nadya.semantics.sources import Instance, declared_in, file_items, script_items
 from nadya.semantics.spelling import literal
 from nadya.semantics.templates import Header, header_of
 from nadya.semantics.type_scope import WHATEVER_THE_ARGUMENTS
@@ -54,9 +54,9 @@ def _suits(database: Database, instance: Instance, first: Instance) -> bool:
 def shown_instances(database: Database, path: str) -> list[Instance]:
     """Of a file's declarations. What is generic has each instance in use, or else an example if that has no errors."""
     shown: list[Instance] = []
-    for declared in chain.from_iterable(declared_instances(database, item) for item in file_items(database, path)):
-        used = used_instances(database, declared) if declared.is_generic else [declared]
-        shown += used or filter(partial(_works, database), [example_of(database, Instance(*declared[:2]))])
+    for declared in chain.from_iterable(declared_in(database, item) for item in file_items(database, path)):
+        used = used_instances(database, declared) if first_instance(database, declared).is_generic else [declared]
+        shown += used or filter(partial(_works, database), [example_of(database, declared)])
     return shown
 
 

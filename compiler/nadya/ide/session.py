@@ -14,7 +14,6 @@ from nadya.ide.hover import hover
 from nadya.ide.names.symbols import Cursor
 from nadya.ide.names.unused import unused_names
 from nadya.limits import MAX_INDEXED_FILES
-from nadya.project import find_project
 
 _SAMPLE = "let mut t = tensor((2,), 0)\nlet a = &mut t[0:1]\nprint(t[t[1]] + a[0])\n"
 _SECONDS_FOR_A_QUICK_SCAN = 0.05
@@ -109,8 +108,8 @@ class Session:
         roots = set()
         for folder in {os.path.dirname(path) for path in paths if os.path.isabs(path)}:
             with suppress(OSError):
-                if project := find_project(folder, self.workspace.disk):
-                    roots.add(project.root)
+                if root := self.workspace.project_root(folder):
+                    roots.add(root)
         return roots
 
     def _index(self) -> Iterator[Progress | None]:

@@ -42,6 +42,9 @@ class Integer(Scalar):
     def is_signed(self) -> bool:
         return self.minimum < 0
 
+    def holds_all_of(self, other: "Integer") -> bool:
+        return self.minimum <= other.minimum and other.maximum <= self.maximum
+
     def wrap(self, value: int) -> int:
         return ((value - self.minimum) & (self.maximum - self.minimum)) + self.minimum
 

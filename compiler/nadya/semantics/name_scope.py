@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Edit, Fix, Item, Note, Span
+from nadya.diagnostics.model import Diagnostic, Fix, Item, Note, Span, respelling
 from nadya.ir import nodes as ir
 from nadya.ir.types import BOOL, IDX, SCALARS, STRING, UNKNOWN, Argument, Integer, Literal, Struct, Type
 from nadya.query.engine import Database, Query
@@ -85,7 +85,7 @@ class NameScope:
     def report_unknown(self, where: tree.Node | Span, message: str, meant: Sequence[str], hint: str = "") -> None:
         """`meant` is what could stand in its place, the likeliest first. `hint` is for when nothing could."""
         span = where if isinstance(where, Span) else self.span(where)
-        fixes = tuple(Fix(f"Change to `{text}`", (Edit(span, text),)) for text in meant)
+        fixes = tuple(respelling(span, text) for text in meant)
         self.report(Code.UNKNOWN_NAME, span, message, f"did you mean `{meant[0]}`?" if meant else hint, (), fixes)
 
     def similar(self, name: str, path: str, *others: Iterable[str]) -> list[str]:

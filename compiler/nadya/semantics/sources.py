@@ -129,6 +129,12 @@ def method_names(database: Database, item: Item) -> list[str]:
     return list(dict.fromkeys(method.node.name.text for method in declaration.methods)) if declaration else []
 
 
+def declared_in(database: Database, item: Item) -> list[Instance]:
+    """An item's declaration and each of its methods, with no arguments."""
+    members = ["", *method_names(database, item)] if declaration_of(database, item) else []
+    return [Instance(item, member) for member in members]
+
+
 def script_statements(database: Database, item: Item) -> list[tree.Node]:
     statements = parsed(database, item).statements[bool(declaration_of(database, item)) :]
     return [statement for statement in statements if type(statement) is not tree.Module]

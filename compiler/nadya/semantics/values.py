@@ -227,7 +227,7 @@ def conversion_fix(value: ir.Expr, element: Type) -> Fix:
 
 def _holds_all_of(wide: Type, narrow: Type) -> bool:
     if isinstance(wide, Integer) and isinstance(narrow, Integer):
-        return wide.minimum <= narrow.minimum and narrow.maximum <= wide.maximum
+        return wide.holds_all_of(narrow)
     if isinstance(wide, Float) and isinstance(narrow, Float):
         return wide.bits > narrow.bits
     return narrow is BOOL or (isinstance(wide, Float) and isinstance(narrow, Integer) and narrow.bits <= wide.precision)

@@ -125,11 +125,7 @@ def _apply(state: State, expr: ir.Apply) -> Known:
         if op is Op.SELECT and [type(operand) for operand in operands] == [Condition, Value, Value]:
             return state.chosen(operands[0], operands[1], operands[2], "")
         source = expr.operands[0].type
-        if (
-            op is Op.CAST
-            and type(source) is Integer
-            and type_.minimum <= source.minimum < source.maximum <= type_.maximum
-        ):
+        if op is Op.CAST and type(source) is Integer and type_.holds_all_of(source):
             op = Op.CONVERT
         return (are_integers and arithmetic.compute(op, operands, type_)) or state.fresh(type_)
     if type_ is not BOOL:

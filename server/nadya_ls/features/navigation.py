@@ -105,7 +105,7 @@ def callees(at: Snapshot, params: types.CallHierarchyOutgoingCallsParams) -> lis
 
 
 def _function_of(at: Snapshot, item: types.CallHierarchyItem) -> Entry | None:
-    is_function = item.kind != types.SymbolKind.File and at.path in at.workspace
+    is_function = item.kind != types.SymbolKind.File
     return function_at(at.workspace, at.cursor(item.selection_range.start)) if is_function else None
 
 

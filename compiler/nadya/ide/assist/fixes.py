@@ -11,7 +11,6 @@ from nadya.ide.assist.candidates import candidate_fixes
 from nadya.ide.names.rename import Refusal, rename
 from nadya.ide.names.symbols import Cursor
 from nadya.ide.names.unused import unused_names
-from nadya.semantics.sources import file_imports
 
 _MOST_DIAGNOSTICS = 8
 _NEVER_UNCOVERED = {code.value for code in (Code.SYNTAX, Code.IMPORT_ERROR, Code.UNSUPPORTED, Code.BORROW_OF_TEMPORARY)}
@@ -70,8 +69,7 @@ def _clashes(workspace: Workspace, diagnostic: Diagnostic, new: str) -> bool:
 
 def _working(workspace: Workspace, report: Report, fixes: dict[str, QuickFix]) -> list[QuickFix]:
     """Those that cause no diagnostic. Failing that, those that uncover only mistakes which this one was hiding."""
-    database, path = workspace.database, report.file
-    users = [other for other in workspace.paths if any(found.target == path for found in file_imports(database, other))]
+    path, users = report.file, workspace.importers(report.file)
 
     def reports() -> list[Report]:
         return [found for file in (path, *users) if file in workspace for found in workspace.reports(file)]

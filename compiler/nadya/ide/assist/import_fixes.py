@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nadya.analysis.workspace import Workspace
-from nadya.diagnostics.model import Edit, Fix, Span
+from nadya.diagnostics.model import Edit, Fix, Span, respelling
 from nadya.ide.assist.modules import modules_offering, modules_under
 from nadya.ide.names.index import index_of
 from nadya.ide.names.resolution import path_to
@@ -20,7 +20,7 @@ def respelt_imports(workspace: Workspace, span: Span) -> Iterator[Fix]:
         if span.start <= name.start < span.end:
             existing = modules_under(workspace, span.item.path, path_to(name)[1][:-1])
             for meant in similar_names(name.text, existing) if name.text not in existing else ():
-                yield Fix(f"Change to `{meant}`", (Edit(name.span(span.item), meant),))
+                yield respelling(name.span(span.item), meant)
 
 
 def new_imports(workspace: Workspace, span: Span) -> Iterator[Fix]:

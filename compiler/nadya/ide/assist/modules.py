@@ -7,7 +7,6 @@ from contextlib import suppress
 from nadya.analysis.imports import CORE_MODULES
 from nadya.analysis.workspace import Workspace
 from nadya.files import is_core
-from nadya.project import find_project
 from nadya.semantics.definitions import modules_in_scope
 from nadya.semantics.sources import GlobalName, defining_items
 
@@ -40,6 +39,5 @@ def _root_of(workspace: Workspace, path: str) -> str | None:
     """None for a buffer that is no file."""
     with suppress(OSError):
         if os.path.isabs(path):
-            project = find_project(os.path.dirname(path), workspace.disk)
-            return project.root if project else os.path.dirname(path)
+            return workspace.project_root(os.path.dirname(path)) or os.path.dirname(path)
     return None

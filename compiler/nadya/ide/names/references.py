@@ -11,7 +11,7 @@ from nadya.ide.examples import instances_used_by
 from nadya.ide.names.resolution import Resolver, module_file, symbol_at, symbol_of_member
 from nadya.ide.names.symbols import Cursor, Kind, Occurrence, Role, Symbol
 from nadya.semantics.name_scope import module_name
-from nadya.semantics.sources import Instance, declaration_of, file_imports, file_items, item_text
+from nadya.semantics.sources import Instance, declaration_of, file_items, item_text
 
 MEMBERS = (Kind.FIELD, Kind.METHOD)
 OF_MEMBERS = (Role.MEMBER, Role.LABEL)
@@ -61,8 +61,8 @@ def files_that_see(workspace: Workspace, symbol: Symbol) -> list[str]:
     paths = [path for path in workspace.paths if path == home or not is_core(path)]
     if home is None or symbol.kind in MEMBERS:
         return paths
-    imports = {path: file_imports(workspace.database, path) for path in paths}
-    return [path for path in paths if path == home or any(found.target == home for found in imports[path])]
+    importers = set(workspace.importers(home))
+    return [path for path in paths if path == home or path in importers]
 
 
 def references_to(workspace: Workspace, symbol: Symbol, paths: Iterable[str]) -> list[Reference]:

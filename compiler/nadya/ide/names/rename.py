@@ -84,7 +84,7 @@ def _own_definition(workspace: Workspace, name: Occurrence, symbol: Symbol) -> S
     if role := _CALLED_UNASKED.get((symbol.kind, symbol.name)):
         raise Refusal(f"`{symbol.name}` is {role} because of its name")
     home = symbol.span.item.path
-    if symbol.kind is Kind.STRUCT and symbol.name == module_name(home) and workspace.is_imported(home):
+    if symbol.kind is Kind.STRUCT and symbol.name == module_name(home) and workspace.importers(home):
         raise Refusal(f"the files that import {os.path.basename(home)} reach this struct by the module's name")
     return symbol.span
 
@@ -145,7 +145,7 @@ def _check_top_level(workspace: Workspace, symbol: Symbol, home: str, new: str, 
     database = workspace.database
     if defining_items(database, GlobalName(home, new)) or any(n[0] == new for n in modules_in_scope(database, home)):
         raise Refusal(f"this file already has a top-level `{new}`")
-    if symbol.kind is Kind.STRUCT and new == module_name(home) and workspace.is_imported(home):
+    if symbol.kind is Kind.STRUCT and new == module_name(home) and workspace.importers(home):
         raise Refusal("the module's name would then stand for this struct in the files that import it")
     for item in items_with(workspace, new, paths):
         resolver = Resolver(database, item)

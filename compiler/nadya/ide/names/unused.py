@@ -30,7 +30,7 @@ _REST_OF_LINE = re.compile(r"[ \t;]*\n?")
 
 def unused_names(workspace: Workspace, path: str) -> list[Diagnostic]:
     found = workspace.cached(_unused_in_file, path)
-    return [*found.anywhere, *(() if workspace.is_imported(path) else found.top_level)]
+    return [*found.anywhere, *(() if workspace.importers(path) else found.top_level)]
 
 
 class _Unused(NamedTuple):

@@ -44,11 +44,10 @@ def rewrite(text: str, statements: Sequence[tree.Node]) -> str:
 
 class _Writer:
     def __init__(self, text: str, statements: Sequence[tree.Node]) -> None:
-        lists = [
-            node for statement in statements for node in tree.descendants(statement) if type(node) is tree.Elements
-        ]
+        nodes = [node for statement in statements for node in tree.descendants(statement)]
+        lists = [node for node in nodes if type(node) is tree.Elements]
         self.text = text
-        self.spacing = Spacing(statements)
+        self.spacing = Spacing(nodes)
         self.indenter = Indenter({node.start for node in lists})
         self.tables = {start: extra for node in lists for start, extra in _as_table(text, node).items()}
         self.lines: list[_Line] = []

@@ -14,16 +14,15 @@ _TIGHT_AFTER = _TIGHT | {"(", "[", "</", "lambda", "attr", "opt", "noopt"}
 class Spacing:
     """The tree tells apart the tokens that look alike. Each set holds offsets."""
 
-    def __init__(self, statements: Sequence[tree.Node]) -> None:
+    def __init__(self, nodes: Sequence[tree.Node]) -> None:
         self._tight_after: set[int] = set()
         self._tight_before: set[int] = set()
         self._typed_names: set[int] = set()
         self._labels: set[int] = set()
         self._scope_bodies: set[int] = set()
         self._colon_takes_space = False
-        for statement in statements:
-            for node in tree.descendants(statement):
-                self._learn(node)
+        for node in nodes:
+            self._learn(node)
 
     def _learn(self, node: tree.Node) -> None:
         match node:
