@@ -10,12 +10,16 @@ from nadya.analysis.workspace import Workspace
 from nadya.codegen.module import emit_module, emit_object, optimize_module
 from nadya.diagnostics.render import render_all
 from nadya.errors import RunError
+from nadya.fastmath.replay import replay
+from nadya.fastmath.scopes import rewrite_scopes
 from nadya.ide.names.unused import unused_names
-from nadya.interpreter.machine import run_program
+from nadya.interpreter.machine import Machine
 from nadya.interpreter.values import Failure
+from nadya.ir import walk
 from nadya.ir.verifier import verify
 from nadya.native import host
 from nadya.native.jit import load_entry, target_machine
+from nadya.optimize.lower_tensors import lower_tensors
 from nadya.optimize.pipeline import optimize
 from nadya.semantics.bodies import Script, body_of
 
@@ -48,10 +52,10 @@ def rendered(text):
     return render_all(workspace.reports_with_imports(PATH), workspace.text)
 
 
-def checked_program(workspace):
+def checked_program(workspace, strict_fp=False):
     errors = [report for report in workspace.reports_with_imports(PATH) if report.severity == "error"]
     assert not errors, render_all(errors, workspace.text)
-    program = program_from(workspace.database, body_of(workspace.database, Script(PATH)))
+    program = program_from(workspace.database, body_of(workspace.database, Script(PATH)), strict_fp)
     for function in (program.entry, *program.functions.values()):
         verify(function)
     return program
@@ -61,10 +65,10 @@ def lowered(program, level):
     return optimize(program, level, after_pass=lambda function: verify(function, lowered=True))
 
 
-def interpret(workspace, program):
+def interpret(workspace, program, machine=Machine):
     output = []
     try:
-        status = run_program(program, output.append)
+        status = machine(program, output.append).run_to_the_end()
     except Failure as failure:
         where = workspace.locate(failure.span)
         return Outcome("".join(output), None, (where.file, where.line, where.column, failure.message))
@@ -85,13 +89,31 @@ def run_natively(workspace, program, level, allocations=None):
     return Outcome(b"".join(output).decode(), int.from_bytes(words.raw[:4], "little", signed=True))
 
 
+def has_scopes(program):
+    return any(function.has_scopes for function in (program.entry, *program.functions.values()))
+
+
+def rewritten(program):
+    """After the rewriter, whose steps are replayed."""
+
+    def rewrite(function):
+        function, log = rewrite_scopes(lower_tensors(function), program.constants)
+        assert replay(function, log) == []
+        return function
+
+    return walk.map_functions(program, rewrite)
+
+
 def run_everywhere(text, levels=(0, 3)):
     """The outcome in the interpreter, which every level of optimisation must give too."""
     workspace = open_text(text)
     program = checked_program(workspace)
     expected = interpret(workspace, program)
-    for level in levels:
+    for level in range(4) if has_scopes(program) else levels:
         assert run_natively(workspace, program, level) == expected, f"-O{level} differs on\n{text}"
+    if has_scopes(program):
+        rewritten(program)
+        assert run_natively(workspace, checked_program(workspace, strict_fp=True), 3) == expected
     return expected
 
 

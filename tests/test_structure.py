@@ -6,9 +6,10 @@ import pytest
 
 from allocations import Allocations
 from engines import PATH, assembly_of, checked_program, lowered, open_text, run_natively
+from nadya.analysis.constants import find_routine
 from nadya.analysis.programs import program_from
 from nadya.diagnostics.model import Item, Span
-from nadya.interpreter.machine import run_program
+from nadya.interpreter.machine import Machine
 from nadya.interpreter.values import OwnershipFault
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
@@ -178,10 +179,10 @@ def test_the_verifier_refuses_bad_ir():
 def test_the_interpreter_catches_what_the_checker_refuses(text, fault):
     database = open_text(text).database
     with pytest.raises(OwnershipFault, match=fault):
-        run_program(program_from(database, body_of(database, Script(PATH))), len)
+        Machine(program_from(database, body_of(database, Script(PATH))), len).run_to_the_end()
 
 
 def test_the_interpreter_catches_a_leak():
     without_drops = body_of(open_text("let t = tensor((1,), 0)").database, Script(PATH)).function
     with pytest.raises(OwnershipFault, match="never freed"):
-        run_program(ir.Program(without_drops, {}, {}), len)
+        Machine(ir.Program(without_drops, {}, {}, find_routine), len).run_to_the_end()

@@ -11,14 +11,14 @@ from nadya.optimize.pipeline import optimize
 from nadya.semantics.bodies import Body, Script, body_of
 
 
-def compile_body(workspace: Workspace, entry: Body, level: int) -> bytes:
+def compile_body(workspace: Workspace, entry: Body, level: int, strict_fp: bool = False) -> bytes:
     """Only what the entry can reach is compiled."""
-    program = optimize(program_from(workspace.database, entry), level)
+    program = optimize(program_from(workspace.database, entry, strict_fp), level)
     return emit_object(emit_module(program, workspace.locate), level)
 
 
-def compile_script(workspace: Workspace, path: str, level: int) -> bytes:
-    return compile_body(workspace, body_of(workspace.database, Script(path)), level)
+def compile_script(workspace: Workspace, path: str, level: int, strict_fp: bool = False) -> bytes:
+    return compile_body(workspace, body_of(workspace.database, Script(path)), level, strict_fp)
 
 
 def listing(workspace: Workspace, bodies: Sequence[Body], stage: str, level: int) -> str:

@@ -8,6 +8,8 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Note, Span
 from nadya.ir import nodes as ir
 from nadya.ir import walk
+from nadya.ir.operations import Op
+from nadya.ir.types import Type
 from nadya.limits import COMPILE_TIME_STEPS
 from nadya.ownership.destruction import make_runnable
 from nadya.query.engine import Database, Query
@@ -58,7 +60,7 @@ def constant_value(database: Database, name: GlobalName) -> Evaluated:
         return Evaluated(None)
     has_drops = any(body.function.is_destructor for body in bodies.values())
     functions = {key: runnable(database, body) if has_drops else body.function for key, body in bodies.items()}
-    return _evaluate(database, ir.Program(functions[name], functions, known), name.name, here)
+    return _evaluate(database, ir.Program(functions[name], functions, known, find_routine), name.name, here)
 
 
 def known_constants(database: Database, body: Body) -> "dict[ir.Local, ir.Constant]":
@@ -73,6 +75,12 @@ def shapes_of(database: Database, body: Body) -> Shapes:
 
 def runnable(database: Database, body: Body) -> ir.Function:
     return make_runnable(body.function, shapes_of(database, body), summaries_for(database, body.calls), database.poll)
+
+
+def find_routine(op: Op, type_: Type) -> ir.Program:
+    from nadya.analysis.routines import routine_of  # It makes a workspace of its own, which needs this module.
+
+    return routine_of(op, type_)
 
 
 def _needs(database: Database, key: BodyKey) -> list[BodyKey]:

@@ -7,7 +7,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from nadya.diagnostics.model import Span
-from nadya.files import CORE_FOLDER, Disk, named_like
+from nadya.files import CORE_FOLDER, Disk, is_core, named_like
 from nadya.project import PROJECT_FILES, Project, find_project
 from nadya.semantics.sources import Import
 
@@ -61,7 +61,7 @@ class Linker:
         """Also gives the root that it was found under."""
         found = Import((written.alias,) if written.alias else written.segments, written.span, None)
         name, relative = "::".join(written.segments), os.path.join(*written.segments) + ".ndy"
-        if written.segments[0] == "core" and "::".join(written.segments[1:]) in CORE_MODULES:
+        if written.segments[0] == "core" and ("::".join(written.segments[1:]) in CORE_MODULES or is_core(path)):
             return found._replace(target=os.path.join(CORE_FOLDER, *written.segments[1:]) + ".ndy"), CORE_FOLDER
         try:
             project = self._project_of(path)

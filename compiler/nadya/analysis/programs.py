@@ -1,18 +1,47 @@
 """Gathers everything that an entry point can call, ready to run."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
-from nadya.analysis.constants import known_constants, runnable
+from nadya.analysis.constants import find_routine, known_constants, runnable
 from nadya.analysis.reach import called_from
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.query.engine import Database
 from nadya.semantics.bodies import Body, body_of
+from nadya.semantics.sources import GlobalName
 
 
-def program_from(database: Database, entry: Body) -> ir.Program:
+def program_from(database: Database, entry: Body, strict_fp: bool = False) -> ir.Program:
     """Its file, and all that it imports, must have no errors."""
     callees = {key: body_of(database, key) for key in called_from(database, entry.calls)}
     functions: dict[Hashable, ir.Function] = {key: runnable(database, body) for key, body in callees.items()}
     bodies = (entry, *callees.values())
     constants = {local: value for body in bodies for local, value in known_constants(database, body).items()}
-    return ir.Program(runnable(database, entry), functions, constants)
+    program = ir.Program(runnable(database, entry), functions, constants, find_routine)
+    if not any(body.function.has_scopes for body in bodies):
+        return program
+    if strict_fp:
+        return walk.map_functions(program, _without_scopes)
+    read = {name: local for body in bodies for name, local in body.constants.items()}
+    shared = {own: read[name] for own in entry.top_level if (name := GlobalName(own.span.item.path, own.name)) in read}
+    program.entry = _with_constants(program.entry, shared)
+    return program
+
+
+def _without_scopes(function: ir.Function) -> ir.Function:
+    def strict(node: walk.N) -> walk.N:
+        node = walk.map_parts(node, strict)
+        return walk.changed(node, scope=None) if getattr(node, "scope", None) else node
+
+    return replace(function, body=walk.map_statements(function.body, strict), has_scopes=False)
+
+
+def _with_constants(script: ir.Function, shared: dict[ir.Local, ir.Local]) -> ir.Function:
+    """A constant is computed strictly, and the top-level statements must see the same number as the functions."""
+    body: list[ir.Statement] = []
+    for statement in script.body:
+        body.append(statement)
+        if isinstance(statement, ir.Let) and (constant := shared.get(statement.local)):
+            body.append(ir.Assign(statement.span, ir.whole(statement.local), build.read(constant, statement.span)))
+    return replace(script, body=body, constants=[*script.constants, *shared.values()])

@@ -33,8 +33,9 @@ os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.releas
 
 
 class Compiler:
-    def __init__(self, path: str, text: str, threads: int | None) -> None:
+    def __init__(self, path: str, text: str, threads: int | None, strict_fp: bool) -> None:
         self._path, self._text, self._threads, self._workspace = path, text, threads, Workspace()
+        self._strict_fp = strict_fp
 
     def check(self) -> tuple[str, list[Header]]:
         """The warnings as text, and the functions."""
@@ -108,11 +109,11 @@ class Compiler:
             raise TypeError(f"`{name}` cannot be called from Python: its result borrows from a copy of a tuple")
         sources = [(path, workspace.text(path)) for path in workspace.paths]
         links = [[found.target for found in file_imports(database, path)] for path in workspace.paths]
-        key = cache.cache_key("call", _LEVEL, sources, links, name, write_arguments(arguments), ranks)
+        key = cache.cache_key("call", _LEVEL, self._strict_fp, sources, links, name, write_arguments(arguments), ranks)
         if (code := cache.load(key)) is None:
             from nadya.compilation import compile_body
 
-            cache.store(key, code := compile_body(workspace, body, _LEVEL))
+            cache.store(key, code := compile_body(workspace, body, _LEVEL, self._strict_fp))
         return Compiled(load_entry(code, self._threads), body.function.result.type)
 
     def _render_or_refuse(self, reports: list[Report]) -> str:

@@ -17,6 +17,7 @@ def load(
     """Check a file. Each of its functions is compiled when first called; its top-level statements do not run.
 
     Raises CompileError for errors in the text. Parallel loops use at most `threads` threads.
+    `strict_fp` ignores every `opt:` scope.
     """
     path = os.fspath(path)
     return Module(named_like(path, path), read_source(path), _Options(threads, strict_fp, device))
@@ -43,7 +44,7 @@ class Module:
             )
         if options.threads is not None and options.threads < 1:
             raise ValueError(f"threads must be at least 1, not {options.threads}")
-        compiler = Compiler(path, text, options.threads or default_threads())
+        compiler = Compiler(path, text, options.threads or default_threads(), options.strict_fp)
         rendered_warnings, headers = compiler.check()
         if rendered_warnings:
             warnings.warn(rendered_warnings, stacklevel=3)

@@ -2,16 +2,14 @@
 
 import json
 
-from nadya.cli.run import check_and_show, entry_file
+from nadya.cli.run import check_and_show, read_entry
 from nadya.cli.terminal import ERRORS_IN_TEXT, write_output
 from nadya.diagnostics.render import printable
-from nadya.files import named_like, read_source
 from nadya.ide.annotations import Annotation, annotate
 
 
 def inspect(path: str, as_json: bool) -> int:
-    path = entry_file(path)
-    text, path = read_source(path), named_like(path, path)
+    path, text = read_entry(path)
     workspace, _ = check_and_show(path, {path: text})
     if workspace is None:
         return ERRORS_IN_TEXT

@@ -36,9 +36,13 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         from nadya.cli.inspect import inspect
 
         return inspect(arguments.path, arguments.format == "json")
-    from nadya.cli.run import run
+    from nadya.cli.run import interpret, run
 
-    return run(arguments.path, arguments.interpret, arguments.level, not arguments.no_cache, arguments.threads)
+    if arguments.interpret:
+        return interpret(arguments.path, arguments.strict_fp, arguments.fp_seed)
+    if arguments.fp_seed is not None:
+        return complain("`--fp-seed` needs `--interpret`", WRONG_CALL)
+    return run(arguments.path, arguments.level, arguments.strict_fp, not arguments.no_cache, arguments.threads)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
@@ -71,6 +75,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
         "path", nargs="?", default=".", metavar="PATH", help="a file, a project, or a folder with a main.ndy"
     )
     run.add_argument("--interpret", action="store_true", help="use the reference interpreter")
+    run.add_argument("--fp-seed", type=int, metavar="N", help="with --interpret: pick allowed rewrites at random")
     if words[:1] != ["run"]:  # A cached run has no time to build these.
         inspect = commands.add_parser("inspect", parents=[shared], help="show lifetimes, copies and subview maps")
         inspect.add_argument("path", nargs="?", default=".", metavar="PATH", help="as for `run`")

@@ -16,13 +16,35 @@ if TYPE_CHECKING:
 _EAGER_LINES = 4096
 
 
-def run(path: str, interpret: bool, level: int, use_cache: bool, threads: int | None) -> int:
-    path = entry_file(path)
-    text, path = read_source(path), named_like(path, path)
-    return _interpret(path, text) if interpret else _run_natively(path, text, level, use_cache, threads)
+def run(path: str, level: int, strict_fp: bool, use_cache: bool, threads: int | None) -> int:
+    from nadya.native import cache
+
+    path, text = read_entry(path)
+    # An entry also holds every other file that was looked for, and whether there are warnings to show on each run.
+    key = cache.cache_key("run", level, strict_fp, path, os.path.abspath(path), text)
+    cached = cache.load(key) if use_cache else None
+    code, imported, has_warnings = marshal.loads(cached) if cached else (None, {}, False)
+    code = code if is_unchanged(imported) else None
+    if code is None or has_warnings:
+        workspace, has_warnings = check_and_show(path, {path: text})
+        if workspace is None:
+            return ERRORS_IN_TEXT
+        if code is None:
+            from nadya.compilation import compile_script
+
+            code = compile_script(workspace, path, level, strict_fp)
+            if use_cache:
+                cache.store(key, marshal.dumps((code, workspace.disk.snapshot(), has_warnings)))
+    return run_code(code, threads)
 
 
-def entry_file(path: str) -> str:
+def read_entry(path: str) -> tuple[str, str]:
+    """The name and the text of the file that a path stands for."""
+    path = _entry_file(path)
+    return named_like(path, path), read_source(path)
+
+
+def _entry_file(path: str) -> str:
     """A folder stands for the entry point of its project, or else for its `main.ndy`."""
     if not os.path.isdir(path):
         return path
@@ -47,42 +69,28 @@ def check_and_show(path: str, texts: dict[str, str]) -> "tuple[Workspace | None,
     return None if has_errors(reports) else workspace, bool(reports)
 
 
-def _interpret(path: str, text: str) -> int:
+def interpret(path: str, strict_fp: bool, fp_seed: int | None) -> int:
     from nadya.analysis.programs import program_from
-    from nadya.interpreter.machine import run_program
+    from nadya.fastmath.lazy import LazyMachine
+    from nadya.fastmath.seeded import SeededChoices
+    from nadya.interpreter.machine import Machine
     from nadya.interpreter.values import Failure
     from nadya.semantics.bodies import Script, body_of
 
+    def write(line: str) -> None:
+        write_output(line.encode())
+
+    path, text = read_entry(path)
     workspace, _ = check_and_show(path, {path: text})
     if workspace is None:
         return ERRORS_IN_TEXT
-    program = program_from(workspace.database, body_of(workspace.database, Script(path)))
+    program = program_from(workspace.database, body_of(workspace.database, Script(path)), strict_fp)
+    machine = Machine(program, write) if fp_seed is None else LazyMachine(program, write, SeededChoices(fp_seed))
     try:
-        return run_program(program, lambda line: write_output(line.encode()))
+        return machine.run_to_the_end()
     except Failure as failure:
         where = workspace.locate(failure.span)
         raise RunError(where.file, where.line, where.column, failure.message) from None
-
-
-def _run_natively(path: str, text: str, level: int, use_cache: bool, threads: int | None) -> int:
-    from nadya.native import cache
-
-    # An entry also holds every other file that was looked for, and whether there are warnings to show on each run.
-    key = cache.cache_key("run", level, path, os.path.abspath(path), text)
-    cached = cache.load(key) if use_cache else None
-    code, imported, has_warnings = marshal.loads(cached) if cached else (None, {}, False)
-    code = code if is_unchanged(imported) else None
-    if code is None or has_warnings:
-        workspace, has_warnings = check_and_show(path, {path: text})
-        if workspace is None:
-            return ERRORS_IN_TEXT
-        if code is None:
-            from nadya.compilation import compile_script
-
-            code = compile_script(workspace, path, level)
-            if use_cache:
-                cache.store(key, marshal.dumps((code, workspace.disk.snapshot(), has_warnings)))
-    return run_code(code, threads)
 
 
 def run_code(code: bytes, threads: int | None) -> int:

@@ -15,6 +15,7 @@ from nadya.codegen.views import check_shape, element_count
 from nadya.ir import failures
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
+from nadya.ir.terms import fold
 from nadya.ir.types import BOOL, STRING, Aggregate, Buffer, Tensor, Type, destructor_of
 
 
@@ -87,6 +88,15 @@ def _apply_to_strings(frame: Frame, expr: ir.Apply) -> Value:
     return frame.zext(frame.select(frame.equal(order, 0), by_length, by_bytes), I8)
 
 
+def _formula(frame: Frame, expr: ir.Formula) -> Value:
+    return fold(
+        expr.term,
+        [evaluate(frame, value) for value in expr.inputs],
+        lambda value: scalars.constant(value, BOOL if value is False else expr.number),
+        lambda op, operands: scalars.select_or_compute_float(frame, op, expr.number, operands),
+    )
+
+
 def _format(frame: Frame, expr: ir.Format) -> Value:
     append_text(frame, expr.value, expr.exact)
     return ownership.checked_string(frame, frame.run(TAKE_TEXT, frame.context), expr.span)
@@ -128,6 +138,7 @@ _RULES: dict[type[ir.Expr], Callable[[Frame, Any], Value]] = {
     ir.Apply: _apply,
     ir.MakeTuple: _aggregate,
     ir.Format: _format,
+    ir.Formula: _formula,
     ir.Allocate: _allocate,
     ir.Succeeds: _succeeds,
 }

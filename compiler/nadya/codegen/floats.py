@@ -2,6 +2,8 @@
 
 import math
 
+from llvmlite import ir as llvm
+
 from nadya.codegen.emitter import Emitter
 from nadya.codegen.layout import DOUBLE, FLOAT, I16, I32, I64, Value, like
 from nadya.ir.operations import COMPARISONS, Op
@@ -32,7 +34,14 @@ def compute(emit: Emitter, op: Op, type_: Float, operands: list[Value]) -> Value
     if op is Op.IS_INF:
         return emit.fcmp_ordered("==", emit.intrinsic("fabs", wide[0]), wide[0].type(math.inf))
     result = getattr(emit, _INSTRUCTIONS[op])(*wide) if op in _INSTRUCTIONS else emit.intrinsic(_INTRINSICS[op], *wide)
-    return _narrow(emit, result, type_)
+    return narrow(emit, result, type_)
+
+
+def fold_by_halves(emit: Emitter, op: Op, type_: Float, lanes: Value) -> Value:
+    while half := lanes.type.count // 2:
+        masks = [llvm.VectorType(I32, half)(list(range(first, first + half))) for first in (0, half)]
+        lanes = compute(emit, op, type_, [emit.shuffle_vector(lanes, lanes, mask) for mask in masks])
+    return emit.extract_element(lanes, I32(0))
 
 
 def is_finite(emit: Emitter, value: Value) -> Value:
@@ -49,7 +58,7 @@ def from_double(emit: Emitter, value: Value, type_: Float) -> Value:
     single = emit.fptrunc(value, FLOAT)
     if type_.bits == 16:
         single = _round_to_odd(emit, single, emit.fsub(value, emit.fpext(single, DOUBLE)))
-    return _narrow(emit, single, type_)
+    return narrow(emit, single, type_)
 
 
 def _half_fma(emit: Emitter, type_: Float, x: Value, y: Value, addend: Value) -> Value:
@@ -86,7 +95,7 @@ def widen(emit: Emitter, value: Value, type_: Float) -> Value:
     return emit.bitcast(emit.or_(unsigned, emit.shl(emit.and_(bits, number(0x8000)), number(16))), single)
 
 
-def _narrow(emit: Emitter, value: Value, type_: Float) -> Value:
+def narrow(emit: Emitter, value: Value, type_: Float) -> Value:
     if type_.bits > 16:
         return value
     number = like(value, I32)

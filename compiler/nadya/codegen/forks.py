@@ -4,42 +4,70 @@ from collections.abc import Callable
 
 from llvmlite import ir as llvm
 
-from nadya.codegen import places, runtime
+from nadya.codegen import floats, places, runtime, scalars
 from nadya.codegen.frame import Frame, needing_no_slot
-from nadya.codegen.layout import I32, I64, POINTER, Value, llvm_type, word
-from nadya.codegen.thread_pool import FORK, TASK_PARAMETERS, locked
+from nadya.codegen.layout import I32, Value, llvm_type, word
+from nadya.codegen.thread_pool import FORK, TASK_PARAMETERS, divide_up, locked
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir import walk
-from nadya.ir.types import Tensor
+from nadya.ir.operations import MOST_PIECES
+from nadya.ir.types import Float, Tensor
 
 
 def emit_fork(frame: Frame, fork: ir.Fork, bounds: list[Value], emit_block: Callable[[Frame, ir.Block], None]) -> None:
-    """`bounds` are the start, stop, step and count."""
+    """`bounds` are the start, stop, step and count. With an `order`, the pool shares out whole pieces."""
     copied, shared = _captures(fork)
-    values = [word(0), *bounds, *[places.load(frame, ir.whole(local)) for local in copied], *map(frame.slot_of, shared)]
-    layout = llvm.LiteralStructType([I64] * 5 + [llvm_type(local.type) for local in copied] + [POINTER] * len(shared))
+    totals = dict(fork.order.totals) if fork.order else {}
+    subtotals = [frame.slot(llvm.ArrayType(llvm_type(local.type), MOST_PIECES)) for local in totals]
+    size, pieces = _pieces(frame, bounds[-1], fork.order.grain) if fork.order else (word(1), bounds[-1])
+    loaded = [places.load(frame, ir.whole(local)) for local in copied]
+    values = [word(0), *bounds, size, *subtotals, *loaded, *map(frame.slot_of, shared)]
+    layout = llvm.LiteralStructType([value.type for value in values])
     task = frame.unit.define(f"chunk.{len(frame.module.globals)}", I32, TASK_PARAMETERS)
     _, environment, first, end = task.args
 
     inner = Frame(frame.unit, task, frame.linkage)
     inner.registers = dict.fromkeys(needing_no_slot([*copied, fork.first, fork.end], [*fork.body, *fork.merge]))
     members = enumerate(layout.elements[1:], 1)
-    start, stop, step, count, *captured = [
+    start, stop, step, count, size, *captured = [
         inner.get(type_, inner.member(environment, layout, at)) for at, type_ in members
     ]
-    for local, value in zip(copied, captured):
+    for local, value in zip(copied, captured[len(totals) :]):
         inner.define(local, value)
-    inner.slots |= zip(shared, captured[len(copied) :])
-    inner.define(fork.first, inner.add(start, inner.mul(first, step)))
-    inner.define(fork.end, inner.select(inner.equal(end, count), stop, inner.add(start, inner.mul(end, step))))
-    emit_block(inner, fork.body)
-    if fork.merge:
-        with locked(inner, environment):
-            emit_block(inner, fork.merge)
+    inner.slots |= zip(shared, captured[len(totals) + len(copied) :])
+
+    def run_chunk(first: Value, length: Value) -> None:
+        inner.define(fork.first, inner.add(start, inner.mul(first, step)))
+        is_last = inner.icmp_unsigned(">=", length, inner.sub(count, first))
+        inner.define(fork.end, inner.select(is_last, stop, inner.add(start, inner.mul(inner.add(first, length), step))))
+        emit_block(inner, fork.body)
+        if fork.merge:
+            with locked(inner, environment):
+                emit_block(inner, fork.merge)
+
+    if totals:
+        with inner.count(inner.sub(end, first), inner.as_written()) as done:
+            for local, op in totals.items():
+                inner.define(local, scalars.constant(build.neutral(op), local.type))
+            run_chunk(inner.mul(piece := inner.add(first, done), size), size)
+            for local, array in zip(totals, captured):
+                inner.put(inner.offset(array, piece, llvm_type(local.type)), places.load(inner, ir.whole(local)))
+    else:
+        run_chunk(first, inner.sub(end, first))
     inner.ret(runtime.OK)
 
-    environment = frame.slot(layout, frame.pack(layout, values))
-    frame.pass_on_failure(frame.run(FORK, frame.context, task, environment, bounds[-1]))
+    frame.pass_on_failure(frame.run(FORK, frame.context, task, frame.slot(layout, frame.pack(layout, values)), pieces))
+    for (local, op), array in zip(totals.items(), subtotals):
+        assert isinstance(local.type, Float)
+        with frame.count(pieces, frame.as_written()) as piece:
+            subtotal = frame.get(llvm_type(local.type), frame.offset(array, piece, llvm_type(local.type)))
+            frame.define(local, floats.compute(frame, op, local.type, [places.load(frame, ir.whole(local)), subtotal]))
+
+
+def _pieces(frame: Frame, count: Value, grain: int) -> tuple[Value, Value]:
+    """Their size, and how many there are."""
+    size = frame.mul(divide_up(frame, frame.intrinsic("umax", count, word(1)), word(grain * MOST_PIECES)), word(grain))
+    return size, frame.select(frame.equal(count, 0), count, divide_up(frame, count, size))
 
 
 def _captures(fork: ir.Fork) -> tuple[list[ir.Local], list[ir.Local]]:
@@ -52,6 +80,7 @@ def _captures(fork: ir.Fork) -> tuple[list[ir.Local], list[ir.Local]]:
     defined.update(
         index for statement in statements if isinstance(statement, ir.BlockedSum) for index in statement.indices
     )
+    defined.update(local for local, _ in (fork.order.totals if fork.order else ()))
     is_shared: dict[ir.Local, bool] = {}
     for node in (node for statement in statements for node in walk.descendants(statement)):
         if isinstance(node, ir.Place):

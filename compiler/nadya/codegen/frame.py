@@ -16,7 +16,8 @@ from nadya.diagnostics.model import Location, Span
 from nadya.files import is_core
 from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import Scalar, is_subview
+from nadya.ir.operations import Op
+from nadya.ir.types import Float, Scalar, is_subview
 
 
 class Linkage(NamedTuple):
@@ -27,6 +28,7 @@ class Linkage(NamedTuple):
     may_recurse: Set[Hashable]
     locate: Callable[[Span], Location]
     evaluate: Callable[["Frame", ir.Expr], Value]
+    run_routine: Callable[["Frame", Op, Float, list[Value]], Value]
 
 
 class Frame(Emitter):
@@ -100,7 +102,7 @@ class Frame(Emitter):
         status = self.call(
             self.linkage.callees[callee], [self.context, result, *arguments], tail="notail" * may_recurse
         )
-        enters_core = is_core(self.linkage.program.functions[callee].span.item.path) and not is_core(span.item.path)
+        enters_core = not is_core(span.item.path) and is_core(self.linkage.program.functions[callee].span.item.path)
         self.pass_on_failure(status, span if enters_core else None)
 
     def pass_on_failure(self, status: Value, blamed: Span | None = None) -> None:
@@ -119,6 +121,13 @@ class Frame(Emitter):
         self.store(I1(1), succeeded)
         self.branch(after)
         self.position_at_end(after)
+
+    @contextmanager
+    def independently(self, properties: Sequence[Value]) -> Iterator[list[Value]]:
+        """Inside, no iteration touches an element that another writes. Gives the properties for such a loop."""
+        outer, self.access_group = self.access_group, self.distinct_metadata()
+        yield [*properties, self.module.add_metadata(["llvm.loop.parallel_accesses", self.access_group])]
+        self.access_group = outer
 
     def mark_access(self, instruction: Value) -> Value:
         if self.access_group:

@@ -10,11 +10,13 @@ from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.types import Tensor, target_of
 
+EmitLoop = Callable[[Sequence[Value], bool], None]
+"""Takes the properties of the innermost loop, and whether this is its fast version."""
 
-def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequence[Value]], None]) -> None:
-    """`emit_loop` takes the properties of the innermost loop."""
+
+def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> None:
     if hints.cold:
-        emit_loop(frame.as_written())
+        emit_loop(frame.as_written(), False)
         return
     if not hints.unit_strides:
         _emit_fast(frame, hints, emit_loop)
@@ -36,18 +38,17 @@ def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequen
             _emit_fast(frame, hints, emit_loop)
             frame.last_strides = {}
         with strided:
-            emit_loop(frame.as_written())
+            emit_loop(frame.as_written(), False)
 
 
-def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: Callable[[Sequence[Value]], None]) -> None:
+def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> None:
     metadata = frame.module.add_metadata
     properties = [metadata(["llvm.loop.unroll.count", I32(hints.unroll)])] if hints.unroll else []
     # Asking for a width lets LLVM reorder float sums, so it is asked only where no iteration feeds another.
     if hints.vectorize == 1 or (hints.vectorize and hints.independent):
         properties.append(metadata(["llvm.loop.vectorize.width", I32(1 << hints.vectorize.bit_length() - 1)]))
     if hints.independent:
-        frame.access_group = frame.distinct_metadata()
-        emit_loop([*properties, metadata(["llvm.loop.parallel_accesses", frame.access_group])])
-        frame.access_group = None
+        with frame.independently(properties) as with_accesses:
+            emit_loop(with_accesses, True)
     else:
-        emit_loop(properties)
+        emit_loop(properties, True)

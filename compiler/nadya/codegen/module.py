@@ -1,5 +1,6 @@
 """A lowered program as LLVM IR, and that as machine code for this CPU."""
 
+from collections import ChainMap
 from collections.abc import Callable, Hashable
 
 from llvmlite import binding
@@ -9,6 +10,7 @@ from nadya.codegen.entry import emit_entry
 from nadya.codegen.expressions import evaluate
 from nadya.codegen.frame import Frame, Linkage
 from nadya.codegen.layout import I32, Value
+from nadya.codegen.routines import Routines, inline_vector_versions
 from nadya.codegen.statements import FunctionEmitter, parameter_types
 from nadya.codegen.thread_pool import emit_link
 from nadya.diagnostics.model import Location, Span
@@ -22,9 +24,16 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
     functions = [program.entry, *program.functions.values()]
     # Numbered, so that no user's name can be one of libc's.
     defined = [unit.define(f"{f.name}.{number}", I32, parameter_types(f)) for number, f in enumerate(functions)]
-    linkage = Linkage(program, dict(zip(program.functions, defined[1:])), _may_recurse(program), locate, evaluate)
-    for function, definition in zip(functions, defined):
+
+    def emit(function: ir.Function, definition: Value) -> None:
         FunctionEmitter(Frame(unit, definition, linkage)).emit(function)
+
+    routines = Routines(unit, program.routine_of, emit)
+    callees = ChainMap(dict(zip(program.functions, defined[1:])), routines)
+    linkage = Linkage(program, callees, _may_recurse(program), locate, evaluate, routines.run)
+    for function, definition in zip(functions, defined):
+        emit(function, definition)
+    routines.keep_vector_versions()
     emit_entry(unit, program.entry, defined[0])
     emit_link(unit)
     return str(unit.module)
@@ -40,6 +49,7 @@ def optimize_module(text: str, level: int) -> Value:
         options.slp_vectorization = level > 1
         passes = binding.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
+        inline_vector_versions(module, passes)
     return module
 
 

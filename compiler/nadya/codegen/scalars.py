@@ -7,7 +7,7 @@ from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I64, Value, llvm_type
 from nadya.ir import failures
 from nadya.ir import nodes as ir
 from nadya.ir.floats import to_bytes
-from nadya.ir.operations import COMPARISONS, PREDICATES, Op
+from nadya.ir.operations import COMPARISONS, PREDICATES, TRANSCENDENTALS, Op
 from nadya.ir.types import BOOL, F32, IDX, Float, Integer, Type
 
 _WRAPPING = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.AND: "and_", Op.OR: "or_", Op.XOR: "xor"}
@@ -21,20 +21,26 @@ def constant(value: int | float, type_: Type) -> Value:
 
 def compute(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
     op, source = node.op, node.operands[-1].type
-    if op is Op.SELECT:
-        return frame.select(frame.unequal(operands[0], 0), operands[1], operands[2])
     if op is Op.BITCAST:
         return frame.bitcast(operands[0], llvm_type(node.type))
     if op is Op.CAST:
         return _cast(frame, operands[0], source, node.type)
-    if isinstance(source, Float):
-        result = floats.compute(frame, op, source, operands)
-    elif op in COMPARISONS:
+    if op is Op.SELECT or isinstance(source, Float):
+        return select_or_compute_float(frame, op, source, operands)
+    if op in COMPARISONS:
         result = (frame.icmp_signed if _is_signed(source) else frame.icmp_unsigned)(op.value, *operands)
     elif source is BOOL:
         result = getattr(frame, _WRAPPING[op])(*operands) if op in _WRAPPING else frame.xor(operands[0], I8(1))
     else:
         result = _integer(frame, node, operands)
+    return frame.zext(result, I8) if op in PREDICATES else result
+
+
+def select_or_compute_float(frame: Frame, op: Op, source: Type, operands: list[Value]) -> Value:
+    if op is Op.SELECT:
+        return frame.select(frame.unequal(operands[0], 0), operands[1], operands[2])
+    assert isinstance(source, Float)
+    result = (frame.linkage.run_routine if op in TRANSCENDENTALS else floats.compute)(frame, op, source, operands)
     return frame.zext(result, I8) if op in PREDICATES else result
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 from nadya.codegen import ownership, places, runtime, text_runtime
 from nadya.codegen.expressions import constant
+from nadya.codegen.folding import known
 from nadya.codegen.forks import emit_fork
 from nadya.codegen.formatting import append_text
 from nadya.codegen.frame import Frame, needing_no_slot
+from nadya.codegen.lanes import emit_in_lanes
 from nadya.codegen.layout import POINTER, VOID, Value, llvm_type
 from nadya.codegen.loop_versions import emit_versions
 from nadya.codegen.sums import emit_blocked_sum
@@ -100,7 +102,11 @@ class FunctionEmitter:
         self.frame.ret(runtime.FAILED)
 
     def branch(self, statement: ir.If) -> None:
-        with self.frame.if_else(self.frame.evaluate_condition(statement.condition)) as (then, otherwise):
+        condition = self.frame.evaluate_condition(statement.condition)
+        if (holds := known(condition)) is not None:
+            self.block(statement.then if holds else statement.otherwise)
+            return
+        with self.frame.if_else(condition) as (then, otherwise):
             with then:
                 self.block(statement.then)
             with otherwise:
@@ -130,12 +136,19 @@ class FunctionEmitter:
     def count(self, statement: ir.For) -> None:
         frame, (start, _, step, length) = self.frame, self._bounds(statement)
 
-        def emit_loop(properties: Sequence[Value]) -> None:
-            latch, after = frame.append_basic_block(), frame.append_basic_block()
+        def iterate(counter: Value, after: Value = None) -> None:
+            latch = frame.append_basic_block()
+            frame.define(statement.variable, frame.add(start, frame.mul(counter, step)))
+            self._body(statement.body, latch, after)
+            frame.position_at_end(latch)
+
+        def emit_loop(properties: Sequence[Value], is_fast: bool) -> None:
+            if statement.order and statement.order.widths:
+                emit_in_lanes(frame, statement.order, length, iterate, is_fast)
+                return
+            after = frame.append_basic_block()
             with frame.count(length, properties) as counter:
-                frame.define(statement.variable, frame.add(start, frame.mul(counter, step)))
-                self._body(statement.body, latch, after)
-                frame.position_at_end(latch)
+                iterate(counter, after)
             frame.branch(after)
             frame.position_at_end(after)
 

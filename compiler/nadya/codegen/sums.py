@@ -9,7 +9,7 @@ from llvmlite import ir as llvm
 from nadya.codegen import floats
 from nadya.codegen.emitter import Emitter, Routine
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I1, I32, I64, POINTER, VOID, Value, llvm_type, word
+from nadya.codegen.layout import I1, I64, POINTER, VOID, Value, llvm_type, word
 from nadya.codegen.loop_versions import emit_versions
 from nadya.ir import nodes as ir
 from nadya.ir.operations import SUM_BLOCK, SUM_LANES, Op
@@ -26,7 +26,7 @@ def emit_blocked_sum(frame: Frame, node: ir.BlockedSum) -> None:
     filled, blocks = frame.slot(I64, word(0)), frame.slot(I64, word(0))
     *outer, row_length = [frame.evaluate(extent) for extent in node.extents]
 
-    def gather_row(properties: Sequence[Value]) -> None:
+    def gather_row(properties: Sequence[Value], is_fast: bool) -> None:
         done = frame.slot(I64, word(0))
         with frame.repeat(lambda: frame.icmp_signed("<", frame.get(I64, done), row_length)):
             first, used = frame.get(I64, done), frame.get(I64, filled)
@@ -80,11 +80,8 @@ def _block_sum(type_: Float) -> Routine:
         with emit.count(rounds, emit.as_written()) as position:
             dealt = emit.get(vector, emit.offset(block, position, vector))
             emit.store(_add(emit, type_, emit.get(vector, lanes_slot), dealt), lanes_slot)
-        lanes = emit.get(vector, lanes_slot)
-        while half := lanes.type.count // 2:
-            masks = [llvm.VectorType(I32, half)(list(range(first, first + half))) for first in (0, half)]
-            lanes = _add(emit, type_, *[emit.shuffle_vector(lanes, lanes, mask) for mask in masks])
-        total, rest = emit.slot(number, emit.extract_element(lanes, I32(0))), emit.offset(block, rounds, vector)
+        total = emit.slot(number, floats.fold_by_halves(emit, Op.ADD, type_, emit.get(vector, lanes_slot)))
+        rest = emit.offset(block, rounds, vector)
         with emit.count(emit.urem(count, word(SUM_LANES)), emit.as_written()) as position:
             _add_item(emit, type_, total, rest, position)
         emit.ret(emit.get(number, total))

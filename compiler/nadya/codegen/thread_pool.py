@@ -83,8 +83,8 @@ def _fork(emit: Emitter, context: Value, task: Value, environment: Value, count:
     helpers = emit.sub(threads, word(1))
     with emit.if_then(emit.icmp_unsigned("<", emit.get(I64, emit.offset(pool, _SPAWNED)), helpers), likely=False):
         emit.run(_SPAWN, pool, helpers)
-    size = _divide_up(emit, count, emit.mul(threads, word(_CHUNKS_PER_THREAD)))
-    counts = [count, size, _divide_up(emit, count, size), word(0), word(0), word(-1)]
+    size = divide_up(emit, count, emit.mul(threads, word(_CHUNKS_PER_THREAD)))
+    counts = [count, size, divide_up(emit, count, size), word(0), word(0), word(-1)]
     run = emit.unit.routine(_PARTICIPATE)
     job = emit.slot(_JOB_TYPE, emit.pack(_JOB_TYPE, [run, task, environment, context, *counts]))
     emit.put(emit.offset(pool, _JOB), job)
@@ -99,7 +99,7 @@ def _fork(emit: Emitter, context: Value, task: Value, environment: Value, count:
     )
 
 
-def _divide_up(emit: Emitter, count: Value, divisor: Value) -> Value:
+def divide_up(emit: Emitter, count: Value, divisor: Value) -> Value:
     return emit.add(emit.udiv(emit.sub(count, word(1)), divisor), word(1))
 
 

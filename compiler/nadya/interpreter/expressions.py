@@ -11,18 +11,32 @@ from nadya.diagnostics.model import Span
 from nadya.interpreter import reductions, views
 from nadya.interpreter.arithmetic import compute
 from nadya.interpreter.frames import Variables
+from nadya.interpreter.heap import Heap
+from nadya.interpreter.routines import run_routine
 from nadya.interpreter.text import to_text
 from nadya.interpreter.values import Array, Failure, TensorValue, dtype_of, pointer_to_target, scalar
 from nadya.ir import failures
 from nadya.ir import nodes as ir
-from nadya.ir.operations import Op
-from nadya.ir.types import STRING, Scalar, Tensor, element_of, rank_of
+from nadya.ir.operations import PREDICATES, TRANSCENDENTALS, Op
+from nadya.ir.types import BOOL, STRING, Float, Scalar, Tensor, Type, element_of, rank_of
+
+_STEPS_PER_ROUTINE = 8
 
 
 class Frame(Variables):
+    def __init__(self, program: ir.Program, heap: Heap, values: dict[ir.Local, Any]) -> None:
+        super().__init__(heap, values)
+        self.program = program
+
     def evaluate(self, expr: ir.Expr) -> Any:
         """A value to keep."""
         return _RULES[type(expr)](self, expr)
+
+    def compute(self, op: Op, source: Type, result: Type, operands: list[Any], span: Span, on_arrays: bool) -> Any:
+        if op not in TRANSCENDENTALS:
+            return compute(op, source, result, operands, span, on_arrays)
+        self.heap.budget.spend(_STEPS_PER_ROUTINE + np.broadcast(*operands).size, span)
+        return run_routine(self.program.routine_of, op, source, operands)
 
     def look_at(self, expr: ir.Expr) -> Any:
         """A value that is only an operand: a place is not copied, and a tensor is a bare array."""
@@ -30,19 +44,38 @@ class Frame(Variables):
             value = self.load(expr.place)
             return value.array if type(value) is TensorValue else value
         if type(expr.type) is not Tensor:
-            return _RULES[type(expr)](self, expr)
+            return self.evaluate(expr)
         if type(expr) is ir.Apply:
-            return self._apply_to_arrays(expr)
+            return self.apply_to_arrays(expr)
         value = self.evaluate(expr)
         self.heap.release(value)
         return value.array
+
+    def elementwise(self, expr: ir.Apply, operands: list[Any]) -> Any:
+        return self.compute(
+            expr.op, element_of(expr.operands[-1].type), element_of(expr.type), operands, expr.span, True
+        )
+
+    def apply(self, number: Float, span: Span, op: Op, operands: list[Any]) -> Any:
+        """One operation of a term."""
+        return self.compute(
+            op, number, BOOL if op in PREDICATES else number, operands, span, any(map(np.ndim, operands))
+        )
+
+    def reduce(self, expr: ir.Reduce) -> tuple[Any, tuple[int, ...]]:
+        """With the shape of the operand."""
+        array = self.look_at(expr.operand)
+        self.heap.budget.spend_on_elements(array.size, expr.span)
+        return reductions.reduce(
+            expr.reduction, array, element_of(expr.operand.type), expr.axis, expr.span
+        ), array.shape
 
     def new_shape(self, extents: list[int], type_: Any, span: Span) -> tuple[int, ...]:
         shape = views.checked_shape(extents, type_.element.bits // 8, span)
         self.heap.budget.spend_on_elements(prod(shape), span)
         return shape
 
-    def _apply_to_arrays(self, expr: ir.Apply) -> Array:
+    def apply_to_arrays(self, expr: ir.Apply) -> Array:
         """Scalars and shapes come first. Elements come last, and only if the result has any."""
         shape, elements = self._prepare(expr)
         return elements() if prod(shape) else np.empty(shape, dtype_of(element_of(expr.type)))
@@ -58,8 +91,7 @@ class Frame(Variables):
                 raise Failure(expr.span, failures.cannot_broadcast(len(shape), len(other)), *shape, *other)
             shape = tuple([b if a == 1 else a for a, b in zip_longest(shape[::-1], other[::-1], fillvalue=1)][::-1])
         self.new_shape(list(shape), expr.type, expr.span)
-        types = element_of(expr.operands[-1].type), element_of(expr.type)
-        return shape, lambda: compute(expr.op, *types, [elements() for _, elements in operands], expr.span, True)
+        return shape, lambda: self.elementwise(expr, [elements() for _, elements in operands])
 
 
 def _read(frame: Frame, expr: ir.Read) -> Any:
@@ -90,7 +122,7 @@ def _apply(frame: Frame, expr: ir.Apply) -> Any:
     operands = [frame.look_at(operand) for operand in expr.operands]
     if expr.type is STRING:
         frame.heap.budget.spend_on_elements(len(operands[0]) + len(operands[1]), expr.span)
-    return compute(expr.op, expr.operands[-1].type, expr.type, operands, expr.span, on_arrays=False)
+    return frame.compute(expr.op, expr.operands[-1].type, expr.type, operands, expr.span, on_arrays=False)
 
 
 def _fill(frame: Frame, expr: ir.Fill) -> Any:
@@ -107,13 +139,11 @@ def _listed(frame: Frame, expr: ir.Listed) -> Any:
 
 
 def _reduce(frame: Frame, expr: ir.Reduce) -> Any:
-    array = frame.look_at(expr.operand)
-    frame.heap.budget.spend_on_elements(array.size, expr.span)
-    result = reductions.reduce(expr.reduction, array, element_of(expr.operand.type), expr.axis, expr.span)
+    result, shape = frame.reduce(expr)
     if not rank_of(expr.type):
         return scalar(result, expr.type)
     result = np.array(result, dtype_of(element_of(expr.type)), order="C")
-    kept = [1 if expr.axis in (axis, None) else extent for axis, extent in enumerate(array.shape)]
+    kept = [1 if expr.axis in (axis, None) else extent for axis, extent in enumerate(shape)]
     return frame.heap.adopt(result.reshape(kept) if expr.keep else result)
 
 

@@ -17,7 +17,7 @@ class Variables(ABC):
         self.heap, self.values = heap, values
         self.roots: dict[ir.Local, Tag] = {}
         """Of the variables that have been borrowed."""
-        self._unstarted: list[tuple[Pointer | TensorValue, Pointer, bool]] = []
+        self.unstarted: list[tuple[Pointer | TensorValue, Pointer, bool]] = []
 
     @abstractmethod
     def evaluate(self, expr: ir.Expr) -> Any: ...
@@ -85,11 +85,11 @@ class Variables(ABC):
         value = self.heap.usable(at.container[at.key], deeply=False)
         is_subview = is_tensor(value)
         borrow = TensorValue(value.array, value.storage) if is_subview else Pointer(at.container, at.key, at.storage)
-        self._unstarted.append((borrow, at, exclusive))
+        self.unstarted.append((borrow, at, exclusive))
         return borrow
 
     def start_loans(self) -> None:
-        for borrow, at, exclusive in self._unstarted:
+        for borrow, at, exclusive in self.unstarted:
             assert at.tag, "a borrowed variable has a root"
             borrow.tag = at.tag.lend(at.path, view_of(at), exclusive)
-        self._unstarted.clear()
+        self.unstarted.clear()

@@ -20,41 +20,48 @@ from nadya.ir import nodes as ir
 from nadya.limits import MAX_INTERPRETED_CALL_DEPTH
 
 
-def run_program(program: ir.Program, write: Callable[[str], object]) -> int:
-    """The exit status. Raises Failure for a run-time error."""
-    machine = _Machine(program, write, Budget(math.inf, lambda: None))
-    status: int = machine.run()
-    if machine.heap.live_values:
-        raise OwnershipFault(f"{machine.heap.live_values} values were never freed")
-    return status
-
-
 def evaluate_constant(program: ir.Program, budget: Budget) -> ir.Constant:
     """The program need not have passed the ownership check, and needs Drops only if they call a `drop`."""
-    return freeze(_Machine(program, lambda text: None, budget).run(), program.entry.result.type)
+    return freeze(Machine(program, lambda text: None, budget).run(), program.entry.result.type)
 
 
-class _Jump(Enum):
+class Jump(Enum):
     BREAK = auto()
     CONTINUE = auto()
     RETURN = auto()
 
 
-class _Machine:
-    def __init__(self, program: ir.Program, write: Callable[[str], object], budget: Budget) -> None:
-        self.program, self.write, self.heap = program, write, Heap(budget, self._run_drop)
+class Machine:
+    def __init__(self, program: ir.Program, write: Callable[[str], object], budget: Budget | None = None) -> None:
+        self.program, self.write = program, write
+        self.heap = Heap(budget or Budget(math.inf, lambda: None), self._run_drop)
         self.constants = {local: thaw(value, local.type) for local, value in program.constants.items()}
         self.constant_roots = {local: Tag(exclusive=False) for local in program.constants}
         self.depth = 0
         self.totals: dict[tuple[Frame, ir.Local, ir.Path], list[Any]] = {}
         """What the parallel loops that are running have accumulated."""
 
-    def run(self) -> Any:
+    def run(self, *arguments: Any) -> Any:
+        """Raises Failure for a run-time error."""
         with np.errstate(all="ignore"):
-            return self._invoke(self.program.entry, [])
+            return self._invoke(self.program.entry, list(arguments))
+
+    def run_to_the_end(self) -> int:
+        """The exit status of a script."""
+        status: int = self.run()
+        if self.heap.live_values:
+            raise OwnershipFault(f"{self.heap.live_values} values were never freed")
+        return status
+
+    def new_frame(self, values: dict[ir.Local, Any]) -> Frame:
+        return Frame(self.program, self.heap, values)
+
+    def execute(self, frame: Frame, statement: ir.Statement) -> Jump | None:
+        jump: Jump | None = getattr(self, _METHODS[type(statement)])(frame, statement)
+        return jump
 
     def _invoke(self, function: ir.Function, arguments: list[Any]) -> Any:
-        frame = Frame(self.heap, dict(zip(function.parameters, arguments)))
+        frame = self.new_frame(dict(zip(function.parameters, arguments)))
         for local in function.constants:
             frame.values[local], frame.roots[local] = self.constants[local], self.constant_roots[local]
         self.block(frame, function.body)
@@ -81,12 +88,12 @@ class _Machine:
         tag = (at.tag or Tag()).lend(at.path, None, exclusive=True)
         self._call(destructor, [Pointer(at.container, at.key, None, tag)], span)
 
-    def block(self, frame: Frame, block: ir.Block) -> _Jump | None:
+    def block(self, frame: Frame, block: ir.Block) -> Jump | None:
         jump = None
         for statement in block:
             self.heap.budget.spend(1, statement.span)
             try:
-                if jump := _RULES[type(statement)](self, frame, statement):
+                if jump := self.execute(frame, statement):
                     break
             except MemoryError:
                 raise Failure(statement.span, failures.OUT_OF_MEMORY) from None
@@ -159,31 +166,40 @@ class _Machine:
                 frame.touch(at, writes=True)
             self.heap.drop(at, statement.place.type, statement.span)
 
-    def branch(self, frame: Frame, statement: ir.If) -> _Jump | None:
+    def branch(self, frame: Frame, statement: ir.If) -> Jump | None:
         return self.block(frame, statement.then if frame.evaluate(statement.condition) else statement.otherwise)
 
-    def loop(self, frame: Frame, statement: ir.Loop) -> _Jump | None:
-        while (jump := self.block(frame, statement.body)) in (None, _Jump.CONTINUE):
-            self.heap.budget.spend(1, statement.span)
-        return jump if jump is _Jump.RETURN else None
+    def scope(self, frame: Frame, statement: ir.Scope) -> Jump | None:
+        return self.block(frame, statement.body)
 
-    def count(self, frame: Frame, statement: ir.For) -> _Jump | None:
+    def jump(self, frame: Frame, statement: ir.Statement) -> Jump | None:
+        return _JUMPS.get(type(statement))
+
+    def loop(self, frame: Frame, statement: ir.Loop) -> Jump | None:
+        while (jump := self.block(frame, statement.body)) in (None, Jump.CONTINUE):
+            self.heap.budget.spend(1, statement.span)
+        return jump if jump is Jump.RETURN else None
+
+    def count(self, frame: Frame, statement: ir.For) -> Jump | None:
         start, stop, step = [frame.evaluate(bound) for bound in (statement.start, statement.stop, statement.step)]
         if step == 0:
             raise Failure(statement.step.span, failures.ZERO_STEP)
-        if statement.is_parallel:
-            return self._count_in_parallel(frame, statement, range(start, stop, step))
-        for counter in range(start, stop, step):
-            if (jump := self._iterate(frame, statement, counter)) in (_Jump.BREAK, _Jump.RETURN):
-                return jump if jump is _Jump.RETURN else None
+        run = self._count_in_parallel if statement.is_parallel else self.iterate_over
+        return run(frame, statement, range(start, stop, step))
+
+    def iterate_over(self, frame: Frame, loop: ir.For, counters: range) -> Jump | None:
+        for counter in counters:
+            self.heap.budget.spend(1, loop.span)
+            frame.define(loop.variable, counter)
+            if loop.is_parallel:
+                self.heap.race_logs[-1].iteration += 1
+            if (jump := self.block(frame, loop.body)) in (Jump.BREAK, Jump.RETURN):
+                if loop.is_parallel:
+                    raise OwnershipFault("an iteration leaves a parallel loop")
+                return jump if jump is Jump.RETURN else None
         return None
 
-    def _iterate(self, frame: Frame, statement: ir.For, counter: int) -> _Jump | None:
-        self.heap.budget.spend(1, statement.span)
-        frame.define(statement.variable, counter)
-        return self.block(frame, statement.body)
-
-    def _count_in_parallel(self, frame: Frame, statement: ir.For, counters: range) -> _Jump | None:
+    def _count_in_parallel(self, frame: Frame, statement: ir.For, counters: range) -> Jump | None:
         """A reduction belongs to the outermost parallel loop that its scalar is outside of."""
         updates = {(frame, *key): update for key, update in walk.reductions_of(statement).items()}
         updates = {key: update for key, update in updates.items() if key not in self.totals}
@@ -191,9 +207,7 @@ class _Machine:
         for local in frame.values:
             frame.root_of(local)
         self.heap.race_logs.append(log := RaceLog())
-        for log.iteration, counter in enumerate(counters, 1):
-            if self._iterate(frame, statement, counter) in (_Jump.BREAK, _Jump.RETURN):
-                raise OwnershipFault("an iteration leaves a parallel loop")
+        self.iterate_over(frame, statement, counters)
         for key, update in updates.items():
             log.iteration += 1  # So that an iteration which looked at the total is a race.
             at, before = frame.locate(update.place), frame.load(update.place)
@@ -203,23 +217,22 @@ class _Machine:
         return None
 
 
-_RULES: dict[type[ir.Statement], Callable[[_Machine, Frame, Any], _Jump | None]] = {
-    ir.Let: _Machine.let,
-    ir.Assign: _Machine.assign,
-    ir.Resize: _Machine.resize,
-    ir.Accumulate: _Machine.accumulate,
-    ir.Settle: lambda *_: None,
-    ir.Store: _Machine.store,
-    ir.Call: _Machine.call,
-    ir.ExpectShape: _Machine.expect_shape,
-    ir.Print: _Machine.print,
-    ir.Fail: _Machine.fail,
-    ir.Drop: _Machine.drop,
-    ir.If: _Machine.branch,
-    ir.Loop: _Machine.loop,
-    ir.For: _Machine.count,
-    ir.Scope: lambda machine, frame, statement: machine.block(frame, statement.body),
-    ir.Break: lambda *_: _Jump.BREAK,
-    ir.Continue: lambda *_: _Jump.CONTINUE,
-    ir.Return: lambda *_: _Jump.RETURN,
+# By name, so that a subclass can replace one.
+_METHODS: dict[type[ir.Statement], str] = {
+    ir.Let: "let",
+    ir.Assign: "assign",
+    ir.Resize: "resize",
+    ir.Accumulate: "accumulate",
+    ir.Store: "store",
+    ir.Call: "call",
+    ir.ExpectShape: "expect_shape",
+    ir.Print: "print",
+    ir.Fail: "fail",
+    ir.Drop: "drop",
+    ir.If: "branch",
+    ir.Loop: "loop",
+    ir.For: "count",
+    ir.Scope: "scope",
+    **dict.fromkeys((ir.Settle, ir.Break, ir.Continue, ir.Return), "jump"),
 }
+_JUMPS = {ir.Break: Jump.BREAK, ir.Continue: Jump.CONTINUE, ir.Return: Jump.RETURN}

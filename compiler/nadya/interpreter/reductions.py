@@ -19,7 +19,7 @@ from nadya.ir.types import IDX, Float, Integer, Type
 
 def reduce(reduction: Reduction, array: Array, element: Type, axis: int | None, span: Span) -> Any:
     """The result lacks the axis, or all axes."""
-    rows = array.reshape(-1) if axis is None else np.moveaxis(array, axis, -1)
+    rows = as_rows(array, axis)
     if reduction is Reduction.ANY or reduction is Reduction.ALL:
         return rows.any(-1) if reduction is Reduction.ANY else rows.all(-1)
     if reduction is Reduction.SUM or reduction is Reduction.MEAN:
@@ -27,9 +27,7 @@ def reduce(reduction: Reduction, array: Array, element: Type, axis: int | None, 
             return _integer_sum(rows, element, span)
         is_blocked = axis in (None, array.ndim - 1)
         total = _blocked_sum(rows, element) if is_blocked else _add_in_order(_zeros(rows), rows, element)
-        if reduction is Reduction.SUM:
-            return total
-        return floats.narrow(total.astype(np.float64) / np.float64(rows.shape[-1]), element)
+        return total if reduction is Reduction.SUM else mean(total, rows.shape[-1], element)
     if rows.shape[-1] == 0:
         raise Failure(span, failures.empty_reduction(reduction))
     if reduction is Reduction.ARG_MAX:
@@ -39,6 +37,15 @@ def reduce(reduction: Reduction, array: Array, element: Type, axis: int | None, 
         half = (count + 1) // 2
         rows = compute(op, element, element, [rows[..., :half], rows[..., -half:]], span, on_arrays=True)
     return rows[..., 0]
+
+
+def as_rows(array: Array, axis: int | None) -> Array:
+    """With what is reduced as the last axis."""
+    return array.reshape(-1) if axis is None else np.moveaxis(array, axis, -1)
+
+
+def mean(total: Any, count: int, element: Float) -> Any:
+    return floats.narrow(total.astype(np.float64) / np.float64(count), element)
 
 
 def combine(update: ir.Accumulate, before: Any, values: list[Any]) -> Any:

@@ -41,6 +41,13 @@ def take_step(array: Array, step: ir.Step, evaluate: Evaluate) -> Array:
                 raise Failure(step.span, failures.BAD_GROUP, extent, size)
             shape = checked_shape([extent // size, size, *array.shape[1:]], array.itemsize, step.span)
             return array.reshape(shape)
+        case ir.Stretch():
+            return np.broadcast_to(array, list(map(evaluate, step.extents)))
+        case ir.Conform():
+            shape = tuple(map(evaluate, step.extents))
+            if [extent for extent in shape if extent != 1] != [extent for extent in array.shape if extent != 1]:
+                raise Failure(step.span, failures.cannot_store(len(shape), array.ndim), *shape, *array.shape)
+            return array.reshape(shape)
     assert isinstance(step, ir.Reshape)
     shape = checked_shape([evaluate(extent) for extent in step.extents], array.itemsize, step.span)
     if prod(shape) != array.size:

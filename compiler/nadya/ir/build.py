@@ -69,5 +69,10 @@ def identity(op: Op, type_: Type, span: Span) -> ir.Expr:
     return ir.Const(type_, span, values.get(op, int(op is Op.MUL)))
 
 
+def neutral(op: Op) -> float:
+    """For a float `+` or `*`, what leaves every value as it is, -0 included."""
+    return 1.0 if op is Op.MUL else -0.0
+
+
 def temporary(type_: Type, span: Span, mutable: bool = False) -> ir.Local:
     return ir.Local("", type_, ir.Role.TEMPORARY, span, mutable)

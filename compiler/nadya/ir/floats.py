@@ -39,3 +39,7 @@ def to_bytes(value: float, type_: Float) -> bytes:
 
 def largest(type_: Float) -> float:
     return math.ldexp(2 - 2.0 ** (1 - type_.precision), type_.max_exponent)
+
+
+def smallest_normal(type_: Float) -> float:
+    return math.ldexp(1, 1 - type_.max_exponent)

@@ -5,13 +5,15 @@ same elements wherever it stands, so analyses may key their facts by it. The nod
 appear only once the optimiser has lowered whole-tensor operations.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.model import Span
+from nadya.ir.fast_math import FastScope
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import Aggregate, Buffer, Reference, Struct, Tensor, Type, destructor_of, with_rank
+from nadya.ir.terms import Term
+from nadya.ir.types import Aggregate, Buffer, Float, Reference, Struct, Tensor, Type, destructor_of, with_rank
 from nadya.records import record
 
 
@@ -271,6 +273,7 @@ class Apply(Expr):
     operands: Sequence[Expr]
     proved: bool = False
     """It cannot fail, and so needs no check."""
+    scope: FastScope | None = None
 
 
 @record
@@ -306,6 +309,7 @@ class Reduce(Expr):
     operand: Expr
     axis: int | None
     keep: bool
+    scope: FastScope | None = None
 
 
 @record
@@ -367,6 +371,11 @@ class Accumulate(Statement):
     place: Place
     op: Op
     value: Expr
+    scope: FastScope | None = None
+
+    @property
+    def depends_on_order(self) -> bool:
+        return type(self.place.type) is Float and self.op in (Op.ADD, Op.MUL)
 
 
 @record
@@ -445,6 +454,21 @@ class LoopHints(NamedTuple):
     vectorize: int = 0
 
 
+class Order(NamedTuple):
+    """The order of a loop's float reductions. It depends on the count of iterations alone.
+
+    With a `grain`, the iterations are cut into pieces, whose totals are added in order. Within the loop or a piece,
+    each whole round of `widths[0]` iterations adds to as many lanes, then each whole round of the next width to the
+    first lanes, and the rest to the total itself. The upper half of the lanes is added to the lower until one is left,
+    and that to the total. Lanes and pieces start from -0 or 1, which change nothing.
+    """
+
+    totals: tuple[tuple[Local, Op], ...]
+    widths: tuple[int, ...] = ()
+    grain: int = 0
+    """A piece is the least multiple of this that makes at most MOST_PIECES."""
+
+
 @record
 class For(Statement):
     variable: Local
@@ -454,6 +478,7 @@ class For(Statement):
     body: Block
     hints: LoopHints = LoopHints()
     is_parallel: bool = False
+    order: Order | None = None
 
 
 @record
@@ -480,6 +505,9 @@ class Function:
     body: Block
     constants: Sequence[Local]
     is_destructor: bool = False
+    has_scopes: bool = False
+    is_cold: bool = False
+    """A part of a transcendental that few arguments need."""
 
 
 @record
@@ -489,6 +517,8 @@ class Program:
     entry: Function
     functions: dict[Hashable, Function]
     constants: dict[Local, Constant]
+    routine_of: Callable[[Op, Type], "Program"]
+    """The code of a transcendental, for f32 or f64."""
 
 
 # Lowered tensor operations
@@ -524,6 +554,15 @@ class Succeeds(Expr):
 
 
 @record
+class Formula(Expr):
+    """A rewritten part of a fast-math scope. Every input is computed, in order, even if the term has lost it."""
+
+    inputs: Sequence[Expr]
+    term: Term
+    number: Float
+
+
+@record
 class Check(Statement):
     condition: Expr
     message: str
@@ -553,6 +592,7 @@ class Fork(Statement):
     """With `first`, the bounds of the chunk."""
     body: Block
     merge: Block
+    order: Order | None = None
 
 
 def type_after(step: Step, type_: Type) -> Type:

@@ -7,6 +7,7 @@ from nadya.ir.types import BOOL, IDX, STRING, Float, Integer, Type
 SUM_LANES = 32
 SUM_BLOCK = 1024
 """A float `sum` adds blocks of SUM_BLOCK elements in SUM_LANES lanes; docs/language.md defines the order."""
+MOST_PIECES = 256
 
 
 class Op(StrEnum):
@@ -20,6 +21,10 @@ class Op(StrEnum):
     ABS, MIN, MAX, SQRT, FLOOR, CEIL, ROUND, FMA = "abs", "min", "max", "sqrt", "floor", "ceil", "round", "fma"
     IS_NAN, IS_INF, SELECT = "isNaN", "isInf", "select"
     CAST, BITCAST = "cast", "bitcast"
+    EXP, LOG, SIN, COS, TANH, ERF, POW = "exp", "log", "sin", "cos", "tanh", "erf", "pow"
+    ROUGH_EXP, ROUGH_LOG, ROUGH_SIN, ROUGH_COS = "~exp", "~log", "~sin", "~cos"
+    ROUGH_TANH, ROUGH_ERF, ROUGH_POW = "~tanh", "~erf", "~pow"
+    """What the rewrite `approximate` gives. No program can name them."""
     CONVERT = "convert"
     """The implicit conversion to or from `idx`, which fails if the value does not fit."""
 
@@ -31,6 +36,8 @@ class Reduction(StrEnum):
 COMPARISONS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE})
 PREDICATES = COMPARISONS | {Op.IS_NAN, Op.IS_INF}
 CONVERSIONS = frozenset({Op.CAST, Op.BITCAST, Op.CONVERT})
+ROUGH_VERSIONS = {op: Op("~" + op) for op in (Op.EXP, Op.LOG, Op.SIN, Op.COS, Op.TANH, Op.ERF, Op.POW)}
+TRANSCENDENTALS = frozenset({*ROUGH_VERSIONS, *ROUGH_VERSIONS.values()})
 ACCUMULATING = frozenset({Op.ADD, Op.MUL, Op.MIN, Op.MAX, Op.AND, Op.OR, Op.XOR})
 
 _NUMBERS, _INTEGERS, _FLOATS = frozenset({"integers", "floats"}), frozenset({"integers"}), frozenset({"floats"})
@@ -44,6 +51,7 @@ DOMAINS: dict[Op | Reduction, frozenset[str]] = {
     **dict.fromkeys((Op.LT, Op.LE, Op.GT, Op.GE), _NUMBERS | {"strings"}),
     **dict.fromkeys((Op.AND_THEN, Op.OR_ELSE, Op.NOT, Reduction.ANY, Reduction.ALL), _BOOLS),
     **dict.fromkeys((Op.SQRT, Op.FLOOR, Op.CEIL, Op.ROUND, Op.FMA, Op.IS_NAN, Op.IS_INF, Reduction.MEAN), _FLOATS),
+    **dict.fromkeys(TRANSCENDENTALS, _FLOATS),
     **dict.fromkeys((Op.SELECT, Op.CAST), _NUMBERS | _BOOLS),
     **dict.fromkeys((Op.BITCAST, Reduction.SUM, Reduction.MAX, Reduction.MIN, Reduction.ARG_MAX), _NUMBERS),
 }

@@ -2,6 +2,8 @@
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
+from nadya.ir.fast_math import FastScope, Rewrite
+from nadya.ir.terms import INPUT, Term, write_term
 
 
 def print_function(function: ir.Function) -> str:
@@ -40,6 +42,10 @@ class _Printer:
                 return f"{type(node).__name__}({', '.join(self._fields(node))})".removesuffix("()")
             case ir.LoopHints():
                 return " ".join(name for name, value in node._asdict().items() if value)
+            case Term():
+                return write_term(node, lambda leaf: f"${leaf.label}" if leaf.op == INPUT else str(leaf.label))
+            case FastScope():
+                return "opt" if len(node.allowed) == len(Rewrite) else f"opt[{', '.join(sorted(node.allowed))}]"
             case list() | tuple() | frozenset():
                 return f"[{', '.join(map(self.show, node))}]"
         return str(node)
@@ -51,6 +57,7 @@ class _Printer:
             if (
                 name in ("type", "span", "callee", "body", "then", "otherwise", "merge", "_path")
                 or value is False
+                or (value is None and name in ("scope", "order"))
                 or value == frozenset()
             ):
                 continue

@@ -113,6 +113,10 @@ class _Verifier:
                 _require(isinstance(node.type, Aggregate) and node.type.items == types, "a tuple has the wrong type")
             case ir.Apply():
                 _check_apply(node)
+            case ir.Formula():
+                _require(
+                    {node.type, *(value.type for value in node.inputs)} <= {node.number, BOOL}, "Formula mixes types"
+                )
             case ir.Reduce():
                 operand = element_of(node.operand.type)
                 _require(accepts(node.reduction, operand), f"{node.reduction} of {operand}")

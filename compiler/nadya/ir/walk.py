@@ -77,6 +77,20 @@ def callees_of(statement: ir.Statement) -> list[Hashable]:
     return [statement.callee, *callees] if type(statement) is ir.Call else callees
 
 
+def structure(node: object) -> Hashable:
+    """Equal for two expressions or places that are written alike, wherever they stand."""
+    if isinstance(node, list | tuple):
+        return tuple(map(structure, node))
+    if not isinstance(node, ir.Expr | ir.Place | ir.Step | ir.Range):
+        return repr(node) if isinstance(node, float) else node
+    fields = [name for name in node.__match_args__ if name not in ("span", "_path")]
+    return type(node).__name__, *[structure(getattr(node, name)) for name in fields]
+
+
+def are_alike(first: Node, second: Node) -> bool:
+    return first is second or (type(first) is type(second) and structure(first) == structure(second))
+
+
 def changed(node: N, **fields: object) -> N:
     result = copy(node)
     for name, value in fields.items():
@@ -105,6 +119,16 @@ def map_blocks(statement: ir.Statement, rewrite: Callable[[ir.Block], ir.Block])
 
 def with_body(function: ir.Function, body: ir.Block) -> ir.Function:
     return replace(function, body=body)
+
+
+def map_statements(block: ir.Block, rewrite: Callable[[ir.Statement], ir.Statement]) -> ir.Block:
+    """At any depth, from the outside in."""
+    return [map_blocks(rewrite(statement), lambda inner: map_statements(inner, rewrite)) for statement in block]
+
+
+def map_functions(program: ir.Program, rewrite: Callable[[ir.Function], ir.Function]) -> ir.Program:
+    functions = {key: rewrite(function) for key, function in program.functions.items()}
+    return replace(program, entry=rewrite(program.entry), functions=functions)
 
 
 class _Fields(dict[type, tuple[str, ...]]):

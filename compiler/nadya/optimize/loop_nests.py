@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from nadya.diagnostics.model import Span
-from nadya.ir import build, failures
+from nadya.ir import build, failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.types import IDX, Tensor, Type, element_of, rank_of, with_rank
@@ -121,7 +121,9 @@ class NestBuilder:
 
         def over(wider: Sequence[ir.Expr] | None) -> Element:
             parts = [operand.over(wider or (extents if len(shapes) > 1 else None)) for operand in operands]
-            return lambda indices: ir.Apply(element_of(apply.type), apply.span, apply.op, [p(indices) for p in parts])
+            return lambda indices: walk.changed(
+                apply, type=element_of(apply.type), operands=[p(indices) for p in parts]
+            )
 
         return Fused(extents, over)
 

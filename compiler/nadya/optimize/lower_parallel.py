@@ -3,7 +3,8 @@
     parallel for i: s += x[i]    =>    total = 0; fork { part = 0; for i in chunk: part += x[i] }
                                        merge { total += part }; s += total
 
-A parallel loop inside another already has a thread, so it becomes a plain loop.
+A parallel loop inside another already has a thread, so it becomes a plain loop. So does one whose float sum no scope
+has reordered, as under `--strict-fp`.
 """
 
 from nadya.ir import build, failures, walk
@@ -39,18 +40,21 @@ def _block(block: ir.Block, totals: _Totals | None) -> list[ir.Statement]:
 def _loop(loop: ir.For, outer: _Totals | None) -> list[ir.Statement]:
     span, nest, chunk = loop.span, NestBuilder(loop.span), NestBuilder(loop.span)
     updates = {key: update for key, update in walk.reductions_of(loop).items() if key not in (outer or ())}
+    in_order = {key: updates.pop(key).place for key in list(updates) if updates[key].depends_on_order}
+    forks = outer is None and not in_order
     totals = {key: nest.bind(_identity(update), mutable=True).place for key, update in updates.items()}
-    parts = (
-        {key: chunk.bind(_identity(u), mutable=True).place for key, u in updates.items()} if outer is None else totals
-    )
-    hints = loop.hints._replace(independent=not holds_loop(loop))
-    plain = walk.changed(loop, body=_block(loop.body, (outer or {}) | parts), hints=hints, is_parallel=False)
-    if outer is None:
+    parts = {key: chunk.bind(_identity(u), mutable=True).place for key, u in updates.items()} if forks else totals
+    known = (outer or {}) | parts | in_order
+    # Asking for a width would let LLVM reorder a float sum.
+    adds_floats = loop.order or any(update.depends_on_order for update in walk.reductions_of(loop).values())
+    hints = loop.hints._replace(independent=not holds_loop(loop), vectorize=0 if adds_floats else loop.hints.vectorize)
+    plain = walk.changed(loop, body=_block(loop.body, known), hints=hints, is_parallel=False)
+    if forks:
         start, stop, step = map(nest.computed, (loop.start, loop.stop, loop.step))
         first, end = build.temporary(IDX, span), build.temporary(IDX, span)
         chunk.block.append(walk.changed(plain, start=build.read(first, span), stop=build.read(end, span), step=step))
         merge = [_add(totals[key], update, build.read(parts[key], span)) for key, update in updates.items()]
-        nest.block.append(ir.Fork(span, start, stop, step, first, end, chunk.block, merge))
+        nest.block.append(ir.Fork(span, start, stop, step, first, end, chunk.block, merge, loop.order))
     else:
         nest.block.append(plain)
     for key, update in updates.items():

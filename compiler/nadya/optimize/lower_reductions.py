@@ -6,6 +6,7 @@ from functools import reduce
 from nadya.diagnostics.model import Span
 from nadya.ir import build, failures
 from nadya.ir import nodes as ir
+from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op, Reduction
 from nadya.ir.types import BOOL, F64, IDX, Float, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
@@ -46,7 +47,7 @@ def lower_reduce(nest: NestBuilder, node: ir.Reduce) -> ir.Place:
     nest.write_all(result, in_result(kept, 1), lambda _: _identity(node))
     with nest.loops(extents, independent=True) as indices:
         total = nest.element(result, in_result(indices[:first] + indices[stop:], 0))
-        nest.assign(total, build.binary(_COMBINERS[node.reduction], build.read(total, span), element(indices)))
+        nest.assign(total, _combined(node, build.read(total, span), element(indices)))
     if node.reduction is Reduction.MEAN:
         nest.write_all(
             result, in_result(kept, 1), lambda at: _mean(build.read(nest.element(result, at), span), reduced)
@@ -58,14 +59,20 @@ def _fold(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: E
     span, type_ = node.span, element_of(node.operand.type)
     if node.reduction is Reduction.ARG_MAX:
         return _arg_max(nest, node, extents, element)
-    if _COMBINERS[node.reduction] is Op.ADD and isinstance(type_, Float):
+    if _COMBINERS[node.reduction] is Op.ADD and isinstance(type_, Float) and not may_reorder(node.scope):
         local, indices = build.temporary(type_, span), [build.temporary(IDX, span) for _ in extents]
         nest.block.append(ir.BlockedSum(span, local, indices, extents, element([build.read(i, span) for i in indices])))
         return _mean(build.read(local, span), extents) if node.reduction is Reduction.MEAN else build.read(local, span)
     total = nest.bind(_identity(node), mutable=True)
     with nest.loops(extents, independent=False) as at:
-        nest.assign(total.place, build.binary(_COMBINERS[node.reduction], total, element(at)))
-    return total
+        nest.assign(total.place, _combined(node, total, element(at)))
+    return _mean(total, extents) if node.reduction is Reduction.MEAN else total
+
+
+def _combined(node: ir.Reduce, total: ir.Expr, element: ir.Expr) -> ir.Expr:
+    op = _COMBINERS[node.reduction]
+    scope = node.scope if op is Op.ADD and may_reorder(node.scope) else None
+    return ir.Apply(total.type, node.span, op, (total, element), scope=scope)
 
 
 def _arg_max(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:

@@ -11,9 +11,9 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Note, Span
 from nadya.ir import nodes as ir
 from nadya.ir import walk
+from nadya.ir.fast_math import may_reorder
 from nadya.ir.graph import LoopPoints
-from nadya.ir.operations import Op
-from nadya.ir.types import Float, Scalar, Tensor
+from nadya.ir.types import Scalar, Tensor
 from nadya.ownership.accesses import Access, Kind
 from nadya.ownership.conflicts import EVERYTHING
 from nadya.ownership.flow import Flow
@@ -144,9 +144,10 @@ class _Checker:
             message = f"{name} is not a reduction, so the iterations of this parallel loop race on it"
             hint = "a reduction is only updated, with one operator, and is read after the loop"
             notes.append(Note(other.access.span, f"{name} is also {other.access.kind.value} here"))
-        elif isinstance(update.place.type, Float) and update.op in (Op.ADD, Op.MUL):
-            message = f"a parallel `{update.op}` on {name} would round differently from run to run"
-            hint = "store each iteration's part in a tensor and reduce that afterwards, as with `sum`"
+        elif update.depends_on_order and not may_reorder(update.scope):
+            message = f"a parallel `{update.op}` on {name} rounds differently from one in order"
+            hint = "allow that with `opt:`, or store each iteration's part in a tensor and reduce that, as with `sum`"
+            hint = "add `reassociate` to the rewrites of its scope" if update.scope else hint
         else:
             return None
         return Diagnostic(Code.DATA_RACE, update.span, message, f"{name} is updated here", tuple(notes), hint)

@@ -99,6 +99,7 @@ def finish(context: Context, name: str, parameters: list[ir.Local]) -> Body:
                 assert isinstance(destructor, Instance)
                 context.calls.setdefault(destructor, span)
     function = ir.Function(name, context.result.span, parameters, context.result, context.block, [*constants.values()])
+    function.has_scopes = context.has_scopes
     return Body(function, context.diagnostics, context.mentions, context.calls, constants, [])
 
 

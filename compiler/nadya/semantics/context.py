@@ -8,7 +8,8 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Item, Span
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import UNIT, UNKNOWN, Argument, Basic, Type
+from nadya.ir.fast_math import FastScope
+from nadya.ir.types import UNIT, UNKNOWN, Argument, Basic, Float, Type, element_of
 from nadya.query.engine import Database
 from nadya.records import record
 from nadya.semantics.name_scope import Mention
@@ -71,6 +72,8 @@ class Context(TypeScope):
         self.loops_with_break: list[bool] = []
         self.parallel_loop: Span | None = None
         """The innermost one around this point."""
+        self.fast_scope: FastScope | None = None
+        self.has_scopes = False
         self.destroys = False
         """A value with a `drop` has appeared, so it matters where statements end."""
 
@@ -99,6 +102,10 @@ class Context(TypeScope):
         if self.types is not None and place:
             self.types[self.span(node)] = place.type
         return place
+
+    def scope_for(self, operand: ir.Expr) -> FastScope | None:
+        """That of an operation on this operand, here."""
+        return self.fast_scope if self.fast_scope and type(element_of(operand.type)) is Float else None
 
     def unit(self, node: tree.Node) -> ir.Expr:
         return ir.MakeTuple(UNIT, self.span(node), ()) if self.reachable else self.invalid(node)

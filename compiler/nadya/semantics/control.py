@@ -10,6 +10,7 @@ from nadya.ir.types import BOOL, IDX, UNIT, UNKNOWN, Reference, Scalar, Type
 from nadya.semantics.attributes import PLAIN_LOOP, LoopAttributes
 from nadya.semantics.context import DISCARDED, Branch, Context
 from nadya.semantics.extents import expect_declared
+from nadya.semantics.fast_math import as_selection
 from nadya.semantics.literals import literal_kind
 from nadya.semantics.ordering import hold_all, mark
 from nadya.semantics.values import check_as, coerce, common_type, conversion_fix, dereference, own
@@ -63,6 +64,8 @@ def check_if(context: Context, node: tree.If, expected: Type | None) -> ir.Expr:
     guide = first.value.type if first.reachable and (expected is None or order < 0) else expected
     second = _branch(context, second_node, expected if expected is DISCARDED else guide)
     then, otherwise = [first, second][::order]
+    if context.fast_scope and (selection := as_selection(context, node, condition, then, otherwise)):
+        return selection
     result = _gather(context, node, [then, otherwise], _type_of_branches(context, then, otherwise))
     context.emit(ir.If(context.span(node), condition, then.statements, otherwise.statements))
     context.reachable = then.reachable or otherwise.reachable

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nadya.diagnostics.codes import Code
 from nadya.ir import nodes as ir
+from nadya.ir.operations import ROUGH_VERSIONS
 from nadya.ir.types import (
     BOOL,
     STRING,
@@ -26,7 +27,7 @@ TYPED, UNTYPED_INTEGER, UNTYPED_FLOAT = range(3)
 
 _KEEP_OPERAND_TYPE = frozenset(
     {"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "~"}
-    | {"abs", "min", "max", "sqrt", "floor", "ceil", "round", "fma"}
+    | {"abs", "min", "max", "sqrt", "floor", "ceil", "round", "fma", *ROUGH_VERSIONS}
 )
 
 
@@ -39,6 +40,8 @@ def literal_kind(context: Context, node: tree.Node) -> int:
         return TYPED if not parts or parts[4] else UNTYPED_FLOAT if parts[2] or parts[3] else UNTYPED_INTEGER
     if type(node) is tree.Group:
         return literal_kind(context, node.inner)
+    if type(node) is tree.FastMath:
+        return literal_kind(context, node.body)
     if type(node) is tree.Unary and node.operator.kind in _KEEP_OPERAND_TYPE:
         return literal_kind(context, node.operand)
     if type(node) is tree.Block and len(node.statements) == 1:

@@ -11,8 +11,7 @@ from nadya.semantics.sources import GlobalName, Instance, method_names
 from nadya.semantics.templates import SELF, header_of
 from nadya.syntax import tree
 
-TRANSCENDENTALS = frozenset({"exp", "log", "sin", "cos", "tanh", "erf", "pow"})
-_LATER = TRANSCENDENTALS | {"Some", "None", "rtType", "rtTuple", "rtTupleType", "rtTensorType", "append"}
+_LATER = {"Some", "None", "rtType", "rtTuple", "rtTupleType", "rtTensorType", "append"}
 _DECLARED = (Kind.FUNCTION, Kind.STRUCT, Kind.REPORTED)
 _TRUTHS = ("true", "false")
 _HINTS = {

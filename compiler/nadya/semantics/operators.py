@@ -90,7 +90,8 @@ def apply(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.E
     if agreed is None:
         return context.invalid(span)
     element = BOOL if op in PREDICATES else element_of(agreed[0].type)
-    result = ir.Apply(with_rank(element, max([rank_of(operand.type) for operand in agreed])), span, op, agreed)
+    type_ = with_rank(element, max([rank_of(operand.type) for operand in agreed]))
+    result = ir.Apply(type_, span, op, agreed, False, context.scope_for(agreed[0]))
     return context.bind(result) if element is STRING else result
 
 

@@ -3,7 +3,7 @@
 from nadya.diagnostics.codes import Code
 from nadya.ir import nodes as ir
 from nadya.ir.types import UNKNOWN, Type
-from nadya.semantics import bindings, calls, control, literals, operators, places
+from nadya.semantics import bindings, calls, control, fast_math, literals, operators, places
 from nadya.semantics.attributes import read_loop_attributes
 from nadya.semantics.context import Context, Rule
 from nadya.semantics.ownership_builtins import OWNERSHIP_BUILTINS
@@ -21,7 +21,6 @@ _UNSUPPORTED: dict[type[tree.Node], str] = {
     tree.ListOf: "lists are",
     tree.Quote: "quotes are",
     tree.Splice: "splices are",
-    tree.FastMath: "fast-math scopes are",
 }
 _MISPLACED: dict[type[tree.Node], str] = {
     tree.Range: "a range is only allowed in an index",
@@ -90,4 +89,5 @@ RULES: dict[type[tree.Node], Rule] = {
     tree.Jump: control.check_jump,
     tree.Return: control.check_return,
     tree.Attributed: _check_attributed,
+    tree.FastMath: fast_math.check_scope,
 }

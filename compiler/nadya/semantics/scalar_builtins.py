@@ -43,8 +43,8 @@ def _select(context: Context, call: BuiltinCall) -> ir.Expr:
     if choices is None or condition.type is UNKNOWN:
         return context.invalid(call.span)
     operands = [hold(context, condition, since), *choices]
-    rank = max(rank_of(operand.type) for operand in operands)
-    return ir.Apply(with_rank(element_of(choices[0].type), rank), call.span, Op.SELECT, operands)
+    type_ = with_rank(element_of(choices[0].type), max(rank_of(operand.type) for operand in operands))
+    return ir.Apply(type_, call.span, Op.SELECT, operands, scope=context.scope_for(choices[0]))
 
 
 def _cast(context: Context, call: BuiltinCall) -> ir.Expr:
@@ -103,7 +103,8 @@ def _assert(context: Context, call: BuiltinCall) -> ir.Expr:
 
 SCALAR_BUILTINS = {
     **dict.fromkeys(("abs", "sqrt", "floor", "ceil", "round", "isNaN", "isInf"), Builtin(_maths, range(1, 2))),
-    **dict.fromkeys(("min", "max"), Builtin(_maths, range(2, 3))),
+    **dict.fromkeys(("exp", "log", "sin", "cos", "tanh", "erf"), Builtin(_maths, range(1, 2))),
+    **dict.fromkeys(("min", "max", "pow"), Builtin(_maths, range(2, 3))),
     "fma": Builtin(_maths, range(3, 4)),
     "select": Builtin(_select, range(3, 4)),
     **dict.fromkeys(("cast", "bitcast"), Builtin(_cast, range(1, 2), types=range(1, 2))),

@@ -171,7 +171,7 @@ def _reduce(context: Context, call: BuiltinCall) -> ir.Expr:
         keep = bool(known)
     element: Type = IDX if reduction is Reduction.ARG_MAX else element_of(operands[0].type)
     type_ = with_rank(element, rank if keep else 0 if axis is None else rank - 1)
-    return context.bind(ir.Reduce(type_, call.span, reduction, operands[0], axis, keep))
+    return context.bind(ir.Reduce(type_, call.span, reduction, operands[0], axis, keep, context.scope_for(operands[0])))
 
 
 def _matmul(context: Context, call: BuiltinCall) -> ir.Expr:

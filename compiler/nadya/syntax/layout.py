@@ -217,11 +217,23 @@ class _Layout:
             self._emit(token)
         elif word in ("opt", "noopt") and context.opener.kind != "_INDEX" and opens_scope(self.tokens, self.position):
             context.keyword = "opt"
+            self._join_hyphenated_names()
             self._emit(token, word)
         elif _CONTEXTUAL_WORDS[word] in (context.role, context.keyword) and self._follows_operand():
             self._emit(token, word)
         else:
             self._emit(token)
+
+    def _join_hyphenated_names(self) -> None:
+        """In the list after `opt`, `select-max` is one name."""
+        tokens, at = self.tokens, self.position + 2
+        while tokens[self.position + 1].kind == "[" and tokens[at].kind in ("NAME", ",", "-"):
+            name, token = tokens[at - 1 : at + 1]
+            if name.kind == "NAME" and name.end == token.start and token.kind != ",":
+                name.text, name.end = name.text + token.text, token.end
+                del tokens[at]
+            else:
+                at += 1
 
     def _on_header_keyword(self, token: Token) -> None:
         self.context.keyword = token.kind

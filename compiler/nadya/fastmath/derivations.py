@@ -1,0 +1,64 @@
+"""The record of how one expression was rewritten."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nadya.diagnostics.model import Span
+from nadya.fastmath.cost import Pace
+from nadya.fastmath.ranges import Range
+from nadya.fastmath.table import Need
+from nadya.ir import nodes as ir
+from nadya.ir.fast_math import FastScope, Rewrite
+from nadya.ir.terms import Position, Term
+from nadya.ir.types import Float
+from nadya.records import record
+
+
+class Input(NamedTuple):
+    span: Span
+    range: Range
+    pace: Pace
+    divides_often: bool
+
+
+class Step(NamedTuple):
+    """One rule of the table, or any regrouping of one sum or product."""
+
+    rewrite: Rewrite
+    position: Position
+    before: Term
+    after: Term
+    is_tested: bool = False
+    """Its condition is not proved, but tested before the loop."""
+
+
+class Withheld(NamedTuple):
+    rewrite: Rewrite
+    term: Term
+    reason: str
+    """With `{}` for the subject."""
+    subject: Term | None = None
+    need: Need | None = None
+
+
+@record
+class Derivation:
+    span: Span
+    scope: FastScope
+    number: Float
+    inputs: Sequence[Input]
+    before: Term
+    after: Term
+    steps: list[Step]
+    withheld: list[Withheld]
+
+
+@record
+class Log:
+    """What the rewriter did to one function."""
+
+    formulas: dict[ir.Formula, Derivation]
+    loops: list[tuple[ir.For, str]]
+    """Each loop with a reduction, and what keeps it in order, if anything does."""
+    fallbacks: set[Derivation]
+    """Those in the copy of a loop that runs when a test fails."""

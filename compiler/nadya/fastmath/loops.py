@@ -1,0 +1,132 @@
+"""What one loop changes, and whether anything but its reductions ties an iteration to the one before."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.ir.operations import Op
+from nadya.ir.types import Float, Scalar
+
+
+class Update(NamedTuple):
+    """`s <- s + e` or `s <- s * e`, where `e` may stand on both sides, or be subtracted."""
+
+    statement: ir.Assign
+    op: Op
+    operations: list[ir.Apply]
+    """From the value down to where it reads the total."""
+
+
+def as_update(statement: ir.Statement) -> Update | None:
+    if not (isinstance(statement, ir.Assign) and type(statement.place.type) is Float):
+        return None
+    value, place = statement.value, statement.place
+    if not isinstance(value, ir.Apply) or value.op not in (Op.ADD, Op.SUB, Op.MUL):
+        return None
+    ops = (Op.MUL,) if value.op is Op.MUL else (Op.ADD, Op.SUB)
+    parents: dict[ir.Expr, ir.Apply] = {}
+    pending: list[ir.Expr] = [value]
+    for node in pending:  # The list grows.
+        if isinstance(node, ir.Read) and node.place.local is place.local and walk.are_alike(node.place, place):
+            operations = [parents[node]]
+            while operations[-1] in parents:
+                operations.append(parents[operations[-1]])
+            return Update(statement, ops[0], operations[::-1])
+        if isinstance(node, ir.Apply) and node.op in ops:
+            pending += (operands := node.operands[: 1 if node.op is Op.SUB else 2])
+            parents |= dict.fromkeys(operands, node)
+    return None
+
+
+class LoopBody:
+    def __init__(self, loop: ir.For | ir.Loop) -> None:
+        self.loop, self.statements = loop, list(walk.statements(loop.body))
+        self.defined = {walk.defined_local(statement) for statement in (loop, *self.statements)}
+        self.is_innermost = not any(isinstance(s, ir.For | ir.Loop | ir.BlockedSum) for s in self.statements)
+
+    @cached_property
+    def mentions(self) -> dict[ir.Local, list[ir.Place]]:
+        found: dict[ir.Local, list[ir.Place]] = {}
+        for node in self._nodes():
+            if isinstance(node, ir.Place):
+                found.setdefault(node.local, []).append(node)
+        return found
+
+    @cached_property
+    def written(self) -> list[ir.Place]:
+        """All that is from outside, and that an iteration may change."""
+        changing = (ir.Assign, ir.Store, ir.Accumulate, ir.Resize, ir.Move, ir.Drop, ir.Duplicate)
+        places = [n.place for n in self._nodes() if isinstance(n, changing) or (type(n) is ir.Borrow and n.exclusive)]
+        return [place for place in places if place.local not in self.defined]
+
+    @cached_property
+    def changed(self) -> set[ir.Local | None]:
+        return self.defined | {place.local for place in self.written}
+
+    @cached_property
+    def may_end_early(self) -> bool:
+        inner_loops = [statement for statement in self.statements if isinstance(statement, ir.For | ir.Loop)]
+        inner = {statement for loop in inner_loops for statement in walk.statements(loop.body)}
+        return any(type(s) is ir.Return or (type(s) is ir.Break and s not in inner) for s in self.statements)
+
+    def is_invariant(self, node: walk.Node) -> bool:
+        return not any(isinstance(part, ir.Place) and part.local in self.changed for part in walk.descendants(node))
+
+    @cached_property
+    def reductions(self) -> list[list[Update]]:
+        """The updates of each float from outside that the loop touches in no other way."""
+        groups: dict[Hashable, list[Update]] = {}
+        for update in filter(None, map(as_update, self.statements)):
+            groups.setdefault(walk.structure(update.statement.place), []).append(update)
+        return [updates for updates in groups.values() if self._is_reduction(updates)]
+
+    def obstacle(self) -> str:
+        """What keeps its iterations from running side by side, apart from its reductions."""
+        if not (isinstance(self.loop, ir.For) and self.is_innermost):
+            return "it holds another loop" if isinstance(self.loop, ir.For) else "it is a `while` loop"
+        if self.may_end_early:
+            return "it may end early"
+        if any(isinstance(statement, ir.Print) for statement in self.statements):
+            return "it prints"
+        if self.loop.is_parallel or self.loop.hints.independent:
+            return ""
+        totals = {update.statement.place for updates in self.reductions for update in updates}
+        tied = next((place for place in self.written if place not in totals and not self._is_harmless(place)), None)
+        return f"an iteration may depend on an earlier one through `{tied}`" if tied else ""
+
+    def _nodes(self) -> Iterator[walk.Node]:
+        return (node for statement in self.statements for node in walk.descendants(statement))
+
+    def _is_reduction(self, updates: list[Update]) -> bool:
+        place = updates[0].statement.place
+        if place.local in self.defined or len({update.op for update in updates}) > 1:
+            return False
+        touching = [other for other in self.mentions[place.local] if not ir.are_other_fields(other.path, place.path)]
+        return len(touching) == 2 * len(updates) and all(map(self.is_invariant, place.steps))
+
+    def _is_harmless(self, place: ir.Place) -> bool:
+        """An element that is the iteration's own, or a scalar whose result no order of iterations can change."""
+        if not isinstance(place.type, Scalar):
+            return False
+        if place.is_view:
+            touching = [
+                other for other in self.mentions[place.local] if not ir.are_other_fields(other.path, place.path)
+            ]
+            return all(walk.are_alike(other, place) for other in touching) and self._follows_the_counter(place)
+        values = [s.value for s in self.statements if isinstance(s, ir.Assign) and s.place is place]
+        is_extreme = any(isinstance(value, ir.Apply) and value.op in (Op.MIN, Op.MAX) for value in values)
+        return bool(values) and not place.steps and (is_extreme or type(place.type) is not Float)
+
+    def _follows_the_counter(self, element: ir.Place) -> bool:
+        *outer, last = element.steps
+        varying = [part for part in walk.parts(last) if not self.is_invariant(part)]
+        if len(varying) != 1 or not all(map(self.is_invariant, outer)):
+            return False
+        index = varying[0]
+        while isinstance(index, ir.Apply) and index.op in (Op.ADD, Op.SUB):
+            index, *others = [operand for operand in index.operands if not self.is_invariant(operand)]
+            if others:
+                return False
+        return isinstance(index, ir.Read) and isinstance(self.loop, ir.For) and index.place.local is self.loop.variable
