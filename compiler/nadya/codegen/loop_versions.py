@@ -44,6 +44,7 @@ def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> Non
 def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> None:
     metadata = frame.module.add_metadata
     properties = [metadata(["llvm.loop.unroll.count", I32(hints.unroll)])] if hints.unroll else []
+    properties += [metadata(["llvm.loop.interleave.count", I32(hints.interleave)])] if hints.interleave else []
     # Asking for a width lets LLVM reorder float sums, so it is asked only where no iteration feeds another.
     if hints.vectorize == 1 or (hints.vectorize and hints.independent):
         properties.append(metadata(["llvm.loop.vectorize.width", I32(1 << hints.vectorize.bit_length() - 1)]))

@@ -452,6 +452,7 @@ class LoopHints(NamedTuple):
     """Subviews whose last axis the loop walks: it gets a version in which their elements are adjacent."""
     unroll: int = 0
     vectorize: int = 0
+    interleave: int = 0
 
 
 class Order(NamedTuple):

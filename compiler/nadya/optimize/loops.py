@@ -23,6 +23,10 @@ def rewrite_innermost(function: ir.Function, rewrite: Callable[[Innermost], list
     return walk.with_body(function, rewrite_block(function.body))
 
 
+def statements_in(loop: Innermost) -> list[ir.Statement]:
+    return list(walk.statements(loop.body)) if isinstance(loop, ir.For) else [loop]
+
+
 def changed_in(loop: Innermost) -> set[ir.Local]:
     """The locals that the loop defines or assigns. Writing an element does not change a tensor's local."""
     if isinstance(loop, ir.BlockedSum):

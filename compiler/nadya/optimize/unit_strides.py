@@ -7,7 +7,7 @@ for that case, which LLVM can vectorise.
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import Reference, Scalar
-from nadya.optimize.loops import Innermost, changed_in, rewrite_innermost
+from nadya.optimize.loops import Innermost, changed_in, rewrite_innermost, statements_in
 
 
 def mark_unit_strides(function: ir.Function) -> ir.Function:
@@ -18,7 +18,7 @@ def _mark(loop: Innermost) -> list[ir.Statement]:
     if loop.hints.cold:
         return [loop]
     changed = changed_in(loop)
-    statements = list(walk.statements(loop.body)) if isinstance(loop, ir.For) else [loop]
+    statements = statements_in(loop)
     if any(isinstance(statement, ir.Print) for statement in statements):
         return [loop]
     places = (node for statement in statements for node in walk.descendants(statement) if isinstance(node, ir.Place))
