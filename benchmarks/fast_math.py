@@ -163,5 +163,11 @@ if __name__ == "__main__":
         for kernel_name, size, found in time_kernels(chosen, number):
             ours = found.pop("Nadya")
             figures = [f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (ours, *found.values())]
-            cells = [kernel_name, f"f{8 * number().itemsize}", f"{size:,}", *figures, f"{ours / min(found.values()):.2f}"]
+            cells = [
+                kernel_name,
+                f"f{8 * number().itemsize}",
+                f"{size:,}",
+                *figures,
+                f"{ours / min(found.values()):.2f}",
+            ]
             print("|", " | ".join(cells), "|", flush=True)

@@ -12,7 +12,7 @@ from nadya.diagnostics.render import render_all
 from nadya.errors import RunError
 from nadya.fastmath.replay import replay
 from nadya.fastmath.scopes import rewrite_scopes
-from nadya.ide.names.unused import unused_names
+from nadya.ide.editor_diagnostics import editor_diagnostics
 from nadya.interpreter.machine import Machine
 from nadya.interpreter.values import Failure
 from nadya.ir import walk
@@ -44,7 +44,7 @@ def reports_of(text):
 
 def editor_reports_of(text):
     workspace = open_text(text)
-    return workspace.reports(PATH, unused_names(workspace, PATH))
+    return workspace.reports(PATH, editor_diagnostics(workspace, PATH))
 
 
 def rendered(text):

@@ -40,7 +40,7 @@ def test_the_docs_are_written_from_the_registry():
 @pytest.mark.parametrize("code", [code.value for code in Code if code is not Code.INTERNAL_ERROR])
 def test_each_code_has_a_wrong_and_a_right_program(code):
     explanation = explanations()[code]
-    reports = editor_reports_of if code == "unused-name" else reports_of
+    reports = editor_reports_of if code in ("unused-name", "strict-reduction") else reports_of
     assert [report.code for report in reports(explanation.wrong)] == [code]
     assert explanation.right and reports(explanation.right) == []
 

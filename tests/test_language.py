@@ -1,5 +1,7 @@
 """Every Markdown case, every example in the docs, and everything in examples/."""
 
+import re
+
 import pytest
 
 from cases import PATH, all_cases, write_files
@@ -11,7 +13,9 @@ def test_case(case, deep, tmp_path, monkeypatch):
     write_files(tmp_path, {**case.imported, PATH: case.text})
     monkeypatch.chdir(tmp_path)
     reports = sorted(
-        deep(editor_reports_of if "//~ unused-name" in case.text else reports_of, case.text),
+        deep(
+            editor_reports_of if re.search("//~ (unused-name|strict-reduction)", case.text) else reports_of, case.text
+        ),
         key=lambda report: report.file,
     )
     marks = sorted(case.marks("~"), key=lambda mark: mark[0])

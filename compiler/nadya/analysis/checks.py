@@ -160,7 +160,12 @@ def check_body(database: Database, body: Body) -> tuple[Diagnostic, ...]:
         return reachable_print(database, callee)
 
     shapes, summaries = shapes_of(database, body), summaries_for(database, body.calls)
-    return (*shapes.diagnostics, *check_ownership(body.function, shapes, summaries, find_print, database.poll))
+    found = (*shapes.diagnostics, *check_ownership(body.function, shapes, summaries, find_print, database.poll))
+    if not body.function.has_scopes:
+        return found
+    from nadya.fastmath.hazards import find_hazards  # Most programs need none of it.
+
+    return (*found, *find_hazards(body.function))
 
 
 def _called_at(database: Database, instance: Instance, call: Span) -> Findings:

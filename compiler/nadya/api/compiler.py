@@ -24,7 +24,6 @@ from nadya.semantics.templates import Header, header_of
 
 T = TypeVar("T")
 
-_LEVEL = 3
 _SIGNS_OF_RECURSION = ("RecursionError", "stack overflow")
 
 # A fork waits for any compilation to end, since the child would inherit its locks without the thread that holds them.
@@ -33,9 +32,11 @@ os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.releas
 
 
 class Compiler:
-    def __init__(self, path: str, text: str, threads: int | None, strict_fp: bool) -> None:
+    def __init__(
+        self, path: str, text: str, threads: int | None, strict_fp: bool, level: int = 3, use_cache: bool = True
+    ) -> None:
         self._path, self._text, self._threads, self._workspace = path, text, threads, Workspace()
-        self._strict_fp = strict_fp
+        self._strict_fp, self._level, self._use_cache = strict_fp, level, use_cache
 
     def check(self) -> tuple[str, list[Header]]:
         """The warnings as text, and the functions."""
@@ -109,11 +110,15 @@ class Compiler:
             raise TypeError(f"`{name}` cannot be called from Python: its result borrows from a copy of a tuple")
         sources = [(path, workspace.text(path)) for path in workspace.paths]
         links = [[found.target for found in file_imports(database, path)] for path in workspace.paths]
-        key = cache.cache_key("call", _LEVEL, self._strict_fp, sources, links, name, write_arguments(arguments), ranks)
-        if (code := cache.load(key)) is None:
+        key = cache.cache_key(
+            "call", self._level, self._strict_fp, sources, links, name, write_arguments(arguments), ranks
+        )
+        if (code := cache.load(key) if self._use_cache else None) is None:
             from nadya.compilation import compile_body
 
-            cache.store(key, code := compile_body(workspace, body, _LEVEL, self._strict_fp))
+            code = compile_body(workspace, body, self._level, self._strict_fp)
+            if self._use_cache:
+                cache.store(key, code)
         return Compiled(load_entry(code, self._threads), body.function.result.type)
 
     def _render_or_refuse(self, reports: list[Report]) -> str:

@@ -8,12 +8,12 @@ from nadya.diagnostics.render import printable
 from nadya.ide.annotations import Annotation, annotate
 
 
-def inspect(path: str, as_json: bool) -> int:
+def inspect(path: str, as_json: bool, strict_fp: bool) -> int:
     path, text = read_entry(path)
     workspace, _ = check_and_show(path, {path: text})
     if workspace is None:
         return ERRORS_IN_TEXT
-    annotations = annotate(workspace, path)
+    annotations = annotate(workspace, path, strict_fp)
     shown = (
         json.dumps([annotation._asdict() for annotation in annotations]) if as_json else _interleave(text, annotations)
     )

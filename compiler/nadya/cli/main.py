@@ -1,6 +1,7 @@
 """Reads the command line."""
 
 import argparse
+import contextlib
 import os
 import sys
 
@@ -8,7 +9,7 @@ import nadya
 from nadya.cli.process import finish_with, prepare_process
 from nadya.cli.terminal import WRONG_CALL, complain
 
-_LATER_COMMANDS = ("compile", "test", "fpcheck")
+_LATER_COMMANDS = ("compile", "test")
 
 
 def main() -> None:
@@ -35,7 +36,11 @@ def _dispatch(arguments: argparse.Namespace) -> int:
     if arguments.command == "inspect":
         from nadya.cli.inspect import inspect
 
-        return inspect(arguments.path, arguments.format == "json")
+        return inspect(arguments.path, arguments.format == "json", arguments.strict_fp)
+    if arguments.command == "fpcheck":
+        from nadya.cli.fpcheck import fpcheck
+
+        return fpcheck(arguments)
     from nadya.cli.run import interpret, run
 
     if arguments.interpret:
@@ -77,9 +82,12 @@ def _parse(words: list[str]) -> argparse.Namespace:
     run.add_argument("--interpret", action="store_true", help="use the reference interpreter")
     run.add_argument("--fp-seed", type=int, metavar="N", help="with --interpret: pick allowed rewrites at random")
     if words[:1] != ["run"]:  # A cached run has no time to build these.
-        inspect = commands.add_parser("inspect", parents=[shared], help="show lifetimes, copies and subview maps")
+        inspect = commands.add_parser(
+            "inspect", parents=[shared], help="show lifetimes, copies, subview maps and rewrites"
+        )
         inspect.add_argument("path", nargs="?", default=".", metavar="PATH", help="as for `run`")
         inspect.add_argument("--format", choices=("text", "json"), default="text", help="annotated source, or JSON")
+        _add_fpcheck(commands.add_parser("fpcheck", parents=[shared], help="measure the `opt:` scopes of a function"))
         fmt = commands.add_parser("fmt", help="format files in place")
         fmt.add_argument("paths", nargs="*", metavar="PATH", help="as for `check`")
         fmt.add_argument("--check", action="store_true", help="only list the files that would change")
@@ -94,6 +102,33 @@ def _parse(words: list[str]) -> argparse.Namespace:
     if rest:
         arguments.paths += rest  # Paths may stand on both sides of an option.
     return arguments
+
+
+def _add_fpcheck(command: argparse.ArgumentParser) -> None:
+    command.add_argument("path", nargs="?", default=".", metavar="PATH", help="as for `run`")
+    command.add_argument("--function", required=True, metavar="NAME", help="a top-level `fun` of that file")
+    command.add_argument(
+        "--range",
+        dest="ranges",
+        type=_named_range,
+        action="append",
+        default=[],
+        metavar="NAME=LOW:HIGH",
+        help="for a parameter or an extent; NAME=VALUE fixes it (default: from the function's asserts)",
+    )
+    command.add_argument("--size", type=_positive, metavar="N", help="every extent that the signature leaves open")
+    command.add_argument("--samples", type=_positive, metavar="N", help="default: up to 1000, in some seconds")
+    command.add_argument("--seed", type=_positive, default=1, metavar="N", help="for the samples (default 1)")
+    command.add_argument("--format", choices=("text", "json"), default="text", help="a report, or JSON")
+
+
+def _named_range(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, written = text.partition("=")
+    with contextlib.suppress(ValueError):
+        bounds = [float(bound) for bound in written.split(":", 1)]
+        if -float("inf") < bounds[0] <= bounds[-1] < float("inf"):
+            return name, (bounds[0], bounds[-1])
+    raise argparse.ArgumentTypeError(f"expected NAME=LOW:HIGH with finite numbers in order, found {text!r}")
 
 
 def _positive(text: str) -> int:

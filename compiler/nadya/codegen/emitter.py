@@ -10,6 +10,8 @@ from llvmlite import ir as llvm
 from nadya.codegen.folding import FoldingBuilder
 from nadya.codegen.layout import I1, I8, I32, I64, POINTER, Value, word
 
+_HOT_COUNT = 4096
+
 
 class Routine(NamedTuple):
     """A function of the run-time support, emitted into a module when it is first called."""
@@ -140,14 +142,19 @@ class Emitter(FoldingBuilder):
         self.position_at_end(after)
 
     @contextmanager
-    def count(self, times: Value, properties: Sequence[Value] = ()) -> Iterator[Value]:
-        """A loop from 0, with `llvm.loop` properties. `times` is unsigned."""
+    def count(self, times: Value, properties: Sequence[Value] = (), is_hot: bool = False) -> Iterator[Value]:
+        """A loop from 0, with `llvm.loop` properties. `times` is unsigned.
+
+        Unless it is told which loop is hot, LLVM gives as many registers to the remainder of a vector loop as to that.
+        """
         before, head, body, after = self.block, *(self.append_basic_block() for _ in range(3))
         self.branch(head)
         self.position_at_end(head)
         counter = self.phi(I64)
         counter.add_incoming(word(0), before)
-        self.cbranch(self.icmp_unsigned("<", counter, times), body, after)
+        test = self.cbranch(self.icmp_unsigned("<", counter, times), body, after)
+        if is_hot:
+            test.set_weights([_HOT_COUNT, 1])
         self.position_at_end(body)
         yield counter
         counter.add_incoming(self.add(counter, word(1), flags=["nuw"]), self.block)

@@ -31,7 +31,9 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
 
     if is_fast:
         for width, first, end in zip(order.widths, [word(0), *ends], ends):
-            with frame.count(frame.udiv(frame.sub(end, first), word(width)), frame.as_written()) as round_:
+            with frame.count(
+                frame.udiv(frame.sub(end, first), word(width)), frame.as_written(), is_hot=end is ends[0]
+            ) as round_:
                 start = frame.add(first, frame.mul(round_, word(width), flags=["nuw"]), flags=["nuw"])
                 with (
                     frame.independently(_as_one_vector(frame, width)) as properties,

@@ -15,7 +15,7 @@ from nadya.codegen.layout import POINTER, VOID, Value, llvm_type
 from nadya.codegen.loop_versions import emit_versions
 from nadya.codegen.sums import emit_blocked_sum
 from nadya.codegen.views import range_length
-from nadya.ir import failures
+from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.types import Buffer
 
@@ -147,7 +147,7 @@ class FunctionEmitter:
                 emit_in_lanes(frame, statement.order, length, iterate, is_fast)
                 return
             after = frame.append_basic_block()
-            with frame.count(length, properties) as counter:
+            with frame.count(length, properties, is_hot=is_fast and not walk.holds_loop(statement)) as counter:
                 iterate(counter, after)
             frame.branch(after)
             frame.position_at_end(after)

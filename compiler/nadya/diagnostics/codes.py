@@ -27,8 +27,14 @@ class Code(Enum):
     INTERNAL_ERROR = "internal-error"
     MISSING_MUT = "missing-mut"
     REPOINTED_BORROW = "repointed-borrow"
+    ENDANGERED_SUM = "endangered-sum"
+    ENDANGERED_COMPARISON = "endangered-comparison"
     UNUSED_NAME = "unused-name"
+    STRICT_REDUCTION = "strict-reduction"
 
     @property
     def severity(self) -> str:
-        return "warning" if self in (Code.MISSING_MUT, Code.REPOINTED_BORROW, Code.UNUSED_NAME) else "error"
+        return "warning" if self in _WARNINGS else "hint" if self is Code.STRICT_REDUCTION else "error"
+
+
+_WARNINGS = (Code.MISSING_MUT, Code.REPOINTED_BORROW, Code.ENDANGERED_SUM, Code.ENDANGERED_COMPARISON, Code.UNUSED_NAME)

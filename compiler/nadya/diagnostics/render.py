@@ -6,7 +6,7 @@ from functools import cache
 
 from nadya.diagnostics.model import Location, Report
 
-_COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;34", "title": "1"}
+_COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;34", "note": "1;34", "title": "1"}
 _LONGEST_EXCERPT = 160
 _CONTROL_CHARACTERS = dict.fromkeys([*range(9), *range(10, 32), *range(127, 160), 0x2028, 0x2029], " ")
 

@@ -6,16 +6,19 @@ from typing import NamedTuple
 from nadya.diagnostics.model import Span
 from nadya.fastmath.cost import Pace
 from nadya.fastmath.ranges import Range
-from nadya.fastmath.table import Need
 from nadya.ir import nodes as ir
 from nadya.ir.fast_math import FastScope, Rewrite
+from nadya.ir.operations import Op
 from nadya.ir.terms import Position, Term
 from nadya.ir.types import Float
 from nadya.records import record
 
 
 class Input(NamedTuple):
+    name: str
+    """If it is a variable."""
     span: Span
+    is_compound: bool
     range: Range
     pace: Pace
     divides_often: bool
@@ -38,7 +41,18 @@ class Withheld(NamedTuple):
     reason: str
     """With `{}` for the subject."""
     subject: Term | None = None
-    need: Need | None = None
+
+
+class Reduced(NamedTuple):
+    """A reduction in a scope."""
+
+    span: Span
+    scope: FastScope
+    name: str
+    op: Op
+    order: ir.Order | None
+    obstacle: str
+    """What keeps it from having lanes."""
 
 
 @record
@@ -58,7 +72,6 @@ class Log:
     """What the rewriter did to one function."""
 
     formulas: dict[ir.Formula, Derivation]
-    loops: list[tuple[ir.For, str]]
-    """Each loop with a reduction, and what keeps it in order, if anything does."""
+    reductions: list[Reduced]
     fallbacks: set[Derivation]
     """Those in the copy of a loop that runs when a test fails."""

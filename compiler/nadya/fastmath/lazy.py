@@ -12,10 +12,11 @@ import numpy as np
 
 from nadya.fastmath.bindings import unforced_bindings
 from nadya.fastmath.expression import Choices, Expression, identity_of
-from nadya.fastmath.loops import as_update
-from nadya.fastmath.totals import expose_totals, is_reorderable
+from nadya.fastmath.loops import as_update, is_reorderable
+from nadya.fastmath.totals import expose_totals
 from nadya.interpreter import reductions
 from nadya.interpreter.expressions import Frame
+from nadya.interpreter.heap import Budget
 from nadya.interpreter.machine import Machine
 from nadya.interpreter.values import Pointer, dtype_of
 from nadya.ir import nodes as ir
@@ -49,8 +50,10 @@ class _Updated(NamedTuple):
 
 
 class LazyMachine(Machine):
-    def __init__(self, program: ir.Program, write: Callable[[str], object], choices: Choices) -> None:
-        super().__init__(program := walk.map_functions(program, expose_totals), write)
+    def __init__(
+        self, program: ir.Program, write: Callable[[str], object], choices: Choices, budget: Budget | None = None
+    ) -> None:
+        super().__init__(program := walk.map_functions(program, expose_totals), write, budget)
         functions = (program.entry, *program.functions.values())
         self._choices, self._unforced = choices, {local for each in functions for local in unforced_bindings(each)}
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
+from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op
 from nadya.ir.types import Float, Scalar
 
@@ -40,11 +41,16 @@ def as_update(statement: ir.Statement) -> Update | None:
     return None
 
 
+def is_reorderable(update: Update) -> bool:
+    scope = update.operations[0].scope
+    return may_reorder(scope) and all(operation.scope == scope for operation in update.operations)
+
+
 class LoopBody:
     def __init__(self, loop: ir.For | ir.Loop) -> None:
         self.loop, self.statements = loop, list(walk.statements(loop.body))
         self.defined = {walk.defined_local(statement) for statement in (loop, *self.statements)}
-        self.is_innermost = not any(isinstance(s, ir.For | ir.Loop | ir.BlockedSum) for s in self.statements)
+        self.is_innermost = not walk.holds_loop(loop)
 
     @cached_property
     def mentions(self) -> dict[ir.Local, list[ir.Place]]:
@@ -67,9 +73,17 @@ class LoopBody:
 
     @cached_property
     def may_end_early(self) -> bool:
-        inner_loops = [statement for statement in self.statements if isinstance(statement, ir.For | ir.Loop)]
-        inner = {statement for loop in inner_loops for statement in walk.statements(loop.body)}
-        return any(type(s) is ir.Return or (type(s) is ir.Break and s not in inner) for s in self.statements)
+        return any(
+            type(s) is ir.Return or (type(s) is ir.Break and s not in self.in_inner_loops) for s in self.statements
+        )
+
+    @cached_property
+    def in_inner_loops(self) -> set[ir.Statement]:
+        inner: set[ir.Statement] = set()
+        for loop in self.statements:
+            if isinstance(loop, ir.For | ir.Loop) and loop not in inner:
+                inner.update(walk.statements(loop.body))
+        return inner
 
     def is_invariant(self, node: walk.Node) -> bool:
         return not any(isinstance(part, ir.Place) and part.local in self.changed for part in walk.descendants(node))
@@ -81,6 +95,19 @@ class LoopBody:
         for update in filter(None, map(as_update, self.statements)):
             groups.setdefault(walk.structure(update.statement.place), []).append(update)
         return [updates for updates in groups.values() if self._is_reduction(updates)]
+
+    def can_hold(self, updates: list[Update]) -> bool:
+        """Can a local stand in for the total? Every run of the loop must reach its place, and leave by the end."""
+        loop, place = self.loop, updates[0].statement.place
+        if not place.steps:
+            return True
+        if ir.ANY_SLOT in place.path or self.may_end_early or any(isinstance(s, ir.Print) for s in self.statements):
+            return False
+        if not place.is_view:
+            return True
+        is_certain = not any(isinstance(statement, ir.Continue | ir.Call) for statement in self.statements)
+        has_step = isinstance(loop, ir.For) and isinstance(loop.step, ir.Const) and bool(loop.step.value)
+        return is_certain and has_step and any(update.statement in _unconditional(loop.body) for update in updates)
 
     def obstacle(self) -> str:
         """What keeps its iterations from running side by side, apart from its reductions."""
@@ -130,3 +157,7 @@ class LoopBody:
             if others:
                 return False
         return isinstance(index, ir.Read) and isinstance(self.loop, ir.For) and index.place.local is self.loop.variable
+
+
+def _unconditional(block: ir.Block) -> list[ir.Statement]:
+    return [inner for s in block for inner in (_unconditional(s.body) if isinstance(s, ir.Scope) else [s])]

@@ -1,7 +1,10 @@
 """Chooses the order of a loop's reductions. It does not look at the CPU, so that every machine gives the same bits."""
 
+from collections.abc import Iterator
+
 from nadya.fastmath.cost import work_of
-from nadya.fastmath.loops import LoopBody
+from nadya.fastmath.derivations import Reduced
+from nadya.fastmath.loops import LoopBody, is_reorderable
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.operations import TRANSCENDENTALS
@@ -11,14 +14,9 @@ _VECTOR_BYTES = 32
 _ITERATIONS_PER_PIECE = 4096
 
 
-def choose_order(body: LoopBody, order: ir.Order, forks: bool) -> tuple[ir.Order, str]:
-    """Also gives what keeps the loop from having lanes, if anything does."""
-    obstacle, exposed = body.obstacle(), {local for local, _ in order.totals}
-    strict = [place for updates in body.reductions if (place := updates[0].statement.place).local not in exposed]
-    if strict and not obstacle:
-        obstacle = f"the updates of `{strict[0]}` must stay in order"
-    if obstacle:
-        return order._replace(grain=int(forks)), obstacle
+def choose_order(body: LoopBody, order: ir.Order, forks: bool) -> ir.Order:
+    if _obstacle(body, order):
+        return order._replace(grain=int(forks))
     nodes = [node for statement in body.statements for node in walk.descendants(statement)]
     ops = [node.op for node in nodes if isinstance(node, ir.Apply) and type(node.type) is Float]
     has_calls = any(isinstance(statement, ir.Call) for statement in body.statements)
@@ -27,7 +25,27 @@ def choose_order(body: LoopBody, order: ir.Order, forks: bool) -> tuple[ir.Order
     # The less an iteration does, the more it takes to hide an addition's latency. A transcendental is all latency.
     is_one_chain = has_calls or sum(op in TRANSCENDENTALS for op in ops) == 1
     vectors = 4 if is_one_chain else 8 if work <= 2 else 4 if work <= 8 else 2
-    lanes = _VECTOR_BYTES * 8 // max(32, *(local.type.bits for local in exposed if isinstance(local.type, Float)))
+    lanes = (
+        _VECTOR_BYTES * 8 // max(32, *(local.type.bits for local, _ in order.totals if isinstance(local.type, Float)))
+    )
     # A call may take any time, so even a few iterations are worth sharing out.
     grain = 0 if not forks else 1 if has_calls else _ITERATIONS_PER_PIECE
-    return order._replace(widths=(lanes * vectors, lanes), grain=grain), ""
+    return order._replace(widths=(lanes * vectors, lanes), grain=grain)
+
+
+def explain_order(body: LoopBody, order: ir.Order | None) -> Iterator[Reduced]:
+    """For each reduction in a scope, unless a loop inside this one has more to say of it."""
+    for updates in body.reductions:
+        first, scope = updates[0].statement, updates[0].operations[0].scope
+        if not scope or (first in body.in_inner_loops and not (order and order.grain)):
+            continue
+        obstacle = _obstacle(body, order) if all(map(is_reorderable, updates)) else "the scope does not list it"
+        yield Reduced(first.span, scope, str(first.place), updates[0].op, order, obstacle)
+
+
+def _obstacle(body: LoopBody, order: ir.Order | None) -> str:
+    exposed = {local for local, _ in order.totals} if order else set()
+    for updates in [updates for updates in body.reductions if updates[0].statement.place.local not in exposed][:1]:
+        why = "may not happen in every iteration" if all(map(is_reorderable, updates)) else "must stay in order"
+        return body.obstacle() or f"the updates of `{updates[0].statement.place}` {why}"
+    return body.obstacle()

@@ -19,7 +19,9 @@ from nadya.ir.terms import INPUT, Position, Term, chain_of, number, operation, s
 _Rewriting = Callable[[Term, Position], Term]
 
 _SIMPLIFYING = (*table.SHORTEN, *table.CANCEL, *table.SELECT_MAX, *table.DROP_NAN_CHECK, *table.APPROXIMATE)
+_SUMS = (Op.ADD, Op.SUB)
 _SUBTRACT = table.ADD_THE_NEGATION.backwards
+_MOST_FACTORS = 3
 _NOT_LISTED = "the scope does not list it"
 
 
@@ -87,11 +89,6 @@ class _Rewriter:
 
         return from_the_leaves
 
-    def in_parts(self, rewriting: _Rewriting, op: str, term: Term, at: Position) -> Term:
-        return (
-            self.in_operands(partial(self.in_parts, rewriting, op), term, at) if term.op == op else rewriting(term, at)
-        )
-
     def if_cheaper(self, attempt: Callable[[Term, Position], Term | None], term: Term, at: Position) -> Term:
         count = len(self.steps)
         result = attempt(term, at)
@@ -140,7 +137,7 @@ class _Rewriter:
     def fuse(self, term: Term, at: Position) -> Term:
         # The right product goes first, so that a chain from the left is fused all along.
         for side, rules in (1, table.FUSE[2:]), (0, table.FUSE[:2]):
-            if term.op in (Op.ADD, Op.SUB) and (product := term.operands[side]).op == Op.MUL:
+            if term.op in _SUMS and (product := term.operands[side]).op == Op.MUL:
                 if Rewrite.FMA not in self.allowed:
                     self._withhold(Rewrite.FMA, term, _NOT_LISTED)
                 elif self.costs.is_fusible(product) or self.costs.pace(term) is Pace.INVARIANT:
@@ -151,23 +148,33 @@ class _Rewriter:
 
     def arrange(self, term: Term, at: Position) -> Term:
         if term.op == Op.MUL:
-            return self.if_cheaper(self._reshape, self.in_parts(self.arrange, Op.MUL, term, at), at)
-        if term.op not in (Op.ADD, Op.SUB):
+            return self.if_cheaper(self._reshape, self._in_factors(term, at), at)
+        if term.op not in _SUMS:
             return self.in_operands(self.arrange, term, at)
-        term = self._as_sum(term, at)
-        while term.op in (Op.ADD, Op.SUB) and (factored := self.if_cheaper(self._factor, term, at)) is not term:
+        while term.op in _SUMS and (factored := self._factor(term, at)) is not term:
             term = factored
-        if term.op != Op.ADD:
-            return self.in_operands(self.arrange, term, at)
-        return self.if_cheaper(self._reshape, self.in_parts(self.arrange, Op.ADD, term, at), at)
+        if term.op not in _SUMS:
+            return self.arrange(term, at)
+        return self.if_cheaper(self._reshape, self._in_addends(term, at), at)
+
+    def _in_addends(self, term: Term, at: Position) -> Term:
+        if term.op not in _SUMS:
+            return self.arrange(term, at)
+        left, right = term.operands
+        in_right = self._in_addends if term.op == Op.ADD else self.arrange
+        return operation(term.op, self._in_addends(left, (*at, 0)), in_right(right, (*at, 1)))
+
+    def _in_factors(self, term: Term, at: Position) -> Term:
+        return self.in_operands(self._in_factors, term, at) if term.op == Op.MUL else self.arrange(term, at)
 
     def _as_sum(self, term: Term, at: Position) -> Term:
         term = self.apply(table.ADD_THE_NEGATION, term, at) or term
         return self.in_operands(self._as_sum, term, at) if term.op == Op.ADD else term
 
     def _reshape(self, term: Term, at: Position) -> Term | None:
+        term = self._as_sum(term, at)
         parts = chain_of(term, term.op)
-        if len(parts) < 3:
+        if len(parts) < 3 or term.op == Op.SUB:
             return None
         best = min(self._shapes(term.op, parts), key=self.costs.of)
         if Rewrite.REASSOCIATE not in self.allowed and self.costs.of(best) < self.costs.of(term):
@@ -193,15 +200,20 @@ class _Rewriter:
             yield reduce(join, level + carried)
             size = (size + 1) // 2 * (size > 2)
 
-    def _factor(self, term: Term, at: Position) -> Term | None:
-        """Take out the factor or divisor that the most addends share."""
-        if result := self.first_of(table.FACTOR, term, at):
+    def _factor(self, term: Term, at: Position) -> Term:
+        """Take out a factor or divisor that addends share, if that is cheaper. Those that most share are tried."""
+        if (result := self.if_cheaper(partial(self.first_of, table.FACTOR), term, at)) is not term:
             return result
-        addends = chain_of(term, Op.ADD)
-        counts = Counter(common for addend in addends for common in dict.fromkeys(_commons(addend)))
-        (op, common), count = max(counts.items(), key=lambda item: item[1], default=((Op.MUL, term), 0))
+        counts = Counter(common for addend in _addends(term) for common in dict.fromkeys(_commons(addend)))
+        for (op, common), count in counts.most_common(_MOST_FACTORS):
+            if count > 1 and (result := self.if_cheaper(partial(self._take_out, op, common), term, at)) is not term:
+                return result
+        return term
+
+    def _take_out(self, op: str, common: Term, term: Term, at: Position) -> Term | None:
+        addends = chain_of(term := self._as_sum(term, at), Op.ADD)
         chosen = sorted((addend for addend in addends if (op, common) in _commons(addend)), key=_is_negated)
-        if count < 2 or _is_negated(chosen[0]):
+        if len(chosen) < 2 or _is_negated(chosen[0]):
             return None
         if Rewrite.DISTRIBUTE not in self.allowed:
             self._withhold(Rewrite.DISTRIBUTE, term, _NOT_LISTED)
@@ -226,6 +238,13 @@ class _Rewriter:
         left = self._merge(factor, count - 1, pair.operands[0], (*at, 0))
         right = self._merge(factor, 1, pair.operands[1], (*at, 1))
         return left and right and self.first_of(table.FACTOR, operation(pair.op, left, right), at)
+
+
+def _addends(term: Term) -> list[Term]:
+    if term.op not in _SUMS:
+        return [term]
+    left, right = term.operands
+    return _addends(left) + (_addends(right) if term.op == Op.ADD else [right])
 
 
 def _is_negated(term: Term) -> bool:

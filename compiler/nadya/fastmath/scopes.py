@@ -14,7 +14,7 @@ from nadya.fastmath.cost import Pace
 from nadya.fastmath.derivations import Derivation, Input, Log
 from nadya.fastmath.facts import Facts, expanded, has_normal_reciprocal
 from nadya.fastmath.loops import LoopBody
-from nadya.fastmath.orders import choose_order
+from nadya.fastmath.orders import choose_order, explain_order
 from nadya.fastmath.rewriter import rewrite
 from nadya.fastmath.totals import expose_totals
 from nadya.ir import build, walk
@@ -127,8 +127,10 @@ class _Walker:
         self.facts.learn(loop)
         self.loop, self.tests = body, _Tests({}, {}) if body.is_innermost and isinstance(loop, ir.For) else None
         if isinstance(loop, ir.For) and loop.order:
-            order, obstacle = choose_order(body, loop.order, loop.is_parallel and not self.is_in_parallel)
-            self.log.loops.append((loop := walk.changed(loop, order=order), obstacle))
+            loop = walk.changed(
+                loop, order=choose_order(body, loop.order, loop.is_parallel and not self.is_in_parallel)
+            )
+        self.log.reductions += explain_order(body, loop.order if isinstance(loop, ir.For) else None)
         self.is_in_parallel |= isinstance(loop, ir.For) and loop.is_parallel
         versions: list[ir.Statement] = [walk.changed(loop, body=self.block(loop.body))]
         if self.tests and self.tests.divisors:
@@ -206,7 +208,10 @@ class _Walker:
         elif loop and loop.is_invariant(value) and not self._reads_captured(value):
             pace = Pace.INVARIANT
         divides_often = self.divisions[loop.loop if loop else None, local] > 1
-        return Input(written.span, self.facts.range_of(value), pace, divides_often)
+        is_named = isinstance(written, ir.Read) and not written.place.is_view and written.place.local.name
+        name = str(written.place) if is_named and isinstance(written, ir.Read) else ""
+        is_compound = isinstance(written, ir.Apply) and not written.op.isidentifier()
+        return Input(name, written.span, is_compound, self.facts.range_of(value), pace, divides_often)
 
     def _reads_captured(self, value: ir.Expr) -> bool:
         return any(isinstance(node, ir.Place) and node.local in self.captured for node in walk.descendants(value))

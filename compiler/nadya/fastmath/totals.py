@@ -3,10 +3,9 @@
 for k: c[i] <- c[i] + x[k]    =>    if (there is a k) { total = c[i]; for k: total <- total + x[k]; c[i] <- total }
 """
 
-from nadya.fastmath.loops import LoopBody, Update
+from nadya.fastmath.loops import LoopBody, is_reorderable
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op
 
 
@@ -23,7 +22,7 @@ def _loop(loop: ir.For) -> list[ir.Statement]:
     loop = _with_plain_updates(loop, shared) if shared else loop
     body, span = LoopBody(loop), loop.span
     reductions = [updates for updates in body.reductions if all(map(is_reorderable, updates))]
-    places = {u[0].statement.place: u[0].op for u in reductions if not u[0].statement.place.steps or _can_hold(body, u)}
+    places = {u[0].statement.place: u[0].op for u in reductions if body.can_hold(u)}
     assert shared <= {(place.local, place.path) for place in places}, "each thread needs its own totals"
     held = {place: ir.Local(str(place), place.type, ir.Role.TEMPORARY, span, True) for place in places if place.steps}
     totals = tuple((held.get(place, place.local), op) for place, op in places.items())
@@ -43,30 +42,6 @@ def _loop(loop: ir.For) -> list[ir.Statement]:
     # An element need not exist unless there is an iteration.
     assert isinstance(loop.step, ir.Const)
     return [ir.If(span, build.binary(Op.LT if int(loop.step.value) > 0 else Op.GT, loop.start, loop.stop), exposed, [])]
-
-
-def is_reorderable(update: Update) -> bool:
-    return all(
-        may_reorder(operation.scope) and operation.scope == update.operations[0].scope
-        for operation in update.operations
-    )
-
-
-def _can_hold(body: LoopBody, updates: list[Update]) -> bool:
-    """Would every run of the loop reach the place, and leave by its end?"""
-    loop, place = body.loop, updates[0].statement.place
-    assert isinstance(loop, ir.For)
-    if ir.ANY_SLOT in place.path or body.may_end_early or any(isinstance(s, ir.Print) for s in body.statements):
-        return False
-    if not place.is_view:
-        return True
-    is_certain = not any(isinstance(statement, ir.Continue | ir.Call) for statement in body.statements)
-    has_step = isinstance(loop.step, ir.Const) and bool(loop.step.value)
-    return is_certain and has_step and any(update.statement in _unconditional(loop.body) for update in updates)
-
-
-def _unconditional(block: ir.Block) -> list[ir.Statement]:
-    return [inner for s in block for inner in (_unconditional(s.body) if isinstance(s, ir.Scope) else [s])]
 
 
 def _with_plain_updates(loop: ir.For, totals: set[tuple[ir.Local, ir.Path]]) -> ir.For:

@@ -1,4 +1,4 @@
-"""What the compiler decided about each line: lifetimes, destruction points, copies, subview maps and loops."""
+"""What the compiler decided about each line: lifetimes, destructions, copies, subview maps, loops and rewrites."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -8,6 +8,7 @@ from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Span
 from nadya.ide.bodies import BodyFacts, Key, body_facts
 from nadya.ide.examples import shown_instances
+from nadya.ide.fast_math import accounts_of
 from nadya.ide.ownership.lifetimes import describe_lifetime, describe_summary
 from nadya.ide.ownership.memory import Destruction, memory_events
 from nadya.ide.ownership.subviews import describe_subview, origin_of, write_type, written_type
@@ -29,12 +30,13 @@ class Annotation(NamedTuple):
     message: str
 
 
-def annotate(workspace: Workspace, path: str) -> list[Annotation]:
+def annotate(workspace: Workspace, path: str, strict_fp: bool = False) -> list[Annotation]:
     """The file must have no errors."""
     database = workspace.database
     keys: list[Key] = [Script(path), *shown_instances(database, path)]
     annotators = [_Annotator(workspace, key, facts) for key in keys if (facts := body_facts(database, key))]
     found = {annotation: None for annotator in annotators for annotation in annotator.all()}
+    found |= {annotation: None for annotator in annotators if not strict_fp for annotation in annotator.rewrites()}
     return sorted((annotation for annotation in found if annotation.file == path), key=lambda a: (a.line, a.function))
 
 
@@ -62,6 +64,12 @@ class _Annotator:
             kind = "destruction" if isinstance(event, Destruction) else "elided-copy" if event.is_elided else "copy"
             at_end = isinstance(event, Destruction) and event.is_at_end
             yield self._at(event.span, kind, str(event.place), event.sentence, at_end)
+
+    def rewrites(self) -> Iterator[Annotation]:
+        for span, _, change, applied, withheld in accounts_of(self.workspace.database, self.key) or ():
+            heading = [f"`{change[0]}` is compiled as `{change[1]}`."] if change else []
+            for sentence in (*heading, *applied, *withheld):
+                yield self._at(span, "rewrite", "", sentence)
 
     def _at(self, span: Span, kind: str, name: str, message: str, at_end: bool = False) -> Annotation:
         where = self.workspace.locate(span)

@@ -10,6 +10,7 @@ from nadya.diagnostics.model import Location, Span
 from nadya.files import is_core
 from nadya.ide.bodies import BodyFacts, Key, body_at, body_facts, expression_types
 from nadya.ide.documentation import comment_of_line, describe_declaration, written_as
+from nadya.ide.fast_math import describe_scope
 from nadya.ide.markdown import code_block, join_paragraphs, prose
 from nadya.ide.names.resolution import Resolver, binding_of, module_file
 from nadya.ide.names.symbols import CALLED, Cursor, Kind, Occurrence, Symbol
@@ -38,8 +39,9 @@ def hover(workspace: Workspace, cursor: Cursor) -> Hover | None:
     name = resolver.index.at(cursor.offset)
     span, paragraphs = None, list[str]()
     with suppress(TooManyInstances):
+        span, paragraphs = describe_scope(workspace, key, cursor)
         # Just after a name, the cursor is on what follows if that is an expression's bracket.
-        if key and (name is None or _opens_bracket(workspace.database, cursor)):
+        if key and not span and (name is None or _opens_bracket(workspace.database, cursor)):
             span, paragraphs = _describe_expression(workspace.database, key, cursor)
         if name and not paragraphs:
             span, paragraphs = name.span(cursor.item), _describe_name(workspace, resolver, key, name)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Report
 from nadya.files import is_core, sources_by_folder
+from nadya.ide.editor_diagnostics import editor_diagnostics
 from nadya.ide.hover import hover
 from nadya.ide.names.symbols import Cursor
-from nadya.ide.names.unused import unused_names
 from nadya.limits import MAX_INDEXED_FILES
 
 _SAMPLE = "let mut t = tensor((2,), 0)\nlet a = &mut t[0:1]\nprint(t[t[1]] + a[0])\n"
@@ -65,7 +65,7 @@ class Session:
     def reports(self, path: str, with_unused: bool) -> list[Report]:
         if path not in self.workspace or is_core(path) or self.workspace.usual_path(path) != path:
             return []
-        return self.workspace.reports(path, unused_names(self.workspace, path) if with_unused else ())
+        return self.workspace.reports(path, editor_diagnostics(self.workspace, path, with_unused))
 
     # Indexing
 

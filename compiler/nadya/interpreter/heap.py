@@ -24,13 +24,13 @@ class Budget:
     """A step is one statement or a few elements, so it bounds memory as well as time."""
 
     def __init__(self, steps: float, poll: Callable[[], None]) -> None:
-        self._left, self._poll = steps, poll
-        self._until_poll = 0
+        self._steps, self._poll = steps, poll
+        self.spent = self._until_poll = 0
 
     def spend(self, steps: int, span: Span) -> None:
-        self._left -= steps
+        self.spent += steps
         self._until_poll -= steps
-        if self._left < 0:
+        if self.spent > self._steps:
             raise OverBudget(span)
         if self._until_poll < 0:
             self._until_poll = _STEPS_PER_POLL

@@ -47,6 +47,10 @@ def statements(block: ir.Block) -> Iterator[ir.Statement]:
             pending += reversed(getattr(statement, name))
 
 
+def holds_loop(loop: ir.For | ir.Loop) -> bool:
+    return any(isinstance(statement, ir.For | ir.Loop | ir.BlockedSum) for statement in statements(loop.body))
+
+
 def defined_local(statement: ir.Statement) -> ir.Local | None:
     if type(statement) is ir.Let:
         return statement.local

@@ -18,7 +18,7 @@ from nadya.native.jit import host_cpu
 _CHECKSUM_BYTES = 32
 _SUFFIX = ".nadya-code"
 _MOST_BYTES = 256 << 20
-_DECIDING_NO_CODE = ("__pycache__", "ide")
+_DECIDING_NO_CODE = ("__pycache__", "ide", "fpcheck")
 
 
 def cache_key(*parts: object) -> str:

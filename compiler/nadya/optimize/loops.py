@@ -16,7 +16,7 @@ def rewrite_innermost(function: ir.Function, rewrite: Callable[[Innermost], list
         return [new for statement in block for new in rewrite_statement(statement)]
 
     def rewrite_statement(statement: ir.Statement) -> list[ir.Statement]:
-        if isinstance(statement, ir.BlockedSum) or (isinstance(statement, ir.For) and not holds_loop(statement)):
+        if isinstance(statement, ir.BlockedSum) or (isinstance(statement, ir.For) and not walk.holds_loop(statement)):
             return rewrite(statement)
         return [walk.map_blocks(statement, rewrite_block)]
 
@@ -50,7 +50,3 @@ def is_invariant_base(place: ir.Place, changed: set[ir.Local]) -> bool:
             return False
         type_ = ir.type_after(step, type_)
     return True
-
-
-def holds_loop(loop: ir.For) -> bool:
-    return any(isinstance(statement, ir.For | ir.Loop | ir.BlockedSum) for statement in walk.statements(loop.body))

@@ -12,7 +12,6 @@ from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.types import IDX, U64, WIDE, WIDEST, Integer
 from nadya.optimize.loop_nests import NestBuilder
-from nadya.optimize.loops import holds_loop
 
 _Totals = dict[tuple[ir.Local, ir.Path], ir.Place]
 
@@ -47,7 +46,9 @@ def _loop(loop: ir.For, outer: _Totals | None) -> list[ir.Statement]:
     known = (outer or {}) | parts | in_order
     # Asking for a width would let LLVM reorder a float sum.
     adds_floats = loop.order or any(update.depends_on_order for update in walk.reductions_of(loop).values())
-    hints = loop.hints._replace(independent=not holds_loop(loop), vectorize=0 if adds_floats else loop.hints.vectorize)
+    hints = loop.hints._replace(
+        independent=not walk.holds_loop(loop), vectorize=0 if adds_floats else loop.hints.vectorize
+    )
     plain = walk.changed(loop, body=_block(loop.body, known), hints=hints, is_parallel=False)
     if forks:
         start, stop, step = map(nest.computed, (loop.start, loop.stop, loop.step))

@@ -6,7 +6,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.optimize.hoist_checks import hoist_checks
 from nadya.optimize.hoist_fields import hoist_fields
-from nadya.optimize.interleave import interleave_routines
+from nadya.optimize.interleave import interleave_chains
 from nadya.optimize.lower_parallel import lower_parallel
 from nadya.optimize.lower_tensors import lower_tensors
 from nadya.optimize.unit_strides import mark_unit_strides
@@ -21,7 +21,7 @@ def optimize(program: ir.Program, level: int, after_pass: Callable[[ir.Function]
         (lambda function: _rewrite_scopes(function, program), 0),
         (lower_parallel, 0),
         (hoist_fields, 2),
-        (interleave_routines, 2),
+        (interleave_chains, 2),
         (hoist_checks, 2),
         (mark_unit_strides, 2),
     ]

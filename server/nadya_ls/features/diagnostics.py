@@ -9,7 +9,11 @@ from nadya_ls.features.lenses import commands_as_actions
 from nadya_ls.features.registry import answers
 from nadya_ls.snapshot import Snapshot
 
-_SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
+_SEVERITIES = {
+    "error": types.DiagnosticSeverity.Error,
+    "warning": types.DiagnosticSeverity.Warning,
+    "hint": types.DiagnosticSeverity.Hint,
+}
 _QUICK_FIX = types.CodeActionKind.QuickFix
 
 

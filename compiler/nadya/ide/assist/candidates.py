@@ -37,6 +37,10 @@ def candidate_fixes(workspace: Workspace, diagnostic: Diagnostic) -> Iterator[Fi
             yield from _without_moves(workspace, notes)
         case Code.MOVE_OUT_OF_BORROW:
             yield from _without_moves(workspace, [span])
+        case Code.DATA_RACE if diagnostic.hint.startswith("allow that with `opt:`"):
+            for node in [node for node in nodes_at(workspace, span) if isinstance(node, tree.Assign)][-1:]:
+                value = span._replace(start=node.value.start, end=node.value.end)
+                yield enclosing("Allow any order with `opt:`", value, "opt:(", ")")._replace(is_risky=True)
         case Code.BORROW_CONFLICT:
             yield from _without_moves(workspace, [span])
             yield from _without_borrow(workspace, notes[0])

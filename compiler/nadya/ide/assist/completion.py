@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Span
+from nadya.fastmath.table import describe
 from nadya.ide.assist.modules import modules_under
 from nadya.ide.assist.receivers import receiver_type
 from nadya.ide.assist.signatures import calls_around
@@ -29,6 +31,7 @@ from nadya.ide.names.resolution import (
 from nadya.ide.names.symbols import Cursor, Kind, Occurrence, Role, Symbol
 from nadya.ide.ownership.subviews import written_type
 from nadya.ir import nodes as ir
+from nadya.ir.fast_math import Rewrite
 from nadya.ir.types import UNKNOWN, Struct
 from nadya.semantics.attributes import ATTRIBUTES
 from nadya.semantics.definitions import modules_in_scope
@@ -41,7 +44,8 @@ from nadya.syntax.tokens import KEYWORDS
 MOST_TOP_LEVEL_NAMES = 100
 
 _TYPES = (Kind.STRUCT, Kind.UNION, Kind.TYPE_PARAMETER, Kind.MODULE)
-_WORDS = sorted(KEYWORDS - {"_end_"} | {"from", "to", "step"})
+_WORDS = sorted(KEYWORDS - {"_end_"} | {"from", "to", "step", "opt", "noopt"})
+_IN_A_LIST_OF_REWRITES = re.compile(r"\bopt\[[\w\s,-]*$")
 
 
 class Other(Enum):
@@ -87,6 +91,8 @@ class _Completer:
     def candidates(self, line: str) -> list[Completion]:
         """`line` is what stands before the name."""
         name = self.name
+        if _IN_A_LIST_OF_REWRITES.search(line):  # Until its `:(` is typed, it parses as an index.
+            return [Completion(rewrite, Kind.ATTRIBUTE, "", describe(rewrite)[0]) for rewrite in Rewrite]
         match name.role:
             case Role.MEMBER:
                 return self._members()

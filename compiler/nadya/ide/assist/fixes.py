@@ -8,12 +8,13 @@ from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Location, Replacement, Report
 from nadya.ide.assist.candidates import candidate_fixes
+from nadya.ide.editor_diagnostics import editor_diagnostics
 from nadya.ide.names.rename import Refusal, rename
 from nadya.ide.names.symbols import Cursor
-from nadya.ide.names.unused import unused_names
 
 _MOST_DIAGNOSTICS = 8
 _NEVER_UNCOVERED = {code.value for code in (Code.SYNTAX, Code.IMPORT_ERROR, Code.UNSUPPORTED, Code.BORROW_OF_TEMPORARY)}
+_ALWAYS_WORKING = {Code.UNUSED_NAME.value, Code.STRICT_REDUCTION.value}
 _HIDING_NAMES = {code.value for code in (Code.SYNTAX, Code.IMPORT_ERROR, Code.UNKNOWN_NAME)}
 
 
@@ -28,15 +29,17 @@ class QuickFix(NamedTuple):
 def quick_fixes(workspace: Workspace, where: Location, with_unused: bool) -> list[QuickFix]:
     """For the diagnostics that touch a range. The likeliest for each comes first."""
     path, items = where.file, set(workspace.items_on(where.file, range(where.line, where.end_line + 1)))
-    unused = unused_names(workspace, path) if with_unused else []
-    diagnostics = [*file_findings(workspace.database, path).diagnostics, *unused]
+    diagnostics = [
+        *file_findings(workspace.database, path).diagnostics,
+        *editor_diagnostics(workspace, path, with_unused),
+    ]
     near = {workspace.report(found): found for found in diagnostics if found.span.item in items}
     touching = [report for report in near if report.location[1:3] <= where[3:] and where[1:3] <= report.location[3:]]
     # Trying a text may give items new identities, so nothing that holds one is needed after this.
     candidates = {report: _candidates(workspace, report, near[report]) for report in touching[:_MOST_DIAGNOSTICS]}
     offered = []
     for report, fixes in candidates.items():
-        working = list(fixes.values()) if report.code == Code.UNUSED_NAME.value else _working(workspace, report, fixes)
+        working = list(fixes.values()) if report.code in _ALWAYS_WORKING else _working(workspace, report, fixes)
         offered += [fix._replace(is_preferred=fix.is_preferred and len(working) == 1) for fix in working]
     return offered
 
