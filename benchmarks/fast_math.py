@@ -91,7 +91,20 @@ KERNELS = [
     ),
     *map(_function, ("exp", "tanh")),
 ]
-OTHERS = [*map(_function, ("log", "sin", "cos", "erf")), _elementwise("pow", "pow(v, y[i])", "pow(v, y[i])")]
+OTHERS = [
+    Kernel(
+        "sum of exp",
+        "let mut s : T = 0\n for (i from 0 to n) { out[i] <- exp(x[i])\n s <- s + out[i] }\n out[0] <- s",
+        "T s = 0; for (long i = 0; i < n; i++) { out[i] = exp(x[i]); s += out[i]; } out[0] = s;",
+    ),
+    Kernel(
+        "normalise",
+        "for (i from 0 to n) { out[i] <- x[i] / y[0] }",
+        "for (long i = 0; i < n; i++) out[i] = x[i] / y[0];",
+    ),
+    *map(_function, ("log", "sin", "cos", "erf")),
+    _elementwise("pow", "pow(v, y[i])", "pow(v, y[i])"),
+]
 
 _NADYA = """
 fun once(x : &tensor<T, 1>, y : &tensor<T, 1>, out : &mut tensor<T, 1>, n : idx) {{ opt: {{ {} }} }}

@@ -50,12 +50,12 @@ class Writer:
     def scope(self):
         roll = self.random.random()
         listed = ", ".join(self.random.sample(list(Rewrite), self.random.randint(1, 8)))
-        return "opt:" if roll < 0.6 else f"opt[{listed}]:" if roll < 0.85 else "noopt:"
+        return "opt:" if roll < 0.7 else f"opt[{listed}]:" if roll < 0.88 else "noopt:"
 
     def expression(self, names, size):
         choice, roll = self.random.choice, self.random.random()
         if not size:
-            return choice(names) if roll < 0.8 else f"({choice(_CONSTANTS)})"
+            return choice(names) if roll < 0.85 else f"({choice(_CONSTANTS)})"
         inner = partial(self.expression, names)
         if roll < 0.1:
             return f"{self.scope()}({inner(size)})"
@@ -70,8 +70,12 @@ class Writer:
             x = choice(names)
             test = choice([f"isNaN({inner(min(size - 1, 1))} + {x})", f"{x} != {x}", f"isNaN({x})"])
             return f"select({test}, {choice(names)}, {inner(size - 1)})"
+        if roll < 0.42 and size > 2:
+            shared, sign = choice(names), choice("+-")
+            form = choice(["{0} * {1} {3} {0} * {2}", "{1} * {0} {3} {2} * {0}", "{1} / {0} {3} {2} / {0}"])
+            return "(" + form.format(shared, inner(size - 3), inner(0), sign) + ")"
         left = self.random.randrange(size)
-        return f"({inner(left)} {choice('+++---****//')} {inner(size - 1 - left)})"
+        return f"({inner(left)} {choice('++++----*****/')} {inner(size - 1 - left)})"
 
     def function(self, name, type_):
         names, lines, size = ["a", "b", "c"], [], self.random.randint(2, 6)
@@ -90,7 +94,7 @@ class Writer:
         special = (math.nan, math.inf, 0.0, tiny / 4, tiny * 2.0 ** (1 - type_.precision), tiny, huge, huge / 3, 1.0)
         if is_wild and self.random.random() < 0.5:
             return self.random.choice(special) * self.random.choice((1, -1))
-        return self.random.uniform(-4, 4) * self.random.choice((1, 1, 1, 1e3, 1e-3))
+        return self.random.uniform(-4, 4) * self.random.choice((1, 1, 1, 1, 1, 1, 1e3, 1e-3))
 
     def arguments(self, type_, count):
         values = [dtype_of(type_).type(self.number(type_, count % 2)) for _ in range(3)]

@@ -170,6 +170,10 @@ class Emitter(FoldingBuilder):
         metadata = self.module.add_metadata
         return [metadata(["llvm.loop.vectorize.enable", I1(0)]), metadata(["llvm.loop.unroll.disable"])]
 
+    def interleaving(self, vectors: int) -> Value:
+        """A loop property. Asking for a width would let LLVM reorder float sums, and complain when it cannot comply."""
+        return self.module.add_metadata(["llvm.loop.interleave.count", I32(1 << vectors.bit_length() - 1)])
+
     def distinct_metadata(self) -> Value:
         return _DistinctNode(self.module, [], name=str(len(self.module.metadata)))
 

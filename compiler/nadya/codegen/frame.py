@@ -29,6 +29,7 @@ class Linkage(NamedTuple):
     locate: Callable[[Span], Location]
     evaluate: Callable[["Frame", ir.Expr], Value]
     run_routine: Callable[["Frame", Op, Float, list[Value]], Value]
+    vector_bits: int
 
 
 class Frame(Emitter):

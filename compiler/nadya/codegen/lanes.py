@@ -36,7 +36,9 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
             ) as round_:
                 start = frame.add(first, frame.mul(round_, word(width), flags=["nuw"]), flags=["nuw"])
                 with (
-                    frame.independently(_as_one_vector(frame, width)) as properties,
+                    frame.independently(
+                        _as_whole_vectors(frame, width * max(total.type.bits for total in totals))
+                    ) as properties,
                     frame.count(word(width), properties) as lane,
                 ):
                     iterate_on([total.lane(lane) for total in totals], frame.add(start, lane, flags=["nuw"]))
@@ -56,10 +58,15 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
             frame.define(total.local, total.combine(total.current(), total.folded()))
 
 
-def _as_one_vector(frame: Frame, width: int) -> list[Value]:
+def _as_whole_vectors(frame: Frame, bits: int) -> list[Value]:
+    """It is unrolled only once it has been vectorised, and then its lanes can stay in registers."""
     metadata = frame.module.add_metadata
-    counts = [metadata(["llvm.loop.vectorize.width", I32(width)]), metadata(["llvm.loop.interleave.count", I32(1)])]
-    return [*counts, metadata(["llvm.loop.unroll.disable"])]
+    afterwards = [metadata(["llvm.loop.isvectorized", I32(1)]), metadata(["llvm.loop.unroll.full"])]
+    unrolling = (
+        metadata(["llvm.loop.unroll.disable"]),
+        metadata(["llvm.loop.vectorize.followup_vectorized", *afterwards]),
+    )
+    return [frame.interleaving(max(1, bits // frame.linkage.vector_bits)), *unrolling]
 
 
 class _Total:

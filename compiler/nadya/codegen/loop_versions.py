@@ -8,7 +8,7 @@ from nadya.codegen.layout import I1, I32, Value, word
 from nadya.codegen.places import view_of
 from nadya.ir import build
 from nadya.ir import nodes as ir
-from nadya.ir.types import Tensor, target_of
+from nadya.ir.types import F32, Tensor, target_of
 
 EmitLoop = Callable[[Sequence[Value], bool], None]
 """Takes the properties of the innermost loop, and whether this is its fast version."""
@@ -44,10 +44,10 @@ def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> Non
 def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> None:
     metadata = frame.module.add_metadata
     properties = [metadata(["llvm.loop.unroll.count", I32(hints.unroll)])] if hints.unroll else []
-    properties += [metadata(["llvm.loop.interleave.count", I32(hints.interleave)])] if hints.interleave else []
-    # Asking for a width lets LLVM reorder float sums, so it is asked only where no iteration feeds another.
-    if hints.vectorize == 1 or (hints.vectorize and hints.independent):
-        properties.append(metadata(["llvm.loop.vectorize.width", I32(1 << hints.vectorize.bit_length() - 1)]))
+    if vectors := hints.vectorize * F32.bits // frame.linkage.vector_bits or hints.interleave:
+        properties.append(frame.interleaving(vectors))
+    if hints.vectorize == 1:
+        properties.append(metadata(["llvm.loop.vectorize.enable", I1(0)]))
     if hints.independent:
         with frame.independently(properties) as with_accesses:
             emit_loop(with_accesses, True)

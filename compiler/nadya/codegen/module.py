@@ -16,7 +16,7 @@ from nadya.codegen.thread_pool import emit_link
 from nadya.diagnostics.model import Location, Span
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.native.jit import target_machine
+from nadya.native.jit import target_machine, vector_bits
 
 
 def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
@@ -30,7 +30,7 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
 
     routines = Routines(unit, program.routine_of, emit)
     callees = ChainMap(dict(zip(program.functions, defined[1:])), routines)
-    linkage = Linkage(program, callees, _may_recurse(program), locate, evaluate, routines.run)
+    linkage = Linkage(program, callees, _may_recurse(program), locate, evaluate, routines.run, vector_bits())
     for function, definition in zip(functions, defined):
         emit(function, definition)
     routines.keep_vector_versions()

@@ -23,6 +23,11 @@ def host_cpu() -> tuple[str, str, str]:
     return binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
 
 
+def vector_bits() -> int:
+    features = host_cpu()[2].split(",")
+    return 512 if "+avx512f" in features else 256 if "+avx" in features else 128
+
+
 @cache
 def target_machine(level: int) -> Any:
     triple, name, features = host_cpu()

@@ -44,11 +44,7 @@ def _loop(loop: ir.For, outer: _Totals | None) -> list[ir.Statement]:
     totals = {key: nest.bind(_identity(update), mutable=True).place for key, update in updates.items()}
     parts = {key: chunk.bind(_identity(u), mutable=True).place for key, u in updates.items()} if forks else totals
     known = (outer or {}) | parts | in_order
-    # Asking for a width would let LLVM reorder a float sum.
-    adds_floats = loop.order or any(update.depends_on_order for update in walk.reductions_of(loop).values())
-    hints = loop.hints._replace(
-        independent=not walk.holds_loop(loop), vectorize=0 if adds_floats else loop.hints.vectorize
-    )
+    hints = loop.hints._replace(independent=not walk.holds_loop(loop))
     plain = walk.changed(loop, body=_block(loop.body, known), hints=hints, is_parallel=False)
     if forks:
         start, stop, step = map(nest.computed, (loop.start, loop.stop, loop.step))
