@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 EXTENSION := vscode-extension
 EDITORS := .editors
 
-.PHONY: demo docs test lint test-install test-editors vsix bench
+.PHONY: demo docs polynomials test lint test-install test-editors vsix bench
 
 demo: $(VENV)/installed
 	$(BIN)/nadya check examples/blur.ndy
@@ -36,10 +36,14 @@ test-install: $(VENV)/installed
 docs: $(VENV)/installed
 	$(BIN)/python -m nadya.diagnostics.explanations > docs/diagnostics.md
 
+polynomials: $(VENV)/installed
+	$(BIN)/python tools/fit_polynomials.py > compiler/nadya/core/Math/Polynomials.ndy
+
 bench: $(VENV)/installed
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m compileall -q compiler server
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/fast_math.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -162,7 +162,7 @@ def loop_program(seed, is_exact):
     fill = "(i * 7) % 5 - 2" if is_exact else "(i * 7919) % 1009 - 400"
     step, body = choice((1, 1, 2)), "\n".join(statements)
     sizes = writer.random.sample((0, 1, 7, 8, 33, 64, 75, 139, 300), 2) + [4500] * (is_parallel and seed % 8 == 0)
-    divisors = ("2", "-0.5") if is_exact else ("3", "0", "1e-3", "inf<{0}>()", "maxOf<{0}>()".format(type_))
+    divisors = ("2", "-0.5") if is_exact else ("3", "0", "1e-3", "inf<{0}>()", f"maxOf<{type_}>()")
     return f"""
 fun kernel(x : &tensor<{type_}, (n,)>, y : &tensor<{type_}, (n,)>, d : {type_}) {{
     let mut s : {type_}, t : {type_}, top : {type_}, product : {type_}, owner : {type_}, count = 1, 0, 0, 1, 2, 0

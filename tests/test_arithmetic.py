@@ -21,7 +21,7 @@ FLOATS = [F16, BF16, F32, F64]
 UNARY = {Op.NEG: "-a", Op.NOT: "!a", Op.INVERT: "~a"} | {
     op: f"{op}(a)" for op in (Op.ABS, Op.SQRT, Op.FLOOR, Op.CEIL, Op.ROUND, Op.IS_NAN, Op.IS_INF)
 }
-BINARY = {op: f"a {op} b" for op in Op if not op.value.isalpha() and op not in (*UNARY, Op.AND_THEN, Op.OR_ELSE)}
+BINARY = {op: f"a {op} b" for op in Op if not op.value[-1].isalpha() and op not in (*UNARY, Op.AND_THEN, Op.OR_ELSE)}
 SPELLINGS = UNARY | BINARY | {Op.MIN: "min(a, b)", Op.MAX: "max(a, b)", Op.FMA: "fma(a, b, c)"}
 
 

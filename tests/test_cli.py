@@ -278,3 +278,28 @@ def test_fmt_that_cannot_finish_leaves_the_file_whole():
     limited = subprocess.run(["sh", "-c", 'ulimit -f 1 && exec "$0" fmt', NADYA], capture_output=True, text=True)
     assert limited.returncode == 2 and "File too large" in limited.stderr
     assert Path("main.ndy").read_text() == text and os.listdir() == ["main.ndy"]
+
+
+RESIDUE = """fun residue(x : f64) -> f64 { opt:(x * x - (1.0 + 2.0 / 134217728.0)) }
+print(residue(1.0 + 1.0 / 134217728.0) > 0)
+"""
+
+
+def test_strict_fp_ignores_scopes_and_has_its_own_cache_entry():
+    assert [nadya("run", *flags, main=RESIDUE)[1] for flags in ([], ["--strict-fp"], [])] == [
+        "true\n",
+        "false\n",
+        "true\n",
+    ]
+    assert "rewrite: Applied `fma`" in nadya("inspect")[1] and "rewrite" not in nadya("inspect", "--strict-fp")[1]
+
+
+def test_seeds_show_that_a_result_depends_on_rewrites():
+    outputs = [nadya("run", "--interpret", "--fp-seed", str(seed), main=RESIDUE)[1] for seed in (1, 2, 3, 4, 5, 1)]
+    assert set(outputs) == {"true\n", "false\n"} and outputs[0] == outputs[-1]
+    assert nadya("run", "--fp-seed", "1") == (2, "", "nadya: `--fp-seed` needs `--interpret`\n")
+
+
+def test_a_loop_that_cannot_be_vectorised_compiles_quietly():
+    loop = "attr[Parallel, Vectorize : 8]\nfor (i from 0 to 99) t[i] <- 9 / t[i]"
+    assert nadya("run", main=f"let mut t = tensor((99,), 3)\n{loop}\nprint(t[0])") == (0, "3\n", "")

@@ -65,6 +65,24 @@ struct S {
         fun scale(&mut self) { for (i from 0 to size(self.t)) self.t[i] <- self.t[i] * self.by }
     }""",
     "dot product": "fun f(a : tensor<f32, 1>, b : tensor<f32, 1>) -> f32 { sum(a * b) }",
+    "transcendentals": """fun f(x : tensor<f32, 1>) -> tensor<f32, 1> {
+        exp(x) + log(x) + tanh(x) + erf(x) + pow(x, x) + cos(x)
+    }""",
+    "a sine that is nearly always near": "fun f(x : tensor<f32, 1>) -> tensor<f32, 1> { opt:(sin(x)) }",
+    "a product in lanes": """fun f(x : tensor<f32, (n,)>) -> f32 {
+        let mut p = 1.0f
+        for (i from 0 to n) p <- opt:(p * x[i])
+        p
+    }""",
+    "a product into an element": """fun f(p : &mut tensor<f32, (m,)>, x : tensor<f32, (m, n)>) {
+        attr[Parallel]
+        for (i from 0 to m) { for (j from 0 to n) {
+            p[i] <- opt:(p[i] * x[i, j])
+        } }
+    }""",
+    "a hoisted reciprocal": """fun f(x : &mut tensor<f32, (m, n)>, by : tensor<f32, (m,)>) {
+        opt: { for (i from 0 to m) { for (j from 0 to n) x[i, j] <- x[i, j] / by[i] } }
+    }""",
     "shifted subviews": "fun f(out : &mut tensor<f32, (n,)>, t : tensor<f32, 1>) { out[:] <- t[:n] * t[1:n + 1] }",
 }
 

@@ -111,7 +111,7 @@ def write_horner(coefficients: list[np.floating]) -> list[str]:
     *lower, top = [texts[at : at + 3] for at in range(0, len(texts), 3)]
     innermost = [top[0], f"fma({top[-1]}, x, {top[0]})", f"Self::degree2(x, {', '.join(top)})"][len(top) - 1]
     steps = [innermost, *(f"Self::degree3(x, {', '.join(three)}, rest)" for three in reversed(lower))]
-    return [*(f"let rest : T = {step}" for step in steps[:-1]), steps[-1]]
+    return [*(f"let rest{' : T' * (step == top[0])} = {step}" for step in steps[:-1]), steps[-1]]
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ import pytest
 from editor import Text
 from samples import GEOMETRY, IMPORT, LIBRARY
 
+from nadya.ir.fast_math import Rewrite
+
 POINT = GEOMETRY + "let mut p = Point::origin()\n"
 VECTOR = "module core::Vector\n" + GEOMETRY + "let points = core::Vector::new<Point>()\n"
 OF_A_POINT = ["x", "y", "norm", "shift"]
@@ -39,6 +41,8 @@ async def completions(editor, marked):
         ("module lib.$", ["geometry"]),
         ("module core::V$", ["Vector"]),
         ("attr[$", ["Parallel", "Unroll", "Vectorize", "Extern", "Test"]),
+        ("print(opt[fma, $])", list(Rewrite)),
+        ("print(opt[select-$]:(1.0))", list(Rewrite)),
         ("let $", ["mut"]),
         ("fun f($", []),
         ("// pri$", []),

@@ -133,7 +133,7 @@ def _write_verdict(allowed: dict[str, Any], samples: int) -> list[str]:
         causes = [*allowed["flaws"], *(f"on {_write_sample(sample)}" for sample in allowed["counterexamples"])]
         return ["Allowed: NO. This is a fault in the compiler; please report it.", *("  " + cause for cause in causes)]
     searched = allowed["found"] + allowed["undecided"]
-    cut = f"; the budget cut the search for the rest short" * bool(allowed["undecided"])
+    cut = "; the budget cut the search for the rest short" * bool(allowed["undecided"])
     return [
         "Allowed: yes, every compiled result",
         f"  Replayed against the table: rewrite steps {allowed['steps']}, reordered reductions {allowed['reductions']}",

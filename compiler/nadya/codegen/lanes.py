@@ -61,12 +61,9 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
 def _as_whole_vectors(frame: Frame, bits: int) -> list[Value]:
     """It is unrolled only once it has been vectorised, and then its lanes can stay in registers."""
     metadata = frame.module.add_metadata
-    afterwards = [metadata(["llvm.loop.isvectorized", I32(1)]), metadata(["llvm.loop.unroll.full"])]
-    unrolling = (
-        metadata(["llvm.loop.unroll.disable"]),
-        metadata(["llvm.loop.vectorize.followup_vectorized", *afterwards]),
-    )
-    return [frame.interleaving(max(1, bits // frame.linkage.vector_bits)), *unrolling]
+    afterwards = metadata(["llvm.loop.vectorize.followup_vectorized", metadata(["llvm.loop.isvectorized", I32(1)])])
+    vectors = max(1, bits // frame.linkage.vector_bits)
+    return [frame.interleaving(vectors), metadata(["llvm.loop.unroll.disable"]), afterwards]
 
 
 class _Total:

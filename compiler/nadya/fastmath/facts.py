@@ -32,6 +32,7 @@ class Facts:
         numbers = {local: constants.get(local) for local in function.constants}
         self._defined = {local: ranges.exactly(n) for local, n in numbers.items() if isinstance(n, int | float)}
         self._conditions: dict[ir.Local, ir.Expr] = {}
+        self._formulas: dict[ir.Formula, Range] = {}
         self._assumed: dict[ir.Local, Range] = {}
         self._undo: list[tuple[ir.Local, Range]] = []
 
@@ -46,7 +47,10 @@ class Facts:
             case ir.Extent() | ir.Length():
                 return Range(0, MAX_TENSOR_BYTES, False)
             case ir.Formula():
-                return ranges.range_of_term(value.term, list(map(self.range_of, value.inputs)), value.number)
+                if value not in self._formulas:
+                    inputs = list(map(self.range_of, value.inputs))
+                    self._formulas[value] = ranges.range_of_term(value.term, inputs, value.number)
+                return self._formulas[value]
             case ir.Apply(op=Op.CAST) if isinstance(element, Float):
                 return ranges.rounded(self.range_of(value.operands[0]), element)
             case ir.Apply(op=op) if op is not Op.BITCAST and isinstance(element, Float):
@@ -71,6 +75,7 @@ class Facts:
             counted = Range(start.low, stop.high - 1, False) if step.low > 0 else start.or_else(stop)
             self._define(statement.variable, counted._replace(least=0))
         elif isinstance(statement, ir.If):
+            self._learn_short_circuit(statement)
             for block, truth in (statement.then, False), (statement.otherwise, True):
                 if any(isinstance(inner, _JUMPS) for inner in block):
                     self.assume(statement.condition, truth)
@@ -87,6 +92,14 @@ class Facts:
         pending = [(condition, truth)]
         for _ in range(_MOST_CONDITIONS):
             pending += self._consequences(*pending.pop()) if pending else ()
+
+    def _learn_short_circuit(self, branch: ir.If) -> None:
+        """`a && b` is an `if` when `b` needs statements, and so is `a || b`."""
+        for op, (computed, decided) in zip((Op.AND, Op.OR), (walk.blocks(branch), walk.blocks(branch)[::-1])):
+            match [statement for statement in decided if isinstance(statement, ir.Let)]:
+                case [ir.Let(local=local, value=ir.Const(value=value))] if value is (op is Op.OR):
+                    for right in [s.value for s in computed if isinstance(s, ir.Let) and s.local is local]:
+                        self._conditions[local] = build.binary(op, branch.condition, right)
 
     def _define(self, local: ir.Local, found: Range) -> None:
         """A temporary may be defined in each of several branches."""

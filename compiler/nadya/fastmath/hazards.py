@@ -94,8 +94,7 @@ class _Compensations:
                 addends = [
                     (s, a) for s, a in _signed_parts(earlier, earlier.scope, sign) if not walk.are_alike(a, part)
                 ]
-                is_trivial = all(isinstance(addend, ir.Const) for _, addend in addends)
-                if not is_trivial and any((-s, walk.structure(addend)) in written for s, addend in addends):
+                if any((-s, walk.structure(addend)) in written for s, addend in addends):
                     undone.append(earlier)
         is_inline = len(parts) > 2 and any((-sign, key) in written for sign, key in written)
         return [earlier.span for earlier in undone if earlier.scope] if undone or is_inline else None
@@ -123,7 +122,11 @@ class _Comparisons:
             definition = _definition_in(statement)
             if definition and type(element_of(definition[0].type)) is Float:
                 local, self._values[local] = definition
-                sources = [*self._sources.get(local, ()), *self._reduced(statement), *self._sources_of(definition[1])]
+                sources = [
+                    *self._sources.get(local, ()),
+                    *self._reduced(statement),
+                    *self._sources_of(definition[1], local),
+                ]
                 self._sources[local] = list(dict.fromkeys(sources))[:_MOST_SOURCES]
 
     def _check(self, comparison: ir.Apply) -> Iterator[Diagnostic]:
@@ -143,8 +146,10 @@ class _Comparisons:
         elif isinstance(statement, ir.Accumulate) and statement.depends_on_order:
             yield _Source(statement.span, statement.op is Op.ADD and not self._is_positive(statement.value))
 
-    def _sources_of(self, value: ir.Expr, root: ir.Apply | None = None) -> Iterator[_Source]:
-        """`root` is the largest expression of the same scope around it."""
+    def _sources_of(
+        self, value: ir.Expr, total: ir.Local | None = None, root: ir.Apply | None = None
+    ) -> Iterator[_Source]:
+        """`total` is where the value goes, and `root` is the largest expression of the same scope around it."""
         if isinstance(value, ir.Read | ir.Move):
             yield from self._sources.get(value.place.local, ())
         elif isinstance(value, ir.Reduce):
@@ -154,9 +159,9 @@ class _Comparisons:
         elif isinstance(value, ir.Apply) and type(element_of(value.type)) is Float:
             root = root if root and root.scope == value.scope else value
             if value.scope and self._is_rewritable(value, value.scope):
-                yield _Source(root.span, value.op in _SUMS and not self._is_positive(value))
+                yield _Source(root.span, value.op in _SUMS and not self._is_positive(value, total))
             for operand in value.operands:
-                yield from self._sources_of(operand, root)
+                yield from self._sources_of(operand, total, root)
 
     def _seen_through(self, value: ir.Expr) -> ir.Expr:
         is_unforced = isinstance(value, ir.Read) and value.place.local in self._unforced

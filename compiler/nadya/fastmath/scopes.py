@@ -48,6 +48,7 @@ class _Walker:
         self.deferred: dict[ir.Local, ir.Expr] = {}
         """The values of the `let`s that are seen through, over operands that no longer change."""
         self.captured: set[ir.Local] = set()
+        self.cut: set[ir.Expr] = set()
         self.loop_of: dict[walk.Node, ir.Statement | None] = {}
         self.divisions: Counter[tuple[ir.Statement | None, ir.Local | None]] = Counter()
         self._survey(function.body, None)
@@ -101,8 +102,16 @@ class _Walker:
         return len(uses) == 1 or (is_product and all(use.op in (Op.ADD, Op.SUB) for use in uses))
 
     def _operations(self, value: ir.Expr, root: ir.Expr) -> int:
+        """Where there would be too many, the largest operand is cut off, to be a Formula of its own."""
         value = self._seen_through(value)
-        return 1 + sum(self._operations(part, root) for part in value.operands) if _joins(value, root) else 0
+        if not _joins(value, root) or (value in self.cut and value is not root):
+            return 0
+        counts = [self._operations(operand, root) for operand in value.operands]
+        while sum(counts) >= MAX_REWRITTEN_OPERATIONS:
+            at = counts.index(max(counts))
+            self.cut.add(self._seen_through(value.operands[at]))
+            counts[at] = 0
+        return 1 + sum(counts)
 
     def _seen_through(self, value: ir.Expr) -> ir.Expr:
         return self.deferred.get(value.place.local, value) if isinstance(value, ir.Read) else value
@@ -171,7 +180,8 @@ class _Walker:
             return walk.map_parts(value, self.part)
         type_, leaves = value.operands[-1].type, dict[Hashable, tuple[int, ir.Expr]]()
         assert isinstance(type_, Float)
-        term = self._term(value, value, leaves, MAX_REWRITTEN_OPERATIONS)[0]
+        self._operations(value, value)
+        term = self._term(value, value, leaves)
         written = [leaf for _, leaf in leaves.values()]
         inputs = list(map(self.expression, written))
         described = list(map(self._describe, written, inputs))
@@ -184,21 +194,14 @@ class _Walker:
         self.log.formulas[formula] = derivation
         return formula
 
-    def _term(
-        self, value: ir.Expr, root: ir.Expr, leaves: dict[Hashable, tuple[int, ir.Expr]], room: int
-    ) -> tuple[Term, int]:
-        """With the room that is left. What does not fit becomes an input, and so a Formula of its own."""
+    def _term(self, value: ir.Expr, root: ir.Expr, leaves: dict[Hashable, tuple[int, ir.Expr]]) -> Term:
         value = self._seen_through(value)
         if isinstance(value, ir.Const) and type(value.type) is Float:
-            return number(float(value.value)), room
-        if not (room and _joins(value, root)):
-            key = value if _joins(value, root) else walk.structure(value)
-            return Term(INPUT, (), leaves.setdefault(key, (len(leaves), value))[0]), room
-        operands, room = [], room - 1
-        for operand in value.operands:
-            term, room = self._term(operand, root, leaves, room)
-            operands.append(term)
-        return Term(value.op, tuple(operands)), room
+            return number(float(value.value))
+        if _joins(value, root) and (value is root or value not in self.cut):
+            return Term(value.op, tuple([self._term(operand, root, leaves) for operand in value.operands]))
+        key = value if value in self.cut else walk.structure(value)
+        return Term(INPUT, (), leaves.setdefault(key, (len(leaves), value))[0])
 
     def _describe(self, written: ir.Expr, value: ir.Expr) -> Input:
         local, loop = _local_in(written), self.loop

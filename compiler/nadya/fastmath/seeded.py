@@ -6,19 +6,20 @@ from typing import Any
 
 from nadya.fastmath import table
 from nadya.fastmath.expression import Expression
-from nadya.fastmath.table import Need, Rule
+from nadya.fastmath.table import Need
 from nadya.ir.terms import Position, Term, subterms, with_subterm
 
 _Plan = tuple[Term, list[tuple[Need, Term]]]
 """A rewritten term, and the conditions that its steps had."""
 
-_STEPS_PER_NODE = 6
+_STEPS_PER_OPERATION = 16
+_MOST_LONG_WALKS = 256
 _MOST_GROWTH = 3
 _LANES = (1, 1, 2, 3, 4, 8, 16, 64)
 
 
 class SeededChoices:
-    most_operations = 24
+    most_operations = 16
 
     def __init__(self, seed: int) -> None:
         self._random = random.Random(seed)
@@ -39,25 +40,23 @@ class SeededChoices:
     def _plan(self, expression: Expression) -> _Plan:
         """A random walk. The rules that no other can follow wait for its end, or they would cut most walks short."""
         term, conditions = expression.term, list[tuple[Need, Term]]()
-        size, rules = len(list(subterms(term))), table.rules_for(expression.allowed)
-        last = [rule for rule in rules if rule.rewrite in table.FINAL]
-        for usable, steps in ([rule for rule in rules if rule not in last], _STEPS_PER_NODE * size), (last, size // 2):
+        parts, rules = _operations(term), table.rules_for(expression.allowed)
+        size, last = len(parts), [rule for rule in rules if rule.rewrite in table.FINAL]
+        # Data with many equal values gives many terms, and each needs a plan.
+        longest = _STEPS_PER_OPERATION * size if len(self._plans) < _MOST_LONG_WALKS else size
+        for usable, steps in ([rule for rule in rules if rule not in last], longest), (last, 2 * size):
             for _ in range(self._random.randint(0, steps)):
-                options = _options(term, usable)
-                if not options:
-                    break
-                position, found = self._random.choice(options)
-                rewritten = with_subterm(term, position, found.result)
-                if len(list(subterms(rewritten))) <= _MOST_GROWTH * size and _hold(expression, found.conditions):
-                    term, conditions = rewritten, conditions + found.conditions
+                position, part = self._random.choice(parts or [((), term)])
+                options = [found for rule in usable if rule.before.op == part.op if (found := rule.match(part))]
+                if options and _hold(expression, (chosen := self._random.choice(options)).conditions):
+                    grown = _operations(rewritten := with_subterm(term, position, chosen.result))
+                    if len(grown) <= _MOST_GROWTH * size:
+                        term, parts, conditions = rewritten, grown, conditions + chosen.conditions
         return term, conditions
 
 
-def _options(term: Term, rules: list[Rule]) -> list[tuple[Position, table.Match]]:
-    parts = [(position, part) for position, part in subterms(term) if part.operands]
-    return [
-        (at, found) for at, part in parts for rule in rules if rule.before.op == part.op if (found := rule.match(part))
-    ]
+def _operations(term: Term) -> list[tuple[Position, Term]]:
+    return [(position, part) for position, part in subterms(term) if part.operands]
 
 
 def _hold(expression: Expression, conditions: list[tuple[Need, Term]]) -> bool:

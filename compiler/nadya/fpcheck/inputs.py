@@ -1,5 +1,6 @@
 """Random arguments for one function, in the ranges that its `assert`s or the user give."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from nadya.fastmath.facts import Facts
 from nadya.fastmath.ranges import Range
 from nadya.interpreter.values import dtype_of
-from nadya.ir import build
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.ir.floats import largest, smallest_normal
 from nadya.ir.types import (
@@ -72,7 +73,7 @@ class Inputs:
         self.domains = {p.name: self._domain(p) for p in self.parameters if p.name not in self._extent_names}
 
     def draw(self, random: np.random.Generator, size: int, is_wide: bool = False) -> list[Any]:
-        """A wide sample is spread evenly over the magnitudes, and may be at an end of its range."""
+        """A wide sample is spread evenly over the magnitudes, and a scalar may be at an end of its range."""
 
         def value_of(name: str, type_: Type, shape: tuple[int, ...]) -> Any:
             if isinstance(type_, Aggregate):
@@ -119,10 +120,11 @@ class Inputs:
 
 def _learn(facts: Facts, statement: ir.Statement) -> None:
     """Only an `assert` narrows the inputs: those that return early are inputs too."""
-    if isinstance(statement, ir.Scope):
-        for inner in statement.body:
-            _learn(facts, inner)
-    elif not isinstance(statement, ir.If) or any(type(s) is ir.Fail for s in (*statement.then, *statement.otherwise)):
+    for block in walk.blocks(statement):
+        with contextlib.nullcontext() if isinstance(statement, ir.Scope) else facts.block():
+            for inner in block:
+                _learn(facts, inner)
+    if not any(type(inner) is ir.Return for block in walk.blocks(statement) for inner in block):
         facts.learn(statement)
 
 
@@ -142,11 +144,11 @@ def _numbers(random: np.random.Generator, domain: Domain, type_: Type, shape: tu
         return np.asarray(random.integers(first, max(first, last), shape, dtype_of(type_), endpoint=True))
     low, high = (min(max(bound, -largest(type_)), largest(type_)) for bound in (low, high))
     share = random.random(shape)
-    values = low * (1 - share) + high * share
+    values: Any = low * (1 - share) + high * share
     biggest = max(-low, high, smallest_normal(type_))
     if is_wide:
         smallest = max(least, low, -high) or biggest / 2**_BINADES
         values = np.copysign(np.exp(random.uniform(math.log(min(smallest, biggest)), math.log(biggest), shape)), values)
-        values = np.where(random.random(shape) < 1 / 32, np.where(share < 0.5, low, high), values)
+        values = values if shape or random.random() > 1 / 16 else low if share < 0.5 else high
     values = np.copysign(np.maximum(np.abs(values), least), values).clip(low, high)
     return np.asarray(values).astype(dtype_of(type_))

@@ -1,7 +1,7 @@
 """Reductions and `matmul` as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from nadya.diagnostics.model import Span
 from nadya.ir import build, failures
@@ -12,6 +12,7 @@ from nadya.ir.types import BOOL, F64, IDX, Float, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
 
 _PACK_FROM_ROWS = 16
+_ELEMENTS_PER_RUN = 1 << 15
 _COMBINERS = {
     Reduction.SUM: Op.ADD,
     Reduction.MEAN: Op.ADD,
@@ -56,17 +57,38 @@ def lower_reduce(nest: NestBuilder, node: ir.Reduce) -> ir.Place:
 
 
 def _fold(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
-    span, type_ = node.span, element_of(node.operand.type)
+    type_ = element_of(node.operand.type)
     if node.reduction is Reduction.ARG_MAX:
         return _arg_max(nest, node, extents, element)
-    if _COMBINERS[node.reduction] is Op.ADD and isinstance(type_, Float) and not may_reorder(node.scope):
-        local, indices = build.temporary(type_, span), [build.temporary(IDX, span) for _ in extents]
-        nest.block.append(ir.BlockedSum(span, local, indices, extents, element([build.read(i, span) for i in indices])))
-        return _mean(build.read(local, span), extents) if node.reduction is Reduction.MEAN else build.read(local, span)
+    if _COMBINERS[node.reduction] is Op.ADD and isinstance(type_, Float):
+        # With 16 bits, a lane would stop growing after some hundred additions.
+        add_up = _sum_in_lanes if may_reorder(node.scope) and type_.bits > 16 else _blocked_sum
+        result = add_up(nest, node, extents, element)
+        return _mean(result, extents) if node.reduction is Reduction.MEAN else result
     total = nest.bind(_identity(node), mutable=True)
     with nest.loops(extents, independent=False) as at:
         nest.assign(total.place, _combined(node, total, element(at)))
-    return _mean(total, extents) if node.reduction is Reduction.MEAN else total
+    return total
+
+
+def _blocked_sum(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
+    span = node.span
+    local, indices = build.temporary(element_of(node.type), span), [build.temporary(IDX, span) for _ in extents]
+    nest.block.append(ir.BlockedSum(span, local, indices, extents, element([build.read(i, span) for i in indices])))
+    return build.read(local, span)
+
+
+def _sum_in_lanes(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
+    """The rewriter gives the innermost loop its lanes. Long rows are cut into runs, so that no lane grows long."""
+    run = build.index(_ELEMENTS_PER_RUN, node.span)
+    exact = partial(build.binary, proved=True)
+    total, runs = nest.bind(_identity(node), mutable=True), exact(Op.DIV, extents[-1], run)
+    with nest.loops([*extents[:-1], exact(Op.ADD, runs, build.index(1, node.span))], independent=False) as (*at, k):
+        first, part = nest.bind(exact(Op.MUL, k, run)), nest.bind(_identity(node), mutable=True)
+        with nest.loops([exact(Op.MIN, run, exact(Op.SUB, extents[-1], first))], independent=False) as (offset,):
+            nest.assign(part.place, _combined(node, part, element([*at, exact(Op.ADD, first, offset)])))
+        nest.assign(total.place, build.binary(Op.ADD, total, part))
+    return total
 
 
 def _combined(node: ir.Reduce, total: ir.Expr, element: ir.Expr) -> ir.Expr:
