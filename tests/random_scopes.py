@@ -1,8 +1,9 @@
-"""Random code in fast-math scopes, and what must hold of it. `python tests/random_scopes.py 10000` runs that many."""
+"""Random code in fast-math scopes, and what must hold of it. tests/README.md says how to run more."""
 
 import math
 import random
 import sys
+import warnings
 from collections import Counter
 from functools import partial
 
@@ -149,7 +150,7 @@ def loop_program(seed, is_exact):
     is_parallel = writer.random.random() < 0.35
     totals = ["s", "t", "pair[0]", "through"] + ["out[n]", "out[n]"] * (not is_parallel)
     forms = ["{0} <- {0} + ({1})", "{0} <- ({1}) + {0}", "if (i % 3 != 1) {0} <- {0} + ({1})"]
-    forms += [] if is_parallel else ["{0} <- {0} - ({1})", "let w = {1}\n{0} <- {0} + w - v"]
+    forms += [] if is_parallel else ["{0} <- {0} - ({1})", "let w = v + ({1})\n{0} <- {0} + w - v"]
     statements = [choice(forms).format(choice(totals), value()) for _ in range(writer.random.randint(1, 3))]
     others = [f"z[i] <- {value()}", "if (i % 7 == 3) continue", "count <- count + 1", "top <- max(top, v)"]
     others += ["product <- product * select(i % 29 == 0, -1, 1)", f"for (j from 0 to i % 3) {{ t <- t + ({value()}) }}"]
@@ -200,19 +201,15 @@ def check_loop(seed, levels=(0, 3)):
         assert len({outcome.output.replace("-0.0", "0.0") for outcome in outputs}) == 1, text
 
 
-def main(count, first=0):
-    tally = Counter()
-    for seed in range(first, first + count // BATCH):
-        check_expressions(seed, tally)
-    for seed in range(first, first + count // 10):
-        check_loop(seed)
-        tally["loops"] += 1
+def main(what, count, first=0):
+    tally, first = Counter(), int(first)
+    for seed in range(first, first + int(count) // (BATCH if what == "expressions" else 1)):
+        check_expressions(seed, tally) if what == "expressions" else check_loop(seed)
+        tally["seeds"] += 1
     print(*(f"{name}: {number}" for name, number in sorted(tally.items())), sep="\n")
 
 
 if __name__ == "__main__":
-    import warnings
-
     warnings.simplefilter("ignore", UserWarning)
     with np.errstate(all="ignore"):
-        call_on_deep_stack(lambda: main(*map(int, sys.argv[1:])))
+        call_on_deep_stack(lambda: main(*sys.argv[1:]))
