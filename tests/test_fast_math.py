@@ -120,6 +120,8 @@ TINY, ABOVE_ONE = 2.0**-53, 1 + 2.0**-30
         ("opt[reassociate]:(b + a + b)", (1, TINY, 0, 0), [1.0]),
         ("opt[reassociate, commute]:(b + a + b)", (1, TINY, 0, 0), [1.0, 1 + 2 * TINY]),
         ("let mut s = b\n opt[reassociate]: { s <- s + a\n s <- s + b }\n s", (1, TINY, 0, 0), [1.0, 1 + 2 * TINY]),
+        ("let mut s = -1.0\n s <- opt:(s + opt[commute]:(a * b))\n s", (0.1, 10, 0, 0), [0.0]),
+        ("let mut s = 0.0\n s <- opt[reassociate]:(s + a * b * a)\n s", (1e200, 1e-200, 0, 0), [1e200]),
         ("opt:(a + 0)", (-0.0, 0, 0, 0), [0.0, -0.0]),
         ("opt:(a * 0)", (-3, 0, 0, 0), [0.0, -0.0]),
         ("opt:(a * 0)", (math.inf, 0, 0, 0), [math.nan]),
@@ -205,6 +207,20 @@ def test_random_expressions(seed, deep):
 @pytest.mark.parametrize("seed", range(1, 15))
 def test_random_loops(seed, deep):
     deep(check_loop, seed)
+
+
+@pytest.mark.parametrize("update", ["s[0] <- opt:(s[0] - a)", "t[i, j] <- opt:(t[i, j] / s[0])"])
+def test_nothing_that_another_thread_may_write_is_touched_early(update):
+    text = f"""let mut s, t = (1.0, 1.0), tensor((4, 99), 1.0)
+    attr[Parallel]
+    for (i from 0 to 4) {{
+        for (j from 0 to 99) {{ if (i == 0) {update} }}
+        if (i == 0) s[0] <- 5
+    }}"""
+    function, log = rewrite(function_of(text + "\nt[0, 0]"))
+    assert not log.fallbacks and not any(
+        getattr(statement, "order", None) for statement in walk.statements(function.body)
+    )
 
 
 def test_a_parallel_sum_has_the_same_bits_on_any_threads():

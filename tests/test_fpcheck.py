@@ -21,7 +21,10 @@ fun total(t : &tensor<f32, (n,)>) -> f32 {
     for (i from 0 to n) s <- opt:(s + t[i])
     s
 }
-fun softmax(t : &mut tensor<f32>, unused : bool) { opt: { t <- exp(t) / sum(exp(t)) } }
+fun softmax(t : &mut tensor<f32>, unused : bool) {
+    assert(all(abs(t) < 20))
+    opt: { t <- exp(t) / sum(exp(t)) }
+}
 fun square(z : Pair, n : u8) -> Pair * u8 { (opt:(Pair(z.re * z.re - z.im * z.im, 2 * z.re * z.im)), n) }
 fun steps(t : tensor<f64, (n + 1, 2)>, n : idx) -> tensor<f64, 2> { print(n)
     t[1:] - t[:n] }
@@ -68,6 +71,7 @@ def test_a_parallel_reduction(run):
     ("arguments", "words"),
     [
         (["softmax", "--range", "t=-80:80", "--size", "9"], "t: from -80 to 80 (--range), shape (9,)"),
+        (["softmax", "--size", "3"], "t: from -20 to 20 (assert)"),
         (["square"], "Worst optimised input: z = ("),
         (["steps", "--size", "3", "--strict-fp"], "shape (4, 2)"),
     ],

@@ -12,6 +12,7 @@ from nadya.diagnostics.model import Item, Span
 from nadya.interpreter.machine import Machine
 from nadya.interpreter.values import OwnershipFault
 from nadya.ir import build, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.printer import print_function
 from nadya.ir.types import F32, IDX
@@ -104,7 +105,7 @@ def test_an_elementwise_expression_is_one_loop_without_temporaries():
     text = """fun f(out : &mut tensor<f32, 1>, a : tensor<f32, 1>, b : tensor<f32, 1>) {
         out <- select(a > b, sqrt(a * b), out - reverse(a, 0)) / sum(b * b) + tensor(shape(a), 1.0f)
     }"""
-    assert (count(text, ir.For), count(text, ir.Allocate)) == (1, 0)
+    assert (count(text, ir.For), count(text, low.Allocate)) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -118,13 +119,13 @@ def test_an_elementwise_expression_is_one_loop_without_temporaries():
     ],
 )
 def test_only_an_overlapping_store_needs_a_temporary(store, temporaries):
-    assert count(f"fun f(t : &mut tensor<f32, 1>, k : idx) {{ {store} }}", ir.Allocate) == temporaries
+    assert count(f"fun f(t : &mut tensor<f32, 1>, k : idx) {{ {store} }}", low.Allocate) == temporaries
 
 
 @pytest.mark.parametrize(("rest", "copies"), [("b", 0), ("a + b", 1)])
 def test_a_last_use_is_not_copied(rest, copies):
     text = f"fun f(mut a : tensor<f32, 1>) -> f32 {{\n let b = a\n sum({rest})\n}}"
-    assert count(text, ir.Allocate) == copies
+    assert count(text, low.Allocate) == copies
 
 
 def test_destruction_points():

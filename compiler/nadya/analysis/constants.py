@@ -47,7 +47,7 @@ def constant_value(database: Database, name: GlobalName) -> Evaluated:
     if type_.holds_borrow or type_.holds_drop:
         return Evaluated(None)  # Each use reports that.
     # Looking for a cycle first, among queries that have none, makes the error the same wherever checking starts.
-    if name in reachable(_needs(database, name), lambda key: _needs(database, key)):
+    if name in reachable(needs_in_full(database, name), lambda key: needs_in_full(database, key)):
         message = f"`{name.name}` is needed to compute itself"
         return Evaluated(None, Diagnostic(Code.COMPILE_TIME_ERROR, here, message))
     bodies: dict[Hashable, Body] = {key: body_of(database, key) for key in called_from(database, own.calls)}
@@ -83,7 +83,7 @@ def find_routine(op: Op, type_: Type) -> ir.Program:
     return routine_of(op, type_)
 
 
-def _needs(database: Database, key: BodyKey) -> list[BodyKey]:
+def needs_in_full(database: Database, key: BodyKey) -> list[BodyKey]:
     needs = needs_of(database, key)
     return [*needs.calls, *needs.constants]
 

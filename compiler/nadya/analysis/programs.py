@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
-from nadya.analysis.constants import find_routine, known_constants, runnable
-from nadya.analysis.reach import called_from
+from nadya.analysis.constants import constant_value, find_routine, known_constants, needs_in_full, runnable
+from nadya.analysis.reach import called_from, reachable
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.query.engine import Database
-from nadya.semantics.bodies import Body, body_of
+from nadya.semantics.bodies import Body, BodyKey, body_of
 from nadya.semantics.sources import GlobalName
 
 
@@ -23,8 +24,19 @@ def program_from(database: Database, entry: Body, strict_fp: bool = False) -> ir
         return program
     if strict_fp:
         return walk.map_functions(program, _without_scopes)
-    read = {name: local for body in bodies for name, local in body.constants.items()}
-    shared = {own: read[name] for own in entry.top_level if (name := GlobalName(own.span.item.path, own.name)) in read}
+    # A constant is computed strictly, so the top-level statements take those that went into one from there.
+    read: list[BodyKey] = [name for body in bodies for name in body.constants]
+    needed = set(reachable(read, partial(needs_in_full, database)))
+    names = {local: GlobalName(local.span.item.path, local.name) for local in entry.top_level}
+    shared = {
+        own: replace(own, role=ir.Role.CONSTANT)
+        for own, name in names.items()
+        if name in needed and not own.type.holds_drop
+    }
+    for own, constant in shared.items():
+        value = constant_value(database, names[own]).value
+        assert value is not None, "a constant without a value is an error"
+        constants[constant] = value
     program.entry = _with_constants(program.entry, shared)
     return program
 
@@ -38,7 +50,6 @@ def _without_scopes(function: ir.Function) -> ir.Function:
 
 
 def _with_constants(script: ir.Function, shared: dict[ir.Local, ir.Local]) -> ir.Function:
-    """A constant is computed strictly, and the top-level statements must see the same number as the functions."""
     body: list[ir.Statement] = []
     for statement in script.body:
         body.append(statement)

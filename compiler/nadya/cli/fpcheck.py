@@ -11,7 +11,6 @@ from nadya.analysis.constants import known_constants
 from nadya.cli.run import check_and_show, read_entry
 from nadya.cli.terminal import ERRORS_IN_TEXT, INTERNAL_ERROR, WRONG_CALL, complain, write_output
 from nadya.fastmath.allowed import Verdict
-from nadya.fastmath.facts import Facts
 from nadya.fpcheck.inputs import Inputs, Refusal
 from nadya.fpcheck.measure import Errors, Findings, measure
 from nadya.fpcheck.precise import BITS
@@ -29,8 +28,8 @@ def fpcheck(arguments: argparse.Namespace) -> int:
     options = Options(arguments.level, arguments.threads, arguments.strict_fp, not arguments.no_cache)
     try:
         subject = Subject(workspace, path, arguments.function, options)
-        facts = Facts(subject.body.function, known_constants(workspace.database, subject.body))
-        inputs = Inputs(subject.signature, subject.body.function, facts, dict(arguments.ranges), arguments.size)
+        constants = known_constants(workspace.database, subject.body)
+        inputs = Inputs(subject.signature, subject.body.function, constants, dict(arguments.ranges), arguments.size)
         subject.prepare()
         findings = measure(subject, inputs, arguments.samples, arguments.seed)
         speed = measure_speed(subject, inputs, findings.samples, may_grow=arguments.size is None)

@@ -13,6 +13,7 @@ from nadya.codegen.layout import BUFFER, I1, I8, I32, Value, llvm_type, word
 from nadya.codegen.text_runtime import JOIN, TAKE_TEXT
 from nadya.codegen.views import check_shape, element_count
 from nadya.ir import failures
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.terms import fold
@@ -88,7 +89,7 @@ def _apply_to_strings(frame: Frame, expr: ir.Apply) -> Value:
     return frame.zext(frame.select(frame.equal(order, 0), by_length, by_bytes), I8)
 
 
-def _formula(frame: Frame, expr: ir.Formula) -> Value:
+def _formula(frame: Frame, expr: low.Formula) -> Value:
     return fold(
         expr.term,
         [evaluate(frame, value) for value in expr.inputs],
@@ -102,7 +103,7 @@ def _format(frame: Frame, expr: ir.Format) -> Value:
     return ownership.checked_string(frame, frame.run(TAKE_TEXT, frame.context), expr.span)
 
 
-def _allocate(frame: Frame, expr: ir.Allocate) -> Value:
+def _allocate(frame: Frame, expr: low.Allocate) -> Value:
     assert isinstance(expr.type, Tensor)
     extents, item_size = [evaluate(frame, extent) for extent in expr.extents], expr.type.element.bits // 8
     check_shape(frame, extents, item_size, expr.span)
@@ -117,7 +118,7 @@ def _allocate(frame: Frame, expr: ir.Allocate) -> Value:
     return frame.pack(llvm_type(expr.type), [data, *extents])
 
 
-def _succeeds(frame: Frame, expr: ir.Succeeds) -> Value:
+def _succeeds(frame: Frame, expr: low.Succeeds) -> Value:
     with frame.trying() as succeeded:
         for trial in expr.trials:
             value = evaluate(frame, trial)
@@ -138,7 +139,7 @@ _RULES: dict[type[ir.Expr], Callable[[Frame, Any], Value]] = {
     ir.Apply: _apply,
     ir.MakeTuple: _aggregate,
     ir.Format: _format,
-    ir.Formula: _formula,
-    ir.Allocate: _allocate,
-    ir.Succeeds: _succeeds,
+    low.Formula: _formula,
+    low.Allocate: _allocate,
+    low.Succeeds: _succeeds,
 }

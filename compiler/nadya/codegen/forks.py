@@ -9,12 +9,13 @@ from nadya.codegen.frame import Frame, needing_no_slot
 from nadya.codegen.layout import I32, Value, llvm_type, word
 from nadya.codegen.thread_pool import FORK, TASK_PARAMETERS, divide_up, locked
 from nadya.ir import build, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import MOST_PIECES
 from nadya.ir.types import Float, Tensor
 
 
-def emit_fork(frame: Frame, fork: ir.Fork, bounds: list[Value], emit_block: Callable[[Frame, ir.Block], None]) -> None:
+def emit_fork(frame: Frame, fork: low.Fork, bounds: list[Value], emit_block: Callable[[Frame, ir.Block], None]) -> None:
     """`bounds` are the start, stop, step and count. With an `order`, the pool shares out whole pieces."""
     copied, shared = _captures(fork)
     totals = dict(fork.order.totals) if fork.order else {}
@@ -70,7 +71,7 @@ def _pieces(frame: Frame, count: Value, grain: int) -> tuple[Value, Value]:
     return size, frame.select(frame.equal(count, 0), count, divide_up(frame, count, size))
 
 
-def _captures(fork: ir.Fork) -> tuple[list[ir.Local], list[ir.Local]]:
+def _captures(fork: low.Fork) -> tuple[list[ir.Local], list[ir.Local]]:
     """The outer locals that each chunk gets its own bits of, and those that it needs the address of.
 
     The race check lets no iteration replace what an outer local owns, so only a scalar in one can change.
@@ -78,7 +79,7 @@ def _captures(fork: ir.Fork) -> tuple[list[ir.Local], list[ir.Local]]:
     statements = list(walk.statements([*fork.body, *fork.merge]))
     defined = {fork.first, fork.end, *map(walk.defined_local, statements)}
     defined.update(
-        index for statement in statements if isinstance(statement, ir.BlockedSum) for index in statement.indices
+        index for statement in statements if isinstance(statement, low.BlockedSum) for index in statement.indices
     )
     defined.update(local for local, _ in (fork.order.totals if fork.order else ()))
     is_shared: dict[ir.Local, bool] = {}

@@ -16,6 +16,7 @@ from nadya.codegen.loop_versions import emit_versions
 from nadya.codegen.sums import emit_blocked_sum
 from nadya.codegen.views import range_length
 from nadya.ir import failures, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.types import Buffer
 
@@ -85,7 +86,7 @@ class FunctionEmitter:
                 are_equal, statement.span, failures.wrong_shape(statement.subject, len(actual)), *actual, *declared
             )
 
-    def check(self, statement: ir.Check) -> None:
+    def check(self, statement: low.Check) -> None:
         frame = self.frame
         values = [frame.evaluate(value) for value in statement.values]
         frame.check(frame.evaluate_condition(statement.condition), statement.span, statement.message, *values)
@@ -120,7 +121,7 @@ class FunctionEmitter:
         self._body(statement.body, head, after)
         frame.position_at_end(after)
 
-    def _bounds(self, statement: ir.For | ir.Fork) -> list[Value]:
+    def _bounds(self, statement: ir.For | low.Fork) -> list[Value]:
         """The start, stop, step and count."""
         frame = self.frame
         start, stop, step = [frame.evaluate(bound) for bound in (statement.start, statement.stop, statement.step)]
@@ -128,7 +129,7 @@ class FunctionEmitter:
             frame.check(frame.unequal(step, 0), statement.step.span, failures.ZERO_STEP)
         return [start, stop, step, range_length(frame, start, stop, step)]
 
-    def fork(self, statement: ir.Fork) -> None:
+    def fork(self, statement: low.Fork) -> None:
         emit_fork(
             self.frame, statement, self._bounds(statement), lambda frame, block: FunctionEmitter(frame).block(block)
         )
@@ -175,17 +176,17 @@ _RULES: dict[type[ir.Statement], Callable[[FunctionEmitter, Any], object]] = {
     ir.Drop: FunctionEmitter.drop,
     ir.Call: FunctionEmitter.call,
     ir.ExpectShape: FunctionEmitter.expect_shape,
-    ir.Check: FunctionEmitter.check,
+    low.Check: FunctionEmitter.check,
     ir.Print: FunctionEmitter.print,
     ir.Fail: FunctionEmitter.fail,
     ir.If: FunctionEmitter.branch,
     ir.Loop: FunctionEmitter.loop,
-    ir.Fork: FunctionEmitter.fork,
+    low.Fork: FunctionEmitter.fork,
     ir.Resize: FunctionEmitter.resize,
     ir.For: FunctionEmitter.count,
     ir.Break: FunctionEmitter.jump,
     ir.Continue: FunctionEmitter.jump,
     ir.Scope: lambda emitter, statement: emitter.block(statement.body),
     ir.Return: lambda emitter, _: emitter.frame.ret(runtime.OK),
-    ir.BlockedSum: lambda emitter, statement: emit_blocked_sum(emitter.frame, statement),
+    low.BlockedSum: lambda emitter, statement: emit_blocked_sum(emitter.frame, statement),
 }

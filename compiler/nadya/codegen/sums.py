@@ -11,14 +11,14 @@ from nadya.codegen.emitter import Emitter, Routine
 from nadya.codegen.frame import Frame
 from nadya.codegen.layout import I1, I64, POINTER, VOID, Value, llvm_type, word
 from nadya.codegen.loop_versions import emit_versions
-from nadya.ir import nodes as ir
+from nadya.ir import lowered as low
 from nadya.ir.operations import SUM_BLOCK, SUM_LANES, Op
 from nadya.ir.types import Float
 
 _LEVELS = 64
 
 
-def emit_blocked_sum(frame: Frame, node: ir.BlockedSum) -> None:
+def emit_blocked_sum(frame: Frame, node: low.BlockedSum) -> None:
     type_ = node.result.type
     assert isinstance(type_, Float)
     number = llvm_type(type_)

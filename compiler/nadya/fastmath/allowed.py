@@ -79,8 +79,9 @@ class _Search:
         elements = [self._round_scalar(expression._replace(inputs=each)) for each in zip(*(a.flat for a in arrays))]
         return np.array(elements, np.asarray(expression.evaluate(expression.term)).dtype).reshape(arrays[0].shape)
 
-    def deal(self, count: int) -> Sequence[Sequence[int]]:
-        return [range(count)]
+    def deal(self, count: int, will_commute: bool) -> Sequence[Sequence[int]]:
+        left = list(range(count))
+        return [left if will_commute else [left.pop(self._pick(len(left))) for _ in range(count)]]
 
     def note_a_cut(self) -> None:
         self.is_complete = False
@@ -91,5 +92,8 @@ class _Search:
             self._reachable[key] = reachable_values(expression, self._budget.forms)
         values, is_complete = self._reachable[key]
         self.is_complete &= is_complete
-        self._counts.append(len(values))
-        return values[self._picks[len(self._counts) - 1] if len(self._counts) <= len(self._picks) else 0]
+        return values[self._pick(len(values))]
+
+    def _pick(self, count: int) -> int:
+        self._counts.append(count)
+        return self._picks[len(self._counts) - 1] if len(self._counts) <= len(self._picks) else 0

@@ -17,21 +17,24 @@ def unforced_bindings(function: ir.Function) -> dict[ir.Local, list[ir.Apply]]:
     """
     made: dict[ir.Local, ir.Apply] = {}
     operations: dict[ir.Local, list[ir.Apply]] = {}
-    mentions: Counter[ir.Local | None] = Counter([function.result])
+    forced = {function.result}
     for statement in walk.statements(function.body):
-        mentions[walk.defined_local(statement)] += 1
-        is_scalar = isinstance(statement, ir.Let) and type(statement.local.type) is Float
-        if is_scalar and isinstance(statement, ir.Let) and isinstance(statement.value, ir.Apply):
-            made[statement.local] = statement.value
+        local, value = walk.defined_local(statement), statement.value if isinstance(statement, ir.Let) else None
+        # The two versions of a loop share its `let`s. A temporary that gets a value in each branch is forced.
+        if local and not (isinstance(value, ir.Apply) and made.setdefault(local, value) is value):
+            forced.add(local)
+        mentions: Counter[ir.Local] = Counter()
         for node in walk.descendants(statement):
             if isinstance(node, ir.Place):
                 mentions[node.local] += 1
             elif isinstance(node, ir.Apply) and node.op in ARITHMETIC and type(node.type) is Float:
-                for local in [operand.place.local for operand in node.operands if isinstance(operand, ir.Read)]:
-                    operations.setdefault(local, []).append(node)
+                for read in [operand.place.local for operand in node.operands if isinstance(operand, ir.Read)]:
+                    mentions[read] -= 1
+                    operations.setdefault(read, []).append(node)
+        forced.update(+mentions)
     return {
         local: uses
         for local, value in made.items()
-        if value.scope and not local.mutable and (uses := operations.get(local))
-        if mentions[local] == 1 + len(uses) and all(use.scope == value.scope for use in uses)
+        if value.scope and type(local.type) is Float and not local.mutable and local not in forced
+        if (uses := operations.get(local)) and all(use.scope == value.scope for use in uses)
     }

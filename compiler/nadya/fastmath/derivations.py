@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nadya.diagnostics.model import Span
 from nadya.fastmath.cost import Pace
 from nadya.fastmath.ranges import Range
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.fast_math import FastScope, Rewrite
 from nadya.ir.operations import Op
@@ -71,7 +72,7 @@ class Derivation:
 class Log:
     """What the rewriter did to one function."""
 
-    formulas: dict[ir.Formula, Derivation]
+    formulas: dict[low.Formula, Derivation]
     reductions: list[Reduced]
     fallbacks: set[Derivation]
     """Those in the copy of a loop that runs when a test fails."""

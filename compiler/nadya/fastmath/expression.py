@@ -45,8 +45,11 @@ class Choices(Protocol):
 
     def round(self, expression: Expression) -> Any: ...
 
-    def deal(self, count: int) -> Sequence[Sequence[int]]:
-        """The positions of a reduction's operands, in groups that are each reduced in the order given."""
+    def deal(self, count: int, will_commute: bool) -> Sequence[Sequence[int]]:
+        """The positions of a reduction's operands, in groups that are each reduced in the order given.
+
+        If `round` will be allowed to commute them, it reaches every order from any one.
+        """
 
     def note_a_cut(self) -> None: ...
 

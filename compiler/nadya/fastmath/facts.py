@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from nadya.fastmath import ranges
 from nadya.fastmath.ranges import ANY, Range
 from nadya.ir import build, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.floats import largest, smallest_normal
 from nadya.ir.operations import PREDICATES, Op, Reduction
@@ -28,11 +29,11 @@ class Facts:
     def __init__(self, function: ir.Function, constants: Mapping[ir.Local, ir.Constant]) -> None:
         statements = list(walk.statements(function.body))
         self._assigned = {statement.place.local for statement in statements if isinstance(statement, ir.Assign)}
-        self._definitions = Counter(map(walk.defined_local, statements))
+        self._definitions = Counter(map(walk.defined_local, set(statements)))
         numbers = {local: constants.get(local) for local in function.constants}
         self._defined = {local: ranges.exactly(n) for local, n in numbers.items() if isinstance(n, int | float)}
         self._conditions: dict[ir.Local, ir.Expr] = {}
-        self._formulas: dict[ir.Formula, Range] = {}
+        self._formulas: dict[low.Formula, Range] = {}
         self._assumed: dict[ir.Local, Range] = {}
         self._undo: list[tuple[ir.Local, Range]] = []
 
@@ -46,7 +47,7 @@ class Facts:
                 return ranges.exactly(number)
             case ir.Extent() | ir.Length():
                 return Range(0, MAX_TENSOR_BYTES, False)
-            case ir.Formula():
+            case low.Formula():
                 if value not in self._formulas:
                     inputs = list(map(self.range_of, value.inputs))
                     self._formulas[value] = ranges.range_of_term(value.term, inputs, value.number)
@@ -107,7 +108,7 @@ class Facts:
 
     def _consequences(self, condition: ir.Expr, truth: bool) -> list[tuple[ir.Expr, bool]]:
         match condition:
-            case ir.Formula():
+            case low.Formula():
                 return [(expanded(condition), truth)]
             case ir.Read() if (local := self._local_of(condition)) and local in self._conditions:
                 return [(self._conditions[local], truth)]
@@ -158,7 +159,7 @@ class Facts:
         return value.place.local if is_plain else None
 
 
-def expanded(formula: ir.Formula) -> ir.Expr:
+def expanded(formula: low.Formula) -> ir.Expr:
     """The same value as strict operations, but without any input that the term has lost."""
 
     def apply(op: Op, operands: list[ir.Expr]) -> ir.Expr:

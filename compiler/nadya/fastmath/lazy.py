@@ -28,9 +28,6 @@ from nadya.ir.types import Float, Tensor, element_of
 
 # Rules match values, so these are constants wherever they come from.
 _IN_RULES = {identity_of(value) for value in (0.0, 1.0, -1.0, 2.0)}
-# The table's way to say "any order", for operands that may be subtracted. Neither changes a value.
-_IN_ANY_ORDER = frozenset({Rewrite.COMMUTE, Rewrite.NEGATE})
-_TOTAL = object()
 
 
 class Tree(NamedTuple):
@@ -96,14 +93,15 @@ class _LazyFrame(Frame):
         return super().elementwise(expr, list(map(self.force, operands)))
 
     def _join(self, op: Op, scope: FastScope, type_: Float, *operands: Any) -> Tree:
-        parts = [
-            p if isinstance(p, Tree) and (p.scope, p.number) == (scope, type_) else self.force(p) for p in operands
-        ]
+        parts = [self._within(scope, type_, operand) for operand in operands]
         size = 1 + sum(part.size for part in parts if isinstance(part, Tree))
         if size > self.choices.most_operations:
             self.choices.note_a_cut()
             parts, size = list(map(self.force, parts)), 1
         return Tree(op, parts, scope, type_, size)
+
+    def _within(self, scope: FastScope, type_: Float, value: Any) -> Any:
+        return value if isinstance(value, Tree) and (value.scope, value.number) == (scope, type_) else self.force(value)
 
     # Forcing
 
@@ -134,17 +132,18 @@ class _LazyFrame(Frame):
             if isinstance(expr, ir.Apply) and expr in operations:
                 left, right = map(operands_of, expr.operands)
                 return left + ([self._join(Op.NEG, scope, type_, *right)] if expr.op is Op.SUB else right)
-            is_total = expr in operations[-1].operands and isinstance(expr, ir.Read) and expr.place.local is local
-            return [_TOTAL if is_total else self.tree_of(expr)]
+            is_total = isinstance(expr, ir.Read) and expr.place.local is local
+            return [None if is_total else self._within(scope, type_, self.tree_of(expr))]
 
         operands = operands_of(operations[0])
-        del operands[next(at for at, operand in enumerate(operands) if operand is _TOTAL)]
-        operands = [self.load(ir.whole(local)) if operand is _TOTAL else operand for operand in operands]
+        del operands[next(at for at, operand in enumerate(operands) if operand is None)]
+        operands = [self.load(ir.whole(local)) if operand is None else operand for operand in operands]
         held = self.values[local]
-        if not (isinstance(held, _Updated) and held.op is op):
-            held = _Updated(op, scope, [self.load(ir.whole(local))])
-        held.operands.extend(operands)
-        self.values[local] = held._replace(scope=held.scope._replace(allowed=held.scope.allowed | scope.allowed))
+        if not (isinstance(held, _Updated) and (held.op, held.scope.allowed) == (op, scope.allowed)):
+            if isinstance(held, _Updated) and held.op is op:
+                self.choices.note_a_cut()  # Its updates may be mixed, but each has its own rewrites.
+            held = self.values[local] = _Updated(op, scope, [self.load(ir.whole(local))])
+        held.operands.extend(_in_scope(held.scope, operand) for operand in operands)
 
     def load(self, place: ir.Place) -> Any:
         self._finish(place.local)
@@ -159,33 +158,54 @@ class _LazyFrame(Frame):
             self.values[local] = self._in_any_order(held, local.type)
 
     def _in_any_order(self, updated: _Updated, type_: Float) -> Any:
-        scope = updated.scope._replace(allowed=updated.scope.allowed | _IN_ANY_ORDER)
-        operands = [part._replace(scope=scope) if isinstance(part, Tree) else part for part in updated.operands]
-        join = partial(self._join, updated.op, scope, type_)
-        groups = [reduce(join, [operands[at] for at in group]) for group in self.choices.deal(len(operands))]
-        return self.force(reduce(join, groups))
+        op, scope, operands = updated
+        if Rewrite.NEGATE not in scope.allowed and len(operands) > 2 and any(map(_is_negation, operands)):
+            self.choices.note_a_cut()  # No rule regroups a difference.
+
+        def join(total: Any, operand: Any) -> Tree:
+            if op is Op.ADD and _is_negation(operand) and Rewrite.NEGATE not in scope.allowed:
+                return self._join(Op.SUB, scope, type_, total, *operand.operands)
+            return self._join(op, scope, type_, total, operand)
+
+        dealt = self.choices.deal(len(operands), will_commute=Rewrite.COMMUTE in scope.allowed)
+        return self.force(reduce(join, [reduce(join, [operands[at] for at in group]) for group in dealt]))
 
     def reduce(self, expr: ir.Reduce) -> tuple[Any, tuple[int, ...]]:
         type_, scope = element_of(expr.type), expr.scope
         if not (scope and may_reorder(scope) and expr.reduction in (Reduction.SUM, Reduction.MEAN)):
             return super().reduce(expr)
         assert isinstance(type_, Float)
-        is_joined = isinstance(expr.operand, ir.Apply) and expr.operand.scope == scope
-        operand = super().apply_to_arrays(expr.operand) if is_joined else self.look_at(expr.operand)  # type: ignore[arg-type]
+        if isinstance(operand := expr.operand, ir.Apply):
+            operand = self._within(scope, type_, super().apply_to_arrays(operand))
+        else:
+            operand = self.look_at(operand)
         shape = np.broadcast_shapes(*map(np.shape, _leaves(operand)))
 
         def as_rows(array: Any) -> Any:
             return reductions.as_rows(np.broadcast_to(array, shape), expr.axis)
 
+        def column(at: int, array: Any) -> Any:
+            return as_rows(array)[..., at][()]
+
         *kept, count = as_rows(0).shape
         if count <= self.choices.most_operations:
-            operands = [_map_leaves(operand, lambda leaf, at=at: as_rows(leaf)[..., at][()]) for at in range(count)]  # type: ignore[misc]
+            operands = [_map_leaves(operand, partial(column, at)) for at in range(count)]
         else:
             self.choices.note_a_cut()
             rows = as_rows(self.force(operand))
-            operands = [np.add.accumulate(rows[..., group], -1)[..., -1][()] for group in self.choices.deal(count)]
+            operands = [
+                np.add.accumulate(rows[..., group], -1)[..., -1][()] for group in self.choices.deal(count, True)
+            ]
         total = self._in_any_order(_Updated(Op.ADD, scope, [np.zeros(kept, dtype_of(type_))[()], *operands]), type_)
         return total if expr.reduction is Reduction.SUM else reductions.mean(total, count, type_), shape
+
+
+def _in_scope(scope: FastScope, value: Any) -> Any:
+    return value._replace(scope=scope) if isinstance(value, Tree) else value
+
+
+def _is_negation(value: Any) -> bool:
+    return isinstance(value, Tree) and value.op is Op.NEG
 
 
 def _as_term(value: Any, leaves: dict[Hashable, tuple[int, Any]]) -> Term:

@@ -8,7 +8,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op
-from nadya.ir.types import Float, Scalar
+from nadya.ir.types import STRING, Float, Scalar
 
 
 class Update(NamedTuple):
@@ -47,8 +47,12 @@ def is_reorderable(update: Update) -> bool:
 
 
 class LoopBody:
-    def __init__(self, loop: ir.For | ir.Loop) -> None:
-        self.loop, self.statements = loop, list(walk.statements(loop.body))
+    """It tells places apart by their locals. The borrow check makes that right while no loan ends inside the loop."""
+
+    def __init__(self, loop: ir.For | ir.Loop, contested: frozenset[ir.Local] = frozenset()) -> None:
+        """Other threads may write to what is `contested`, so it may be touched only where the text touches it."""
+        self.loop, self.contested, self.statements = loop, contested, list(walk.statements(loop.body))
+        self.is_parallel = isinstance(loop, ir.For) and loop.is_parallel
         self.defined = {walk.defined_local(statement) for statement in (loop, *self.statements)}
         self.is_innermost = not walk.holds_loop(loop)
 
@@ -69,7 +73,24 @@ class LoopBody:
 
     @cached_property
     def changed(self) -> set[ir.Local | None]:
-        return self.defined | {place.local for place in self.written}
+        written = {place.local for place in self.written}
+        if self.may_end_a_loan and any(local.type.holds_exclusive for local in written):
+            written.update(local for local in self.mentions if local.mutable or local.type.holds_borrow)
+        return self.defined | written
+
+    @cached_property
+    def contested_inside(self) -> frozenset[ir.Local]:
+        totals = dict(self.loop.order.totals) if isinstance(self.loop, ir.For) and self.loop.order else {}
+        return self.contested.union(p.local for p in self.written if self.is_parallel and p.local not in totals)
+
+    @cached_property
+    def may_end_a_loan(self) -> bool:
+        """A borrow is dead on the way out of the loop, and before it is pointed elsewhere."""
+        asserts = [s for s in self.statements if isinstance(s, ir.If) and _only_drops(s.then)]
+        in_asserts = {inner for s in asserts if _only_drops(s.otherwise[:-1]) for inner in s.otherwise}
+        may_fail = any(type(s) is ir.Fail and s not in in_asserts for s in self.statements)
+        is_repointed = any(place.type.holds_borrow for place in self.written)
+        return not self.is_parallel and (self.may_end_early or may_fail or is_repointed)
 
     @cached_property
     def may_end_early(self) -> bool:
@@ -96,18 +117,28 @@ class LoopBody:
             groups.setdefault(walk.structure(update.statement.place), []).append(update)
         return [updates for updates in groups.values() if self._is_reduction(updates)]
 
-    def can_hold(self, updates: list[Update]) -> bool:
-        """Can a local stand in for the total? Every run of the loop must reach its place, and leave by the end."""
+    def can_hoist(self, value: ir.Expr) -> bool:
+        places = [part for part in walk.descendants(value) if isinstance(part, ir.Place)]
+        return not any(place.local in self.changed or place.local in self.contested for place in places)
+
+    def why_not_held(self, updates: list[Update]) -> str:
+        """What keeps a total from being read before the loop and written after it, if anything does."""
         loop, place = self.loop, updates[0].statement.place
-        if not place.steps:
-            return True
-        if ir.ANY_SLOT in place.path or self.may_end_early or any(isinstance(s, ir.Print) for s in self.statements):
-            return False
+        if self.may_end_a_loan and any(local.type.holds_borrow for local in self.mentions.keys() - self.defined):
+            return "it may end early" if self.may_end_early else f"a borrow may reach `{place}`"
+        if place.steps and (self.may_end_early or ir.ANY_SLOT in place.path):
+            return "it may end early"
+        if not place.is_direct and not self.is_parallel and any(map(_may_print, self.statements)):
+            return f"`{place}` must be up to date if something that it calls prints and fails"
         if not place.is_view:
-            return True
-        is_certain = not any(isinstance(statement, ir.Continue | ir.Call) for statement in self.statements)
+            return (
+                f"other threads may write `{place}`" if place.local in self.contested and not self.is_parallel else ""
+            )
+        is_certain = not any(isinstance(statement, ir.Continue) for statement in self.statements)
         has_step = isinstance(loop, ir.For) and isinstance(loop.step, ir.Const) and bool(loop.step.value)
-        return is_certain and has_step and any(update.statement in _unconditional(loop.body) for update in updates)
+        if is_certain and has_step and any(update.statement in _unconditional(loop.body) for update in updates):
+            return ""
+        return f"the element of `{place}` may not be updated in every iteration"
 
     def obstacle(self) -> str:
         """What keeps its iterations from running side by side, apart from its reductions."""
@@ -117,8 +148,10 @@ class LoopBody:
             return "it may end early"
         if any(isinstance(statement, ir.Print) for statement in self.statements):
             return "it prints"
-        if self.loop.is_parallel or self.loop.hints.independent:
+        if self.is_parallel or self.loop.hints.independent:
             return ""
+        if self.may_end_a_loan and any(place.is_indirect for place in self.written):
+            return "a borrow may end inside it"
         totals = {update.statement.place for updates in self.reductions for update in updates}
         tied = next((place for place in self.written if place not in totals and not self._is_harmless(place)), None)
         return f"an iteration may depend on an earlier one through `{tied}`" if tied else ""
@@ -157,6 +190,15 @@ class LoopBody:
             if others:
                 return False
         return isinstance(index, ir.Read) and isinstance(self.loop, ir.For) and index.place.local is self.loop.variable
+
+
+def _only_drops(block: ir.Block) -> bool:
+    """Or puts together a message."""
+    return all(isinstance(s, ir.Drop | ir.Settle) or (isinstance(s, ir.Let) and s.local.type is STRING) for s in block)
+
+
+def _may_print(statement: ir.Statement) -> bool:
+    return isinstance(statement, ir.Print) or bool(walk.callees_of(statement))
 
 
 def _unconditional(block: ir.Block) -> list[ir.Statement]:

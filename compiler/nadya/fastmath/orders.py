@@ -46,6 +46,6 @@ def explain_order(body: LoopBody, order: ir.Order | None) -> Iterator[Reduced]:
 def _obstacle(body: LoopBody, order: ir.Order | None) -> str:
     exposed = {local for local, _ in order.totals} if order else set()
     for updates in [updates for updates in body.reductions if updates[0].statement.place.local not in exposed][:1]:
-        why = "may not happen in every iteration" if all(map(is_reorderable, updates)) else "must stay in order"
-        return body.obstacle() or f"the updates of `{updates[0].statement.place}` {why}"
+        why = all(map(is_reorderable, updates)) and body.why_not_held(updates)
+        return body.obstacle() or why or f"the updates of `{updates[0].statement.place}` must stay in order"
     return body.obstacle()

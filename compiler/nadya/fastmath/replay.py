@@ -9,6 +9,7 @@ from nadya.fastmath import table
 from nadya.fastmath.derivations import Derivation, Log, Step
 from nadya.fastmath.facts import expanded, has_normal_reciprocal
 from nadya.fastmath.ranges import doubt, range_of_term
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.fast_math import Rewrite
@@ -28,7 +29,7 @@ def replay(function: ir.Function, log: Log) -> list[Flaw]:
 def _in_block(block: ir.Block, log: Log, tested: frozenset[Hashable]) -> Iterator[Flaw]:
     """`tested` holds the conditions of the `if`s around it."""
     for statement in block:
-        for formula in [node for node in walk.descendants(statement) if isinstance(node, ir.Formula)]:
+        for formula in [node for node in walk.descendants(statement) if isinstance(node, low.Formula)]:
             if problem := _check_formula(formula, log.formulas[formula], tested):
                 yield Flaw(formula.span, problem)
         for local, op in statement.order.totals if isinstance(statement, ir.For) and statement.order else ():
@@ -44,7 +45,7 @@ def _conjuncts(condition: walk.Node) -> list[Hashable]:
     return [walk.structure(condition), *(conjunct for part in parts for conjunct in _conjuncts(part))]
 
 
-def _check_formula(formula: ir.Formula, derivation: Derivation, tested: frozenset[Hashable]) -> str:
+def _check_formula(formula: low.Formula, derivation: Derivation, tested: frozenset[Hashable]) -> str:
     ranges, term = [each.range for each in derivation.inputs], derivation.before
 
     def holds(need: table.Need, subject: Term) -> bool:
@@ -86,7 +87,7 @@ def _is_only_reduced(loop: ir.Statement, total: ir.Local, op: Op, log: Log) -> b
 
 def _only_combines(value: ir.Expr, total: ir.Local, op: Op, log: Log) -> bool:
     """As it was written, does it use the total once, and only as an operand of `op`?"""
-    if not isinstance(value, ir.Formula) or Rewrite.REASSOCIATE not in log.formulas[value].scope.allowed:
+    if not isinstance(value, low.Formula) or Rewrite.REASSOCIATE not in log.formulas[value].scope.allowed:
         return False
     reads = [at for at, each in enumerate(value.inputs) if isinstance(each, ir.Read) and each.place.local is total]
     term = log.formulas[value].before

@@ -18,6 +18,7 @@ from nadya.fastmath.orders import choose_order, explain_order
 from nadya.fastmath.rewriter import rewrite
 from nadya.fastmath.totals import expose_totals
 from nadya.ir import build, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.terms import INPUT, Term, number, subterms
@@ -42,26 +43,28 @@ class _Walker:
     def __init__(self, function: ir.Function, facts: Facts) -> None:
         self.facts, self.log = facts, Log({}, [], set())
         self.loop: LoopBody | None = None
-        self.is_in_parallel = False
+        self.is_in_parallel = self.is_in_fallback = False
         self.tests: _Tests | None = None
         self.unforced = unforced_bindings(function)
         self.deferred: dict[ir.Local, ir.Expr] = {}
         """The values of the `let`s that are seen through, over operands that no longer change."""
         self.captured: set[ir.Local] = set()
         self.cut: set[ir.Expr] = set()
-        self.loop_of: dict[walk.Node, ir.Statement | None] = {}
+        self.depths: dict[walk.Node, int] = {}
+        """How many loops are around each operation."""
         self.divisions: Counter[tuple[ir.Statement | None, ir.Local | None]] = Counter()
-        self._survey(function.body, None)
+        self._survey(function.body, None, 0)
 
-    def _survey(self, block: ir.Block, loop: ir.Statement | None) -> None:
+    def _survey(self, block: ir.Block, loop: ir.Statement | None, depth: int) -> None:
         for statement in block:
             for node in walk.descendants(statement):
                 if isinstance(node, ir.Apply) and node.scope:
-                    self.loop_of[node] = loop
+                    self.depths[node] = depth
                     if node.op is Op.DIV and (divisor := _local_in(node.operands[1])):
                         self.divisions[loop, divisor] += 1
             for inner in walk.blocks(statement):
-                self._survey(inner, statement if isinstance(statement, ir.For | ir.Loop) else loop)
+                is_loop = isinstance(statement, ir.For | ir.Loop)
+                self._survey(inner, statement if is_loop else loop, depth + is_loop)
 
     # Statements
 
@@ -74,7 +77,7 @@ class _Walker:
     def _statement(self, statement: ir.Statement) -> list[ir.Statement]:
         if isinstance(statement, ir.Let) and self._is_worth_deferring(statement):
             captures: list[ir.Statement] = []
-            self.deferred[statement.local] = self._capture(statement.value, statement.value, captures)
+            self.deferred[statement.local] = self._capture(statement.value, statement, captures)
             return captures
         if isinstance(statement, ir.For | ir.Loop):
             return self._loop(statement)
@@ -94,7 +97,7 @@ class _Walker:
     def _is_worth_deferring(self, let: ir.Let) -> bool:
         """It must not be computed more often for it. A product is free wherever it is fused."""
         uses, value = self.unforced.get(let.local), let.value
-        if not (uses and isinstance(value, ir.Apply) and all(self.loop_of[use] is self.loop_of[value] for use in uses)):
+        if not (uses and isinstance(value, ir.Apply) and all(self.depths[use] == self.depths[value] for use in uses)):
             return False
         if self._operations(value, value) * 2 > MAX_REWRITTEN_OPERATIONS:
             return False
@@ -116,47 +119,49 @@ class _Walker:
     def _seen_through(self, value: ir.Expr) -> ir.Expr:
         return self.deferred.get(value.place.local, value) if isinstance(value, ir.Read) else value
 
-    def _capture(self, value: ir.Expr, root: ir.Expr, captures: list[ir.Statement]) -> ir.Expr:
-        """Its operands are computed here, since they may fail here, or change later."""
-        if _joins(value, root):
-            return walk.map_parts(value, lambda operand: self._capture(operand, root, captures))
-        if isinstance(value, ir.Const) or ((local := _local_in(value)) and self.facts.is_stable(local)):
+    def _capture(self, value: ir.Expr, let: ir.Let, captures: list[ir.Statement]) -> ir.Expr:
+        """Its operands are computed here, since they may fail here, or change or end before it is used."""
+        if _joins(value := self._seen_through(value), let.value):
+            return walk.map_parts(value, lambda operand: self._capture(operand, let, captures))
+        local, may_leave_block = _local_in(value), let.local.role is ir.Role.TEMPORARY
+        is_lasting = local and self.facts.is_stable(local) and not (may_leave_block and local.role is ir.Role.BINDING)
+        if isinstance(value, ir.Const) or is_lasting:
             return value
         for earlier in captures:
             if isinstance(earlier, ir.Let) and walk.are_alike(earlier.value, value):
                 return build.read(earlier.local, value.span)
-        captures.append(let := ir.Let(value.span, build.temporary(value.type, value.span), self.expression(value)))
-        self.facts.learn(let)
-        self.captured.add(let.local)
-        return build.read(let.local, value.span)
+        captures.append(held := ir.Let(value.span, build.temporary(value.type, value.span), self.expression(value)))
+        self.facts.learn(held)
+        self.captured.add(held.local)
+        return build.read(held.local, value.span)
 
     def _loop(self, loop: ir.For | ir.Loop) -> list[ir.Statement]:
-        outer = self.loop, self.tests, self.is_in_parallel
-        body, loop = LoopBody(loop), walk.map_parts(loop, self.part)
-        self.facts.learn(loop)
-        self.loop, self.tests = body, _Tests({}, {}) if body.is_innermost and isinstance(loop, ir.For) else None
-        if isinstance(loop, ir.For) and loop.order:
-            loop = walk.changed(
-                loop, order=choose_order(body, loop.order, loop.is_parallel and not self.is_in_parallel)
-            )
-        self.log.reductions += explain_order(body, loop.order if isinstance(loop, ir.For) else None)
-        self.is_in_parallel |= isinstance(loop, ir.For) and loop.is_parallel
+        outer = self.loop, self.tests, self.is_in_parallel, self.is_in_fallback
+        body = LoopBody(loop, self.loop.contested_inside if self.loop else frozenset())
+        self.facts.learn(loop := walk.map_parts(loop, self.part))
+        self.loop, self.tests, order = body, None, None
+        if isinstance(loop, ir.For):
+            self.is_in_fallback |= loop.hints.cold
+            self.tests = _Tests({}, {}) if body.is_innermost and not self.is_in_fallback else None
+            order = loop.order and choose_order(body, loop.order, loop.is_parallel and not self.is_in_parallel)
+            loop = walk.changed(loop, order=order)
+        self.log.reductions += () if self.is_in_fallback else explain_order(body, order)
+        self.is_in_parallel |= body.is_parallel
         versions: list[ir.Statement] = [walk.changed(loop, body=self.block(loop.body))]
         if self.tests and self.tests.divisors:
             versions = self._behind_tests(self.tests, versions[0], loop)
-        self.loop, self.tests, self.is_in_parallel = outer
+        self.loop, self.tests, self.is_in_parallel, self.is_in_fallback = outer
         return versions
 
     def _behind_tests(self, tests: _Tests, fast: ir.Statement, loop: ir.For | ir.Loop) -> list[ir.Statement]:
         assert isinstance(loop, ir.For)
-        self.tests, span, earlier = None, loop.span, len(self.log.formulas)
+        self.tests, self.is_in_fallback, span = None, True, loop.span
         fallback = walk.changed(loop, body=self.block(loop.body), hints=loop.hints._replace(cold=True))
-        self.log.fallbacks.update(list(self.log.formulas.values())[earlier:])
         # An operand that cannot be computed becomes NaN, which fails the test; the fallback then meets the error.
         holding: list[ir.Statement] = [
             ir.If(
                 span,
-                ir.Succeeds(BOOL, span, [value]),
+                low.Succeeds(BOOL, span, [value]),
                 [ir.Let(span, local, value)],
                 [ir.Let(span, local, ir.Const(local.type, span, float("nan")))],
             )
@@ -190,8 +195,9 @@ class _Walker:
         )
         for divisor in [step.before.operands[1] for step in derivation.steps if step.is_tested]:
             self._test(divisor, inputs, type_, value.span)
-        formula = ir.Formula(value.type, value.span, inputs, derivation.after, type_)
+        formula = low.Formula(value.type, value.span, inputs, derivation.after, type_)
         self.log.formulas[formula] = derivation
+        self.log.fallbacks.update([derivation] * self.is_in_fallback)
         return formula
 
     def _term(self, value: ir.Expr, root: ir.Expr, leaves: dict[Hashable, tuple[int, ir.Expr]]) -> Term:
@@ -208,7 +214,7 @@ class _Walker:
         pace = Pace.VARYING
         if loop and local in loop.changed and local not in loop.defined:
             pace = Pace.CARRIED
-        elif loop and loop.is_invariant(value) and not self._reads_captured(value):
+        elif loop and (local or value.type is not BOOL) and loop.can_hoist(value) and not self._reads_captured(value):
             pace = Pace.INVARIANT
         divides_often = self.divisions[loop.loop if loop else None, local] > 1
         is_named = isinstance(written, ir.Read) and not written.place.is_view and written.place.local.name
@@ -227,7 +233,7 @@ class _Walker:
             if not _local_in(value):
                 new = build.temporary(value.type, value.span), value
                 inputs[at] = build.read(self.tests.held.setdefault(walk.structure(value), new)[0], value.span)
-        tested = expanded(ir.Formula(type_, span, inputs, divisor, type_))
+        tested = expanded(low.Formula(type_, span, inputs, divisor, type_))
         self.tests.divisors[walk.structure(tested)] = tested
 
 

@@ -30,7 +30,7 @@ class SeededChoices:
         term, conditions = self._plans.get(key) or self._plans.setdefault(key, self._plan(expression))
         return expression.evaluate(term if _hold(expression, conditions) else expression.term)
 
-    def deal(self, count: int) -> Sequence[Sequence[int]]:
+    def deal(self, count: int, will_commute: bool) -> Sequence[Sequence[int]]:
         positions, lanes = self._random.sample(range(count), count), min(count, self._random.choice(_LANES))
         return [positions[first::lanes] for first in range(lanes)]
 

@@ -54,7 +54,12 @@ class Domain(NamedTuple):
 
 class Inputs:
     def __init__(
-        self, signature: Signature, function: ir.Function, facts: Facts, given: Mapping[str, Bounds], size: int | None
+        self,
+        signature: Signature,
+        function: ir.Function,
+        constants: Mapping[ir.Local, ir.Constant],
+        given: Mapping[str, Bounds],
+        size: int | None,
     ) -> None:
         self.parameters, self._given, self._extent_names = signature.parameters, given, names_used(signature)
         for parameter in self.parameters:
@@ -63,6 +68,7 @@ class Inputs:
             raise Refusal(f"`{signature.name}` has no parameter or extent `{unknown[0]}`")
         self.rank = max((rank_of(target_of(parameter.type)) for parameter in self.parameters), default=0)
         self.size = _SIZES_BY_RANK.get(self.rank, _SIZE_OF_HIGHER_RANKS) if size is None else size
+        facts = _FactsOnEntry(function, constants)
         for statement in function.body:
             _learn(facts, statement)
         lets = [statement.local for statement in function.body if isinstance(statement, ir.Let)]
@@ -116,6 +122,12 @@ class Inputs:
             low, high = known.low if has_low else -reach, known.high if has_high else reach
             return Domain(max(low, limits[0]), min(high, limits[1]), known.least, "`assert`")
         return Domain(low, high, 0, "default")
+
+
+class _FactsOnEntry(Facts):
+    def is_stable(self, local: ir.Local) -> bool:
+        """An `assert` about a parameter that changes is taken to come first. If not, more samples are left out."""
+        return local.role is ir.Role.PARAMETER or super().is_stable(local)
 
 
 def _learn(facts: Facts, statement: ir.Statement) -> None:

@@ -12,6 +12,7 @@ from nadya.interpreter.arithmetic import cast
 from nadya.interpreter.expressions import Frame
 from nadya.interpreter.lowered import LoweredFrame, LoweredMachine
 from nadya.interpreter.values import scalar
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import COMPARISONS, PREDICATES, Op
 from nadya.ir.types import F64, Float, Type, element_of
@@ -49,7 +50,7 @@ class PreciseMachine(LoweredMachine):
     def new_frame(self, values: dict[ir.Local, Any]) -> Frame:
         return _PreciseFrame(self.program, self.heap, values)
 
-    def blocked_sum(self, elements: list[Any], node: ir.BlockedSum) -> Any:
+    def blocked_sum(self, elements: list[Any], node: low.BlockedSum) -> Any:
         return mp.fsum(map(real, elements))
 
     def accumulate(self, frame: Frame, statement: ir.Accumulate) -> None:
@@ -67,7 +68,7 @@ class _PreciseFrame(LoweredFrame):
     def evaluate(self, expr: ir.Expr) -> Any:
         return "" if type(expr) is ir.Format else super().evaluate(expr)
 
-    def allocate(self, expr: ir.Allocate) -> Any:
+    def allocate(self, expr: low.Allocate) -> Any:
         return super().allocate(expr).astype(object) if type(element_of(expr.type)) is Float else super().allocate(expr)
 
     def load(self, place: ir.Place) -> Any:

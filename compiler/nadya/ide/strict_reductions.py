@@ -55,7 +55,7 @@ def _in_body(database: Database, key: Key) -> Iterator[Diagnostic]:
         body = LoopBody(loop)
         updates = [update for updates in body.reductions for update in updates if not update.operations[0].scope]
         if updates and not (body.obstacle() or _is_short(loop) or any(map(_stays_scalar, body.statements))):
-            yield from _hint(database, updates) if all(map(body.can_hold, body.reductions)) else ()
+            yield from _hint(database, updates) if not any(map(body.why_not_held, body.reductions)) else ()
 
 
 def _hint(database: Database, updates: list[Update]) -> Iterator[Diagnostic]:

@@ -16,6 +16,7 @@ from nadya.interpreter.routines import run_routine
 from nadya.interpreter.text import to_text
 from nadya.interpreter.values import Array, Failure, TensorValue, dtype_of, pointer_to_target, scalar
 from nadya.ir import failures
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import PREDICATES, TRANSCENDENTALS, Op
 from nadya.ir.types import BOOL, STRING, Float, Scalar, Tensor, Type, element_of, rank_of
@@ -156,6 +157,13 @@ def _matmul(frame: Frame, expr: ir.Matmul) -> Any:
     return frame.heap.adopt(np.ascontiguousarray(reductions.matmul(left, right, element_of(expr.type), expr.span)))
 
 
+def _succeeds(frame: Frame, expr: low.Succeeds) -> bool:
+    try:
+        return all(frame.evaluate(trial) is not False for trial in expr.trials)
+    except Failure:
+        return False
+
+
 def text_of(frame: Frame, value: ir.Expr, exact: bool = False) -> str:
     held = frame.load(value.place) if type(value) is ir.Read else frame.evaluate(value)
     text = to_text(held, value.type, exact)
@@ -179,4 +187,5 @@ _RULES: dict[type[ir.Expr], Callable[[Frame, Any], Any]] = {
     ir.Listed: _listed,
     ir.Reduce: _reduce,
     ir.Matmul: _matmul,
+    low.Succeeds: _succeeds,
 }

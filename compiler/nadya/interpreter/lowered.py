@@ -14,6 +14,7 @@ from nadya.interpreter.expressions import Frame
 from nadya.interpreter.machine import Jump, Machine
 from nadya.interpreter.values import Failure, Pointer, dtype_of, scalar
 from nadya.ir import build, failures
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import MOST_PIECES, Op, Reduction
 from nadya.ir.terms import fold
@@ -22,19 +23,14 @@ from nadya.ir.types import Float, element_of
 
 class LoweredFrame(Frame):
     def evaluate(self, expr: ir.Expr) -> Any:
-        if type(expr) is ir.Formula:
+        if type(expr) is low.Formula:
             inputs, apply = list(map(self.evaluate, expr.inputs)), partial(self.apply, expr.number, expr.span)
             return fold(expr.term, inputs, lambda value: value if value is False else scalar(value, expr.number), apply)
-        if type(expr) is ir.Allocate:
+        if type(expr) is low.Allocate:
             return self.heap.adopt(self.allocate(expr))
-        if type(expr) is not ir.Succeeds:
-            return super().evaluate(expr)
-        try:
-            return all(self.evaluate(trial) is not False for trial in expr.trials)
-        except Failure:
-            return False
+        return super().evaluate(expr)
 
-    def allocate(self, expr: ir.Allocate) -> Any:
+    def allocate(self, expr: low.Allocate) -> Any:
         shape = self.new_shape(list(map(self.evaluate, expr.extents)), expr.type, expr.span)
         dtype = dtype_of(element_of(expr.type))
         if expr.initial is None:
@@ -62,10 +58,10 @@ class LoweredMachine(Machine):
         return LoweredFrame(self.program, self.heap, values)
 
     def execute(self, frame: Frame, statement: ir.Statement) -> Jump | None:
-        if type(statement) is ir.Check:
+        if type(statement) is low.Check:
             if not frame.evaluate(statement.condition):
                 raise Failure(statement.span, statement.message, *map(frame.evaluate, statement.values))
-        elif type(statement) is ir.BlockedSum:
+        elif type(statement) is low.BlockedSum:
             elements = []
             for position in np.ndindex(*map(frame.evaluate, statement.extents)):
                 frame.values |= zip(statement.indices, position)
@@ -75,7 +71,7 @@ class LoweredMachine(Machine):
             return super().execute(frame, statement)
         return None
 
-    def blocked_sum(self, elements: list[Any], node: ir.BlockedSum) -> Any:
+    def blocked_sum(self, elements: list[Any], node: low.BlockedSum) -> Any:
         type_ = node.result.type
         return scalar(
             reductions.reduce(Reduction.SUM, np.array(elements, dtype_of(type_)), type_, None, node.span), type_

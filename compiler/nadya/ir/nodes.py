@@ -1,8 +1,8 @@
 """The IR: statements that stay nested, over expressions that have no effect but to fail or to move.
 
 Nodes are not changed once their function is built; a pass builds new ones. A place with a view step means the
-same elements wherever it stands, so analyses may key their facts by it. The nodes at the end of this file
-appear only once the optimiser has lowered whole-tensor operations.
+same elements wherever it stands, so analyses may key their facts by it. `lowered` has the nodes that only
+the optimiser makes.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -12,7 +12,6 @@ from typing import NamedTuple, TypeAlias
 from nadya.diagnostics.model import Span
 from nadya.ir.fast_math import FastScope
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.terms import Term
 from nadya.ir.types import Aggregate, Buffer, Float, Reference, Struct, Tensor, Type, destructor_of, with_rank
 from nadya.records import record
 
@@ -210,6 +209,20 @@ class Group(ViewStep):
 
 @record
 class Reshape(ViewStep):
+    extents: Sequence[Expr]
+
+
+@record
+class Stretch(ViewStep):
+    """Broadcasts to extents that are known to fit. Only lowering makes one."""
+
+    extents: Sequence[Expr]
+
+
+@record
+class Conform(ViewStep):
+    """Adds and removes extents of 1 to reach these extents, or fails. Only lowering makes one."""
+
     extents: Sequence[Expr]
 
 
@@ -520,80 +533,6 @@ class Program:
     constants: dict[Local, Constant]
     routine_of: Callable[[Op, Type], "Program"]
     """The code of a transcendental, for f32 or f64."""
-
-
-# Lowered tensor operations
-
-
-@record
-class Stretch(ViewStep):
-    """Broadcasts to extents that are known to fit."""
-
-    extents: Sequence[Expr]
-
-
-@record
-class Conform(ViewStep):
-    """Adds and removes extents of 1 to reach these extents, or fails."""
-
-    extents: Sequence[Expr]
-
-
-@record
-class Allocate(Expr):
-    """A tensor whose elements are yet to be written, or are the bytes given, which must be as many as it needs."""
-
-    extents: Sequence[Expr]
-    initial: bytes | None = None
-
-
-@record
-class Succeeds(Expr):
-    """Whether these scalars can be computed without a run-time error, and the bools among them are all true."""
-
-    trials: Sequence[Expr]
-
-
-@record
-class Formula(Expr):
-    """A rewritten part of a fast-math scope. Every input is computed, in order, even if the term has lost it."""
-
-    inputs: Sequence[Expr]
-    term: Term
-    number: Float
-
-
-@record
-class Check(Statement):
-    condition: Expr
-    message: str
-    values: Sequence[Expr]
-
-
-@record
-class BlockedSum(Statement):
-    """Gives `result` the float sum of `element` over all values of `indices`, in the order of `sum`."""
-
-    result: Local
-    indices: Sequence[Local]
-    extents: Sequence[Expr]
-    element: Expr
-    hints: LoopHints = LoopHints()
-
-
-@record
-class Fork(Statement):
-    """Cuts a range into chunks, and on any threads runs `body` and then, for one chunk at a time, `merge`."""
-
-    start: Expr
-    stop: Expr
-    step: Expr
-    first: Local
-    end: Local
-    """With `first`, the bounds of the chunk."""
-    body: Block
-    merge: Block
-    order: Order | None = None
 
 
 def type_after(step: Step, type_: Type) -> Type:

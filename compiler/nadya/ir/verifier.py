@@ -1,5 +1,6 @@
 """Checks the invariants of IR that has no errors in its text. Tests run it after every pass."""
 
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.operations import CONVERSIONS, PREDICATES, Op, Reduction, accepts
@@ -39,8 +40,8 @@ class _Verifier:
     def block(self, block: ir.Block, defined: set[ir.Local], in_loop: bool) -> None:
         for statement in block:
             self._check_statement(statement, defined, in_loop)
-            indices = statement.indices if isinstance(statement, ir.BlockedSum) else ()
-            indices = (statement.first, statement.end) if isinstance(statement, ir.Fork) else indices
+            indices = statement.indices if isinstance(statement, low.BlockedSum) else ()
+            indices = (statement.first, statement.end) if isinstance(statement, low.Fork) else indices
             defined.update(indices)
             for node in walk.descendants(statement):
                 self._check_part(node, statement, defined)
@@ -64,7 +65,7 @@ class _Verifier:
                 _require(isinstance(statement.place.type, Buffer), "Resize of no buffer")
             case ir.Accumulate():
                 _require(statement.value.type in (statement.place.type, IDX), "Accumulate changes type")
-            case ir.If() | ir.Check():
+            case ir.If() | low.Check():
                 _require(statement.condition.type is BOOL, "a condition is not a bool")
             case ir.For():
                 bounds = (statement.variable, statement.start, statement.stop, statement.step)
@@ -88,7 +89,7 @@ class _Verifier:
             isinstance(node, ir.Apply) and node.type is STRING
         ):
             _require(isinstance(statement, ir.Let) and statement.value is node, "an allocation is not bound")
-        if self.lowered and isinstance(node, ir.Expr) and not isinstance(node, ir.Move | ir.Allocate):
+        if self.lowered and isinstance(node, ir.Expr) and not isinstance(node, ir.Move | low.Allocate):
             is_printed = isinstance(node, ir.Read) and _only_looks(statement)
             _require(not isinstance(node, ir.Reduce) and (rank_of(node.type) == 0 or is_printed), "not lowered")
         match node:
@@ -113,7 +114,7 @@ class _Verifier:
                 _require(isinstance(node.type, Aggregate) and node.type.items == types, "a tuple has the wrong type")
             case ir.Apply():
                 _check_apply(node)
-            case ir.Formula():
+            case low.Formula():
                 _require(
                     {node.type, *(value.type for value in node.inputs)} <= {node.number, BOOL}, "Formula mixes types"
                 )
@@ -121,7 +122,7 @@ class _Verifier:
                 operand = element_of(node.operand.type)
                 _require(accepts(node.reduction, operand), f"{node.reduction} of {operand}")
                 _require(element_of(node.type) is (IDX if node.reduction is Reduction.ARG_MAX else operand), "Reduce")
-            case ir.Fill() | ir.Listed() | ir.Allocate():
+            case ir.Fill() | ir.Listed() | low.Allocate():
                 _require([e.type for e in node.extents] == [IDX] * rank_of(node.type), "a shape has the wrong type")
 
 

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.types import IDX, UNIT, Type, destructors_in
 
@@ -48,7 +49,7 @@ def statements(block: ir.Block) -> Iterator[ir.Statement]:
 
 
 def holds_loop(loop: ir.For | ir.Loop) -> bool:
-    return any(isinstance(statement, ir.For | ir.Loop | ir.BlockedSum) for statement in statements(loop.body))
+    return any(isinstance(statement, ir.For | ir.Loop | low.BlockedSum) for statement in statements(loop.body))
 
 
 def defined_local(statement: ir.Statement) -> ir.Local | None:
@@ -56,7 +57,7 @@ def defined_local(statement: ir.Statement) -> ir.Local | None:
         return statement.local
     if type(statement) is ir.For:
         return statement.variable
-    return statement.result if type(statement) is ir.Call or type(statement) is ir.BlockedSum else None
+    return statement.result if type(statement) is ir.Call or type(statement) is low.BlockedSum else None
 
 
 def reductions_of(loop: ir.For) -> dict[tuple[ir.Local, ir.Path], ir.Accumulate]:

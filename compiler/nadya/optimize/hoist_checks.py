@@ -7,6 +7,7 @@ those two. If a trial fails, the loop runs as written, and so fails in the same 
 """
 
 from nadya.ir import build, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op, may_fail
 from nadya.ir.types import BOOL, IDX, Integer
@@ -24,7 +25,7 @@ def hoist_checks(function: ir.Function) -> ir.Function:
 
 
 def _version(loop: Innermost) -> list[ir.Statement]:
-    if isinstance(loop, ir.BlockedSum):
+    if isinstance(loop, low.BlockedSum):
         return [loop]
     hoister = _Hoister(loop)
     unchecked = hoister.block(loop.body)
@@ -40,7 +41,7 @@ def _version(loop: Innermost) -> list[ir.Statement]:
     for end in (loop.start, last):
         trials += [_substitute(trial, {loop.variable: end}) for trial in hoister.trials]
     as_written = walk.changed(loop, hints=loop.hints._replace(cold=True))
-    guard = ir.Succeeds(BOOL, loop.span, trials)
+    guard = low.Succeeds(BOOL, loop.span, trials)
     return [*nest.block, ir.If(loop.span, guard, [walk.changed(loop, body=unchecked)], [as_written])]
 
 

@@ -4,6 +4,7 @@ LLVM goes by the loop's size alone. But a transcendental is longer than the CPU 
 arithmetic units waiting, and four copies of a polynomial leave no registers for its coefficients.
 """
 
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.operations import TRANSCENDENTALS
@@ -21,7 +22,7 @@ def interleave_chains(function: ir.Function) -> ir.Function:
 
 def _mark(loop: Innermost) -> list[ir.Statement]:
     nodes = [node for statement in statements_in(loop) for node in walk.descendants(statement)]
-    parts = [found for node in nodes if isinstance(node, ir.Formula) for found in subterms(node.term)]
+    parts = [found for node in nodes if isinstance(node, low.Formula) for found in subterms(node.term)]
     ops = [*(node.op for node in nodes if isinstance(node, ir.Apply)), *(part.op for _, part in parts)]
     if routines := sum(op in TRANSCENDENTALS for op in ops):
         vectors = 4 * (routines <= _MOST_ROUTINES)

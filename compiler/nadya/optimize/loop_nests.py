@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nadya.diagnostics.model import Span
 from nadya.ir import build, failures, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.types import IDX, Tensor, Type, element_of, rank_of, with_rank
@@ -43,7 +44,7 @@ class NestBuilder:
     def check(self, conditions: Sequence[ir.Expr], message: str, values: Sequence[ir.Expr], span: Span) -> None:
         if conditions:
             self.block.append(
-                ir.Check(span, reduce(lambda a, b: build.binary(Op.AND, a, b), conditions), message, values)
+                low.Check(span, reduce(lambda a, b: build.binary(Op.AND, a, b), conditions), message, values)
             )
 
     def view(self, place: ir.Place, exclusive: bool = False) -> ir.Place:
@@ -54,7 +55,7 @@ class NestBuilder:
         return [self.bind(ir.Extent(IDX, self.span, place, axis)) for axis in range(rank_of(place.type))]
 
     def allocate(self, type_: Type, extents: Sequence[ir.Expr], span: Span, initial: bytes | None = None) -> ir.Place:
-        return self.bind(ir.Allocate(type_, span, extents, initial)).place
+        return self.bind(low.Allocate(type_, span, extents, initial)).place
 
     def element(self, tensor: ir.Place, indices: Indices) -> ir.Place:
         return tensor.then(ir.Index(self.span, indices, frozenset(range(len(indices)))), element_of(tensor.type))

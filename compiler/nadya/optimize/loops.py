@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import Reference, Tensor
 
-Innermost = ir.For | ir.BlockedSum
+Innermost = ir.For | low.BlockedSum
 
 
 def rewrite_innermost(function: ir.Function, rewrite: Callable[[Innermost], list[ir.Statement]]) -> ir.Function:
@@ -16,7 +17,7 @@ def rewrite_innermost(function: ir.Function, rewrite: Callable[[Innermost], list
         return [new for statement in block for new in rewrite_statement(statement)]
 
     def rewrite_statement(statement: ir.Statement) -> list[ir.Statement]:
-        if isinstance(statement, ir.BlockedSum) or (isinstance(statement, ir.For) and not walk.holds_loop(statement)):
+        if isinstance(statement, low.BlockedSum) or (isinstance(statement, ir.For) and not walk.holds_loop(statement)):
             return rewrite(statement)
         return [walk.map_blocks(statement, rewrite_block)]
 
@@ -29,7 +30,7 @@ def statements_in(loop: Innermost) -> list[ir.Statement]:
 
 def changed_in(loop: Innermost) -> set[ir.Local]:
     """The locals that the loop defines or assigns. Writing an element does not change a tensor's local."""
-    if isinstance(loop, ir.BlockedSum):
+    if isinstance(loop, low.BlockedSum):
         return set(loop.indices[-1:])
     changed = {loop.variable}
     for statement in walk.statements(loop.body):

@@ -8,6 +8,7 @@ has reordered, as under `--strict-fp`.
 """
 
 from nadya.ir import build, failures, walk
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.types import IDX, U64, WIDE, WIDEST, Integer
@@ -51,7 +52,7 @@ def _loop(loop: ir.For, outer: _Totals | None) -> list[ir.Statement]:
         first, end = build.temporary(IDX, span), build.temporary(IDX, span)
         chunk.block.append(walk.changed(plain, start=build.read(first, span), stop=build.read(end, span), step=step))
         merge = [_add(totals[key], update, build.read(parts[key], span)) for key, update in updates.items()]
-        nest.block.append(ir.Fork(span, start, stop, step, first, end, chunk.block, merge, loop.order))
+        nest.block.append(low.Fork(span, start, stop, step, first, end, chunk.block, merge, loop.order))
     else:
         nest.block.append(plain)
     for key, update in updates.items():

@@ -5,6 +5,7 @@ from functools import partial, reduce
 
 from nadya.diagnostics.model import Span
 from nadya.ir import build, failures
+from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op, Reduction
@@ -74,7 +75,7 @@ def _fold(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: E
 def _blocked_sum(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
     span = node.span
     local, indices = build.temporary(element_of(node.type), span), [build.temporary(IDX, span) for _ in extents]
-    nest.block.append(ir.BlockedSum(span, local, indices, extents, element([build.read(i, span) for i in indices])))
+    nest.block.append(low.BlockedSum(span, local, indices, extents, element([build.read(i, span) for i in indices])))
     return build.read(local, span)
 
 
