@@ -113,7 +113,8 @@ def run_everywhere(text, levels=(0, 3)):
         assert run_natively(workspace, program, level) == expected, f"-O{level} differs on\n{text}"
     if has_scopes(program):
         rewritten(program)
-        assert run_natively(workspace, checked_program(workspace, strict_fp=True), 3) == expected
+        rewritten(strict := checked_program(workspace, strict_fp=True))
+        assert run_natively(workspace, strict, 3) == expected
     return expected
 
 

@@ -150,7 +150,11 @@ def loop_program(seed, is_exact):
     is_parallel = writer.random.random() < 0.35
     totals = ["s", "t", "pair[0]", "through"] + ["out[n]", "out[n]"] * (not is_parallel)
     forms = ["{0} <- {0} + ({1})", "{0} <- ({1}) + {0}", "if (i % 3 != 1) {0} <- {0} + ({1})"]
-    forms += [] if is_parallel else ["{0} <- {0} - ({1})", "let w = v + ({1})\n{0} <- {0} + w - v"]
+    forms += (
+        []
+        if is_parallel
+        else ["{0} <- {0} - ({1})", "{0} <- fma(v, {1}, {0})", "let w = v + ({1})\n{0} <- {0} + w - v"]
+    )
     statements = [choice(forms).format(choice(totals), value()) for _ in range(writer.random.randint(1, 3))]
     others = [f"z[i] <- {value()}", "if (i % 7 == 3) continue", "count <- count + 1", "top <- max(top, v)"]
     others += ["product <- product * select(i % 29 == 0, -1, 1)", f"for (j from 0 to i % 3) {{ t <- t + ({value()}) }}"]

@@ -48,7 +48,7 @@ def formatted(text):
         ),
         ("let a=1      // one\nlet bc=2     // two", "let a = 1    // one\nlet bc = 2   // two"),
         ("print(t[a: :b] + t[ ::2] + & &x + ! {y})", "print(t[a: :b] + t[::2] + & &x + ! { y })"),
-        ("opt[select-max,drop-nan-check]:(a-b)", "opt[select-max, drop-nan-check]:(a - b)"),
+        ("opt[ select-max ,drop-nan-check]:(a-b)", "opt[select-max, drop-nan-check]:(a - b)"),
         ("opt [fma] :( a*b )\nnoopt:{a}", "opt[fma]:(a * b)\nnoopt: { a }"),
         ("type S =\n|A of f32*f32\n|B", "type S =\n    | A of f32 * f32\n    | B"),
         (

@@ -28,6 +28,15 @@ fun softmax(t : &mut tensor<f32>, unused : bool) {
 fun square(z : Pair, n : u8) -> Pair * u8 { (opt:(Pair(z.re * z.re - z.im * z.im, 2 * z.re * z.im)), n) }
 fun steps(t : tensor<f64, (n + 1, 2)>, n : idx) -> tensor<f64, 2> { print(n)
     t[1:] - t[:n] }
+fun root(a : f32) -> f32 {
+    let mut x = a
+    opt: { while (x * x != a) x <- 0.5 * (x + a / x) }
+    x
+}
+fun grow(x : &mut f32, by : f32) {
+    assert(by > x && x > 0 && by < 9)
+    x <- opt:(log(x - 4) + by * 2)
+}
 fun never(x : f32) -> f32 { except("no") }
 fun named(s : string) -> f32 { 1 }
 fun count(x : f32) -> i32 { 1 }
@@ -56,7 +65,7 @@ def test_a_scalar_function(run):
     assert report["inputs"]["x"] == {"low": 1, "high": 1.001, "origin": "assert", "shape": []}
     assert report["optimised"]["max_ulps"] <= 0.5 < 100 < report["strict"]["max_ulps"]
     worst = report["strict"]["worst"]
-    assert worst["got"] == worst["input"]["x"] ** 2 - 1 != worst["exact"]
+    assert worst["got"] == worst["input"]["x"] ** 2 - 1 != float(worst["exact"])
     assert report["allowed"].items() >= {"all": True, "steps": 1, "found": 12, "undecided": 0}.items()
 
 
@@ -72,13 +81,17 @@ def test_a_parallel_reduction(run):
     [
         (["softmax", "--range", "t=-80:80", "--size", "9"], "t: from -80 to 80 (--range), shape (9,)"),
         (["softmax", "--size", "3"], "t: from -20 to 20 (assert)"),
+        (["root", "--range", "a=2"], "The strict code does not seem to end on a = 2.0"),
+        (["grow"], "outputs that are NaN or infinite"),
+        (["total", "--strict-fp"], "reordered reductions 0"),
+        (["square"], "in a loop)"),
         (["square"], "Worst optimised input: z = ("),
         (["steps", "--size", "3", "--strict-fp"], "shape (4, 2)"),
     ],
 )
 def test_other_signatures(run, arguments, words):
     status, output = run(*arguments)
-    assert status == 0 and output.startswith(arguments[0]) and words in output and "Allowed: yes" in output
+    assert status == 0 and output.startswith(arguments[0]) and words in output and "Allowed: NO" not in output
 
 
 @pytest.mark.parametrize(
@@ -86,9 +99,10 @@ def test_other_signatures(run, arguments, words):
     [
         (["totl"], "did you mean `total`?"),
         (["same"], "is a template"),
-        (["named"], "only tensors and numbers"),
+        (["named"], "only tensors, numbers"),
         (["count"], "gives no float"),
         (["never"], "fails on every sample (no)"),
+        (["total", "--size", "100000000000"], "lower `--size`"),
         (["gap", "--range", "y=1:2"], "no parameter or extent `y`"),
     ],
 )

@@ -118,7 +118,7 @@ def _add_fpcheck(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--size", type=_positive, metavar="N", help="every extent that the signature leaves open")
     command.add_argument("--samples", type=_positive, metavar="N", help="default: up to 1000, in some seconds")
-    command.add_argument("--seed", type=_positive, default=1, metavar="N", help="for the samples (default 1)")
+    command.add_argument("--seed", type=_natural, default=0, metavar="N", help="for the samples (default 0)")
     command.add_argument("--format", choices=("text", "json"), default="text", help="a report, or JSON")
 
 
@@ -132,6 +132,10 @@ def _named_range(text: str) -> tuple[str, tuple[float, float]]:
 
 
 def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1, found {text!r}")
+    return _natural(text, lowest=1)
+
+
+def _natural(text: str, lowest: int = 0) -> int:
+    if not text.isdecimal() or int(text) < lowest:
+        raise argparse.ArgumentTypeError(f"expected a whole number from {lowest}, found {text!r}")
     return int(text)

@@ -42,7 +42,7 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
                     frame.count(word(width), properties) as lane,
                 ):
                     iterate_on([total.lane(lane) for total in totals], frame.add(start, lane, flags=["nuw"]))
-        with frame.count(frame.sub(count, ends[-1]), frame.as_written()) as position:
+        with frame.count(frame.sub(count, ends[-1])) as position:
             iterate_on([total.rest for total in totals], frame.add(ends[-1], position))
     else:
         with frame.count(count, frame.as_written()) as position:

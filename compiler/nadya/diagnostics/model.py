@@ -24,6 +24,9 @@ class Span(NamedTuple):
     start: int
     end: int
 
+    def holds(self, other: "Span") -> bool:
+        return self.item is other.item and self.start <= other.start and other.end <= self.end
+
 
 class Note(NamedTuple):
     span: Span

@@ -23,6 +23,8 @@ class Input(NamedTuple):
     range: Range
     pace: Pace
     divides_often: bool
+    why_rounded: str
+    """If it is a product that a rewrite cannot see."""
 
 
 class Step(NamedTuple):

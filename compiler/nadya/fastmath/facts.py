@@ -34,6 +34,7 @@ class Facts:
         self._defined = {local: ranges.exactly(n) for local, n in numbers.items() if isinstance(n, int | float)}
         self._conditions: dict[ir.Local, ir.Expr] = {}
         self._formulas: dict[low.Formula, Range] = {}
+        self._extents: dict[tuple[ir.Local, ir.Path, int], Range] = {}
         self._assumed: dict[ir.Local, Range] = {}
         self._undo: list[tuple[ir.Local, Range]] = []
 
@@ -45,6 +46,10 @@ class Facts:
         match value:
             case ir.Const(value=int(number) | float(number)):
                 return ranges.exactly(number)
+            case ir.Extent(place=place) if not place.is_view and (place.local, place.path, value.axis) in self._extents:
+                return self._extents[place.local, place.path, value.axis]
+            case ir.Apply(op=Op.SELECT, operands=[_, first, second]):
+                return self.range_of(first).or_else(self.range_of(second))
             case ir.Extent() | ir.Length():
                 return Range(0, MAX_TENSOR_BYTES, False)
             case low.Formula():
@@ -63,12 +68,20 @@ class Facts:
         known = self._defined.get(local, ANY).within(self._assumed.get(local, ANY)) if local else ANY
         return known.within(ranges.of_type(element))
 
+    def most_iterations(self, loop: ir.For) -> float:
+        start, stop, step = map(self.range_of, (loop.start, loop.stop, loop.step))
+        distance = max(stop.high - start.low if step.high > 0 else 0, start.high - stop.low if step.low < 0 else 0)
+        return math.ceil(distance / max(1, step.magnitudes[0]))
+
     def learn(self, statement: ir.Statement) -> None:
         """What holds after a statement, or in the body of a loop."""
         if isinstance(statement, ir.Let) and isinstance(element_of(statement.local.type), Float | Integer):
             self._define(statement.local, self.range_of(statement.value))
         elif isinstance(statement, ir.Let) and statement.local.type is BOOL and self._definitions[statement.local] == 1:
             self._conditions[statement.local] = statement.value
+        elif isinstance(statement, ir.ExpectShape) and statement.assumed and _keeps_its_shape(statement.place):
+            for axis, extent in enumerate(statement.extents):
+                self._extents[statement.place.local, statement.place.path, axis] = self.range_of(extent)
         elif isinstance(statement, ir.Call):
             self._define(statement.result, ANY)
         elif isinstance(statement, ir.For):
@@ -157,6 +170,11 @@ class Facts:
             return None
         is_plain = value.place.path in ((), (ir.TARGET,)) and self.is_stable(value.place.local)
         return value.place.local if is_plain else None
+
+
+def _keeps_its_shape(tensor: ir.Place) -> bool:
+    is_parameter = tensor.local.role in (ir.Role.PARAMETER, ir.Role.LENT) and not tensor.local.mutable
+    return is_parameter and tensor.path == (ir.TARGET,)
 
 
 def expanded(formula: low.Formula) -> ir.Expr:

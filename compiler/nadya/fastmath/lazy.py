@@ -129,6 +129,9 @@ class _LazyFrame(Frame):
         assert scope and isinstance(type_, Float)
 
         def operands_of(expr: ir.Expr) -> list[Any]:
+            if isinstance(expr, ir.Apply) and expr in operations and expr.op is Op.FMA:
+                product = self._join(Op.MUL, scope, type_, *map(self.tree_of, expr.operands[:2]))
+                return [product, *operands_of(expr.operands[2])]
             if isinstance(expr, ir.Apply) and expr in operations:
                 left, right = map(operands_of, expr.operands)
                 return left + ([self._join(Op.NEG, scope, type_, *right)] if expr.op is Op.SUB else right)

@@ -1,18 +1,21 @@
 """What one loop changes, and whether anything but its reductions ties an iteration to the one before."""
 
+import math
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.ir.fast_math import may_reorder
+from nadya.ir.fast_math import Rewrite, may_reorder
 from nadya.ir.operations import Op
 from nadya.ir.types import STRING, Float, Scalar
 
+MOST_UNROLLED = 16
+
 
 class Update(NamedTuple):
-    """`s <- s + e` or `s <- s * e`, where `e` may stand on both sides, or be subtracted."""
+    """`s <- s + e` or `s <- s * e`, where `e` may stand on both sides, or be subtracted. Or `fma(x, y, s)`."""
 
     statement: ir.Assign
     op: Op
@@ -24,9 +27,9 @@ def as_update(statement: ir.Statement) -> Update | None:
     if not (isinstance(statement, ir.Assign) and type(statement.place.type) is Float):
         return None
     value, place = statement.value, statement.place
-    if not isinstance(value, ir.Apply) or value.op not in (Op.ADD, Op.SUB, Op.MUL):
+    if not isinstance(value, ir.Apply) or value.op not in (Op.ADD, Op.SUB, Op.FMA, Op.MUL):
         return None
-    ops = (Op.MUL,) if value.op is Op.MUL else (Op.ADD, Op.SUB)
+    ops = (Op.MUL,) if value.op is Op.MUL else (Op.ADD, Op.SUB, Op.FMA)
     parents: dict[ir.Expr, ir.Apply] = {}
     pending: list[ir.Expr] = [value]
     for node in pending:  # The list grows.
@@ -36,14 +39,16 @@ def as_update(statement: ir.Statement) -> Update | None:
                 operations.append(parents[operations[-1]])
             return Update(statement, ops[0], operations[::-1])
         if isinstance(node, ir.Apply) and node.op in ops:
-            pending += (operands := node.operands[: 1 if node.op is Op.SUB else 2])
+            pending += (operands := node.operands[2:] or node.operands[: 1 if node.op is Op.SUB else 2])
             parents |= dict.fromkeys(operands, node)
     return None
 
 
 def is_reorderable(update: Update) -> bool:
     scope = update.operations[0].scope
-    return may_reorder(scope) and all(operation.scope == scope for operation in update.operations)
+    fuses = any(operation.op is Op.FMA for operation in update.operations)
+    is_listed = scope is not None and may_reorder(scope) and (Rewrite.FMA in scope.allowed or not fuses)
+    return is_listed and all(operation.scope == scope for operation in update.operations)
 
 
 class LoopBody:
@@ -54,6 +59,7 @@ class LoopBody:
         self.loop, self.contested, self.statements = loop, contested, list(walk.statements(loop.body))
         self.is_parallel = isinstance(loop, ir.For) and loop.is_parallel
         self.defined = {walk.defined_local(statement) for statement in (loop, *self.statements)}
+        self.most_iterations = math.inf
         self.is_innermost = not walk.holds_loop(loop)
 
     @cached_property
@@ -117,6 +123,15 @@ class LoopBody:
             groups.setdefault(walk.structure(update.statement.place), []).append(update)
         return [updates for updates in groups.values() if self._is_reduction(updates)]
 
+    def other_recurrences(self) -> list[tuple[ir.Apply, ir.Place]]:
+        """The additions in a scope to a value that the loop also stores, and that is no reduction."""
+        totals = {updates[0].statement.place.local for updates in self.reductions}
+        stored = [place for place in self.written if place.local not in totals and not self._is_harmless(place)]
+        keys = {walk.structure(place) for place in stored if type(place.type) is Float}
+        sums = [node for node in self._nodes() if isinstance(node, ir.Apply) and node.scope and node.op is Op.ADD]
+        reads = [(node, part.place) for node in sums for part in node.operands if isinstance(part, ir.Read)]
+        return list({key: (node, place) for node, place in reads if (key := walk.structure(place)) in keys}.values())
+
     def can_hoist(self, value: ir.Expr) -> bool:
         places = [part for part in walk.descendants(value) if isinstance(part, ir.Place)]
         return not any(place.local in self.changed or place.local in self.contested for place in places)
@@ -148,6 +163,8 @@ class LoopBody:
             return "it may end early"
         if any(isinstance(statement, ir.Print) for statement in self.statements):
             return "it prints"
+        if self.most_iterations <= MOST_UNROLLED:
+            return f"it has at most {self.most_iterations} iterations, and is faster unrolled"
         if self.is_parallel or self.loop.hints.independent:
             return ""
         if self.may_end_a_loan and any(place.is_indirect for place in self.written):

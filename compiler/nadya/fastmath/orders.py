@@ -7,7 +7,7 @@ from nadya.fastmath.derivations import Reduced
 from nadya.fastmath.loops import LoopBody, is_reorderable
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.ir.operations import TRANSCENDENTALS
+from nadya.ir.operations import TRANSCENDENTALS, Op
 from nadya.ir.types import Float
 
 _VECTOR_BYTES = 32
@@ -41,6 +41,14 @@ def explain_order(body: LoopBody, order: ir.Order | None) -> Iterator[Reduced]:
             continue
         obstacle = _obstacle(body, order) if all(map(is_reorderable, updates)) else "the scope does not list it"
         yield Reduced(first.span, scope, str(first.place), updates[0].op, order, obstacle)
+    for addition, place in body.other_recurrences() if body.is_innermost else ():
+        why = (
+            "iterations may meet in one element"
+            if place.is_view
+            else f"it is not only used as `{place} <- {place} + …`"
+        )
+        assert addition.scope
+        yield Reduced(addition.span, addition.scope, str(place), Op.ADD, None, why)
 
 
 def _obstacle(body: LoopBody, order: ir.Order | None) -> str:

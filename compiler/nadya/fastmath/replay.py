@@ -93,7 +93,7 @@ def _only_combines(value: ir.Expr, total: ir.Local, op: Op, log: Log) -> bool:
     term = log.formulas[value].before
     positions = [position for position, part in subterms(term) if part.op == INPUT and part.label in reads]
     for at in positions[0] if len(positions) == 1 else ():
-        if term.op != op and (op, term.op, at) != (Op.ADD, Op.SUB, 0):
+        if term.op != op and (op, term.op, at) not in ((Op.ADD, Op.SUB, 0), (Op.ADD, Op.FMA, 2)):
             return False
         term = term.operands[at]
     return len(positions) == 1

@@ -22,6 +22,7 @@ _SIMPLIFYING = (*table.SHORTEN, *table.CANCEL, *table.SELECT_MAX, *table.DROP_NA
 _SUMS = (Op.ADD, Op.SUB)
 _SUBTRACT = table.ADD_THE_NEGATION.backwards
 _MOST_FACTORS = 3
+_SLOW_FUSION = "in 16 bits it is slower than the two operations"
 _NOT_LISTED = "the scope does not list it"
 
 
@@ -40,7 +41,8 @@ class _Rewriter:
     def __init__(self, derivation: Derivation, may_test: bool) -> None:
         self.derivation, self.steps, self.allowed = derivation, derivation.steps, derivation.scope.allowed
         self.may_test, self.ranges = may_test, [each.range for each in derivation.inputs]
-        self.costs = Costs([each.pace for each in derivation.inputs], Rewrite.FMA in self.allowed)
+        self.unfused = _NOT_LISTED if Rewrite.FMA not in self.allowed else _SLOW_FUSION * (derivation.number.bits == 16)
+        self.costs = Costs([each.pace for each in derivation.inputs], not self.unfused)
         self.divisors = Counter(part.operands[1] for _, part in subterms(derivation.before) if part.op == Op.DIV)
 
     # Single steps
@@ -122,7 +124,9 @@ class _Rewriter:
         if Rewrite.RECIPROCAL not in self.allowed:
             self._withhold(Rewrite.RECIPROCAL, term, _NOT_LISTED)
         elif not (is_hoisted or is_shared or self.divisors[divisor] > 1):
-            self._withhold(Rewrite.RECIPROCAL, term, "`{}` divides only once, so it would save nothing", divisor)
+            self._withhold(
+                Rewrite.RECIPROCAL, term, "it is not known to divide by the same `{}` more than once", divisor
+            )
         else:
             return self.apply(table.RECIPROCAL, term, at, self.may_test and is_hoisted and pace > Pace.CONSTANT) or term
         return term
@@ -138,10 +142,15 @@ class _Rewriter:
         # The right product goes first, so that a chain from the left is fused all along.
         for side, rules in (1, table.FUSE[2:]), (0, table.FUSE[:2]):
             if term.op in _SUMS and (product := term.operands[side]).op == Op.MUL:
-                if Rewrite.FMA not in self.allowed:
-                    self._withhold(Rewrite.FMA, term, _NOT_LISTED)
+                if self.unfused:
+                    self._withhold(Rewrite.FMA, term, self.unfused)
                 elif self.costs.is_fusible(product) or self.costs.pace(term) is Pace.INVARIANT:
                     return self.first_of(rules, term, at) or term
+                else:
+                    self._withhold(Rewrite.FMA, term, "`{}` is computed only once, ahead of it", product)
+        for part in term.operands if term.op in _SUMS and not self.unfused else ():
+            if part.op == INPUT and (reason := self.derivation.inputs[int(part.label)].why_rounded):
+                self._withhold(Rewrite.FMA, term, "`{}` is a rounded product, since " + reason, part)
         return term
 
     # Sums and products

@@ -49,6 +49,7 @@ class _Walker:
         self.deferred: dict[ir.Local, ir.Expr] = {}
         """The values of the `let`s that are seen through, over operands that no longer change."""
         self.captured: set[ir.Local] = set()
+        self.values = {s.local: s.value for s in walk.statements(function.body) if isinstance(s, ir.Let)}
         self.cut: set[ir.Expr] = set()
         self.depths: dict[walk.Node, int] = {}
         """How many loops are around each operation."""
@@ -143,6 +144,7 @@ class _Walker:
         if isinstance(loop, ir.For):
             self.is_in_fallback |= loop.hints.cold
             self.tests = _Tests({}, {}) if body.is_innermost and not self.is_in_fallback else None
+            body.most_iterations = self.facts.most_iterations(loop)
             order = loop.order and choose_order(body, loop.order, loop.is_parallel and not self.is_in_parallel)
             loop = walk.changed(loop, order=order)
         self.log.reductions += () if self.is_in_fallback else explain_order(body, order)
@@ -189,7 +191,7 @@ class _Walker:
         term = self._term(value, value, leaves)
         written = [leaf for _, leaf in leaves.values()]
         inputs = list(map(self.expression, written))
-        described = list(map(self._describe, written, inputs))
+        described = [self._describe(*pair, value) for pair in zip(written, inputs)]
         rewrite(
             derivation := Derivation(value.span, value.scope, type_, described, term, term, [], []), bool(self.tests)
         )
@@ -209,10 +211,12 @@ class _Walker:
         key = value if value in self.cut else walk.structure(value)
         return Term(INPUT, (), leaves.setdefault(key, (len(leaves), value))[0])
 
-    def _describe(self, written: ir.Expr, value: ir.Expr) -> Input:
-        local, loop = _local_in(written), self.loop
+    def _describe(self, written: ir.Expr, value: ir.Expr, root: ir.Apply) -> Input:
+        local, loop, found = _local_in(written), self.loop, self.facts.range_of(value)
         pace = Pace.VARYING
-        if loop and local in loop.changed and local not in loop.defined:
+        if local and found.low == found.high and not found.may_be_nan:
+            pace = Pace.CONSTANT
+        elif loop and local in loop.changed and local not in loop.defined:
             pace = Pace.CARRIED
         elif loop and (local or value.type is not BOOL) and loop.can_hoist(value) and not self._reads_captured(value):
             pace = Pace.INVARIANT
@@ -220,7 +224,18 @@ class _Walker:
         is_named = isinstance(written, ir.Read) and not written.place.is_view and written.place.local.name
         name = str(written.place) if is_named and isinstance(written, ir.Read) else ""
         is_compound = isinstance(written, ir.Apply) and not written.op.isidentifier()
-        return Input(name, written.span, is_compound, self.facts.range_of(value), pace, divides_often)
+        return Input(name, written.span, is_compound, found, pace, divides_often, self._why_rounded(written, root))
+
+    def _why_rounded(self, written: ir.Expr, root: ir.Apply) -> str:
+        local = _local_in(written)
+        product = self.values.get(local, written) if local else written
+        if not (isinstance(product, ir.Apply) and product.op is Op.MUL):
+            return ""
+        if product.scope != root.scope:
+            return "it is not made in this scope"
+        if local and local.mutable:
+            return "it is `mut`"
+        return "it is computed once for all its uses" if local in self.unforced else "another use forces it"
 
     def _reads_captured(self, value: ir.Expr) -> bool:
         return any(isinstance(node, ir.Place) and node.local in self.captured for node in walk.descendants(value))

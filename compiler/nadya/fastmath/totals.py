@@ -25,7 +25,8 @@ def _block(block: ir.Block, contested: frozenset[ir.Local]) -> ir.Block:
 
 
 def _loop(loop: ir.For, contested: frozenset[ir.Local]) -> list[ir.Statement]:
-    shared = {key for key, update in walk.reductions_of(loop).items() if update.depends_on_order and loop.is_parallel}
+    updates = walk.reductions_of(loop) if loop.is_parallel else {}
+    shared = {key for key, update in updates.items() if update.depends_on_order and update.scope}
     loop = _with_plain_updates(loop, shared) if shared else loop
     body, span = LoopBody(loop, contested), loop.span
     reductions = [updates for updates in body.reductions if all(map(is_reorderable, updates))]
@@ -33,7 +34,11 @@ def _loop(loop: ir.For, contested: frozenset[ir.Local]) -> list[ir.Statement]:
         reductions = [u for u in reductions if (u[0].statement.place.local, u[0].statement.place.path) in shared]
     places = {updates[0].statement.place: updates[0].op for updates in reductions if not body.why_not_held(updates)}
     assert shared <= {(place.local, place.path) for place in places}, "each thread needs its own totals"
-    held = {place: ir.Local(str(place), place.type, ir.Role.TEMPORARY, span, True) for place in places if place.steps}
+    held = {
+        place: ir.Local(str(place) + "[…]" * place.is_view, place.type, ir.Role.TEMPORARY, span, True)
+        for place in places
+        if place.steps
+    }
     totals = tuple((held.get(place, place.local), op) for place, op in places.items())
 
     def use_locals(node: walk.Node) -> walk.Node:

@@ -35,8 +35,9 @@ Bounds = tuple[float, float]
 
 _SIZES_BY_RANK = {1: 100, 2: 12}
 _SIZE_OF_HIGHER_RANKS = 5
+_MOST_ELEMENTS = 1 << 24
 _USUAL_FLOATS, _USUAL_INTEGERS = (-1.0, 1.0), (1, 16)
-# So many binades below the largest magnitude are sampled, unless the range itself stops short of 0.
+# So many binades below 1, or below the largest magnitude, are sampled, unless the range itself stops short of 0.
 _BINADES = 24
 
 
@@ -69,30 +70,35 @@ class Inputs:
         self.rank = max((rank_of(target_of(parameter.type)) for parameter in self.parameters), default=0)
         self.size = _SIZES_BY_RANK.get(self.rank, _SIZE_OF_HIGHER_RANKS) if size is None else size
         facts = _FactsOnEntry(function, constants)
-        for statement in function.body:
+        for statement in [*function.body] * 2:  # In `a < b && b < 9`, each bound helps the other.
             _learn(facts, statement)
         lets = [statement.local for statement in function.body if isinstance(statement, ir.Let)]
         named = {local.name: local for local in reversed([*function.parameters, *lets])}
         self._asserted = {
             name: facts.range_of(build.read(build.target(ir.whole(local)), local.span)) for name, local in named.items()
         }
+        if self.elements(self.size) > _MOST_ELEMENTS:
+            raise Refusal(f"the arguments would have more than {_MOST_ELEMENTS:,} elements; lower `--size`")
         self.domains = {p.name: self._domain(p) for p in self.parameters if p.name not in self._extent_names}
 
     def draw(self, random: np.random.Generator, size: int, is_wide: bool = False) -> list[Any]:
         """A wide sample is spread evenly over the magnitudes, and a scalar may be at an end of its range."""
 
         def value_of(name: str, type_: Type, shape: tuple[int, ...]) -> Any:
-            if isinstance(type_, Aggregate):
-                return tuple(value_of(name, item, ()) for item in type_.items)
-            values = _numbers(random, self.domains[name], element_of(type_), shape, is_wide)
-            return values if shape else values[()] if isinstance(type_, Float) else values.item()
+            if isinstance(target := target_of(type_), Aggregate):
+                return tuple(value_of(name, item, ()) for item in target.items)
+            values = _numbers(random, self.domains[name], element_of(target), shape, is_wide)
+            return (
+                values if shape or type_.holds_exclusive else values[()] if isinstance(target, Float) else values.item()
+            )
 
         return [
-            value_of(p.name, target_of(p.type), self.shape_of(p, size))
-            if p.name in self.domains
-            else self._extent(p.name, size)
+            value_of(p.name, p.type, self.shape_of(p, size)) if p.name in self.domains else self._extent(p.name, size)
             for p in self.parameters
         ]
+
+    def elements(self, size: int) -> int:
+        return sum(math.prod(self.shape_of(parameter, size)) for parameter in self.parameters)
 
     def shape_of(self, parameter: Parameter, size: int) -> tuple[int, ...]:
         written = parameter.shapes[0].extents if parameter.shapes else [ANY_SIZE] * rank_of(target_of(parameter.type))
@@ -109,7 +115,7 @@ class Inputs:
     def _domain(self, parameter: Parameter) -> Domain:
         name, element = parameter.name, element_of(leaves(target_of(parameter.type))[0].type)
         if name in self._given:
-            return Domain(*self._given[name], 0, "`--range`")
+            return Domain(*self._given[name], 0, "--range")
         if element is BOOL:
             return Domain(0, 1, 0, "default")
         known = self._asserted[name]
@@ -120,7 +126,7 @@ class Inputs:
         reach = max(high, 4 * known.least, *(2 * abs(bound) for bound, has in zip(known, (has_low, has_high)) if has))
         if has_low or has_high or known.least:
             low, high = known.low if has_low else -reach, known.high if has_high else reach
-            return Domain(max(low, limits[0]), min(high, limits[1]), known.least, "`assert`")
+            return Domain(max(low, limits[0]), min(high, limits[1]), known.least, "assert")
         return Domain(low, high, 0, "default")
 
 
@@ -143,13 +149,13 @@ def _learn(facts: Facts, statement: ir.Statement) -> None:
 def _require_numbers(parameter: Parameter) -> None:
     target = target_of(parameter.type)
     is_plain = not parameter.type.holds_exclusive and all(isinstance(leaf.type, Scalar) for leaf in leaves(target))
-    if not (isinstance(target, Tensor) or is_plain):
-        message = f"`{parameter.name}` is `{parameter.type}`, and only tensors and numbers can be sampled"
-        raise Refusal(f"{message}; check a `fun` that builds it from those")
+    if not (isinstance(target, Tensor | Scalar) or is_plain):
+        cause = f"`{parameter.name}` is `{parameter.type}`, and only tensors, numbers and read-only groups of numbers"
+        raise Refusal(f"{cause} can be sampled; check a `fun` that builds it from those")
 
 
 def _numbers(random: np.random.Generator, domain: Domain, type_: Type, shape: tuple[int, ...], is_wide: bool) -> Any:
-    low, high, least, _ = domain
+    low, high, least, origin = domain
     if not isinstance(type_, Float):
         lowest, highest = (type_.minimum, type_.maximum) if isinstance(type_, Integer) else (0, 1)
         first, last = (int(min(max(bound, lowest), highest)) for bound in (low, high))
@@ -159,8 +165,11 @@ def _numbers(random: np.random.Generator, domain: Domain, type_: Type, shape: tu
     values: Any = low * (1 - share) + high * share
     biggest = max(-low, high, smallest_normal(type_))
     if is_wide:
-        smallest = max(least, low, -high) or biggest / 2**_BINADES
+        smallest = max(least, low, -high) or min(biggest, 1) / 2**_BINADES
         values = np.copysign(np.exp(random.uniform(math.log(min(smallest, biggest)), math.log(biggest), shape)), values)
         values = values if shape or random.random() > 1 / 16 else low if share < 0.5 else high
-    values = np.copysign(np.maximum(np.abs(values), least), values).clip(low, high)
+    # An `assert` may exclude its bound.
+    last_places = np.abs([low, high, least]) * 2.0 ** (1 - type_.precision) + smallest_normal(type_)
+    margin = last_places * (origin == "assert" and low < high)
+    values = np.copysign(np.maximum(np.abs(values), least + margin[2]), values).clip(low + margin[0], high - margin[1])
     return np.asarray(values).astype(dtype_of(type_))

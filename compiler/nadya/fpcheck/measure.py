@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
+from mpmath import mp
 
 from nadya.fastmath.allowed import WIDENING, Verdict, judge
 from nadya.fastmath.expression import Choices
@@ -19,26 +21,30 @@ from nadya.interpreter.heap import Budget, OverBudget
 from nadya.interpreter.lowered import LoweredMachine
 from nadya.ir.types import Float
 
-_MOST_SAMPLES, _FEWEST_SAMPLES = 1_000, 2
+_MOST_SAMPLES = 1_000
 _STEPS_FOR_ALL_SAMPLES = 50_000
 _DRAWS_PER_SAMPLE = 20
 _MOST_SEARCHES, _MOST_STEPS_TO_SEARCH = 32, 100
+# Where there is a `while`, a sample gets this many steps, and as many again for each hundred elements.
+_STEPS_TO_END, _MOST_ENDLESS = 20_000, 3
 
 
 class Worst(NamedTuple):
     ulps: float
     sample: list[Any]
     output: int
-    element: int
+    element: int | None
     got: float
-    exact: float
+    exact: str
 
 
 class Errors:
-    """Of one version of the function, over all its float outputs."""
+    """Of one version of the function, over its float outputs."""
 
     def __init__(self) -> None:
         self.all: list[float] = []
+        self.not_finite = 0
+        """Those that are rightly NaN or infinite, and would only flatter the median."""
         self.worst: Worst | None = None
 
     @property
@@ -48,12 +54,19 @@ class Errors:
     def add(self, subject: Subject, sample: list[Any], got: Outputs, exact: Outputs) -> None:
         if isinstance(got, str) or isinstance(exact, str):
             return
-        for output, (type_, values, references) in enumerate(zip(subject.types, got, exact)):
-            for element, (value, reference) in enumerate(zip(values, references) if isinstance(type_, Float) else ()):
-                assert isinstance(type_, Float)
-                self.all.append(ulps := error_in_ulps(float(value), real(reference), type_))
-                if self.worst is None or ulps > self.worst.ulps:
-                    self.worst = Worst(ulps, sample, output, element, float(value), float(reference))
+        before = [None] * (len(got) - len(subject.changed)) + [sample[at].reshape(-1) for at in subject.changed]
+        for output, (type_, values, references, old) in enumerate(zip(subject.types, got, exact, before)):
+            if not isinstance(type_, Float):
+                continue
+            for element, (value, reference) in enumerate(zip(map(float, values), references)):
+                ulps = error_in_ulps(value, reference := real(reference), type_)
+                if not (ulps or math.isfinite(value)):
+                    self.not_finite += 1
+                elif ulps or old is None or float(old[element]) != value:
+                    self.all.append(ulps)
+                    if self.worst is None or ulps > self.worst.ulps:
+                        position = element if len(values) > 1 else None
+                        self.worst = Worst(ulps, sample, output, position, value, mp.nstr(reference, 21))
 
 
 class Findings:
@@ -61,39 +74,50 @@ class Findings:
         self.samples: list[list[Any]] = []
         self.refused: Counter[str] = Counter()
         """The samples on which the strict code fails, by message."""
+        self.endless: list[tuple[str, list[Any]]] = []
         self.strict, self.optimised = Errors(), Errors()
         self.searches: Counter[Verdict] = Counter()
         self.not_allowed: list[list[Any]] = []
 
 
-def measure(subject: Subject, inputs: Inputs, wanted: int | None, seed: int) -> Findings:
+def measure(subject: Subject, inputs: Inputs, wanted: int | None, seed: int, poll: Callable[[], None]) -> Findings:
     """Unless told, it takes as many samples as the interpreter can run in some seconds."""
     findings, random, steps = Findings(), np.random.default_rng(seed), 0
+    most_steps = _STEPS_TO_END * (1 + inputs.elements(inputs.size) // 100) if subject.may_not_end else math.inf
     for draw in range(_DRAWS_PER_SAMPLE * (wanted or _MOST_SAMPLES)):
         count = len(findings.samples)
-        is_spent = not wanted and count >= _FEWEST_SAMPLES and steps > _STEPS_FOR_ALL_SAMPLES
+        is_spent = (not wanted and steps > _STEPS_FOR_ALL_SAMPLES) or len(findings.endless) == _MOST_ENDLESS
         if count == (wanted or _MOST_SAMPLES) or is_spent or (not count and draw == _MOST_SAMPLES):
             break
         sample = inputs.draw(random, inputs.size, is_wide=draw % 2 == 1)
-        if isinstance(strict := subject.run_natively(subject.strict, sample), str):
-            findings.refused[strict] += 1
-        else:
-            steps += _measure_sample(subject, sample, strict, findings)
-    if not findings.samples:
+        steps += _measure_sample(subject, sample, findings, partial(Budget, most_steps, poll))
+    if not (findings.samples or findings.endless):
         cause = findings.refused.most_common(1)[0][0]
         raise Refusal(f"`{subject.signature.name}` fails on every sample ({cause}); narrow them with `--range`")
     return findings
 
 
-def _measure_sample(subject: Subject, sample: list[Any], strict: Outputs, findings: Findings) -> int:
-    """Gives the interpreter's steps."""
+def _measure_sample(subject: Subject, sample: list[Any], findings: Findings, new_budget: Callable[[], Budget]) -> int:
+    """Gives the interpreter's steps. Compiled code cannot be stopped, so the interpreter must end first."""
+    version, budget = "strict", new_budget()
+    try:
+        if subject.may_not_end:
+            subject.interpret(LoweredMachine(subject.lowered, len, new_budget()), sample)
+        if isinstance(strict := subject.run_natively(subject.strict, sample), str):
+            findings.refused[strict] += 1
+            return 0
+        version = "optimised"
+        replayed = subject.interpret(LoweredMachine(subject.rewritten, len, budget), sample)
+        version = "reference"
+        exact = subject.interpret(PreciseMachine(subject.lowered, len, new_budget()), sample, _with_room_for_reals)
+    except OverBudget:
+        findings.endless.append((version, sample))
+        return 0
     findings.samples.append(sample)
     optimised = subject.run_natively(subject.optimised, sample)
-    exact = subject.interpret(PreciseMachine(subject.lowered, len), sample, _with_room_for_reals)
     findings.strict.add(subject, sample, strict, exact)
     findings.optimised.add(subject, sample, optimised, exact)
-    budget = Budget(math.inf, lambda: None)
-    is_allowed = _bits(subject.interpret(LoweredMachine(subject.rewritten, len, budget), sample)) == _bits(optimised)
+    is_allowed = _bits(replayed) == _bits(optimised)
     if findings.searches.total() < _MOST_SEARCHES and budget.spent <= _MOST_STEPS_TO_SEARCH:
         findings.searches[verdict := _search(subject, sample, optimised)] += 1
         is_allowed &= verdict is not Verdict.FORBIDDEN

@@ -17,7 +17,7 @@ from nadya.fastmath.scopes import rewrite_scopes
 from nadya.fpcheck.inputs import Refusal
 from nadya.interpreter.borrows import Tag
 from nadya.interpreter.machine import Machine
-from nadya.interpreter.values import Failure, Storage, TensorValue
+from nadya.interpreter.values import Failure, Pointer, Storage, TensorValue
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import UNIT, Float, Type, element_of, leaves, target_of
@@ -39,7 +39,7 @@ class Options(NamedTuple):
 
 
 Outputs = list[list[Any]] | str
-"""The elements of each part of the result, then of each `&mut` tensor. Or the message of a run-time error."""
+"""The elements of each part of the result, then of each `&mut` argument. Or the message of a run-time error."""
 
 
 class Subject:
@@ -57,16 +57,18 @@ class Subject:
         boundary = boundary_of(database, self._instance, self.signature)
         self.program = program_from(database, boundary, self.options.strict_fp)
         self.lowered = walk.map_functions(program_from(database, boundary, strict_fp=True), lower_tensors)
+        statements = (s for each in self.program.functions.values() for s in walk.statements(each.body))
+        self.may_not_end = any(isinstance(statement, ir.Loop) for statement in statements)
         self.flaws: list[Flaw] = []
         self.steps = self.reductions = 0
         self.rewritten = walk.map_functions(self.program, self._rewrite)
-        self._changed = [at for at, parameter in enumerate(parameters) if parameter.type.holds_exclusive]
+        self.changed = [at for at, parameter in enumerate(parameters) if parameter.type.holds_exclusive]
         results = [leaf.type for leaf in leaves(boundary.function.result.type) if leaf.type is not UNIT]
         self.types: list[Type] = [
-            element_of(target_of(t)) for t in (*results, *(parameters[at].type for at in self._changed))
+            element_of(target_of(t)) for t in (*results, *(parameters[at].type for at in self.changed))
         ]
         if not any(isinstance(type_, Float) for type_ in self.types):
-            raise Refusal(f"`{self.signature.name}` gives no float, in its result or through a `&mut` tensor")
+            raise Refusal(f"`{self.signature.name}` gives no float, in its result or through a `&mut` argument")
 
     def compile(self, text: str, name: str) -> list[Function]:
         """Strict, and as the options say."""
@@ -88,14 +90,14 @@ class Subject:
 
     def interpret(self, machine: Machine, sample: list[Any], convert: Callable[[Any], Any] = np.array) -> Outputs:
         arguments = [convert(value) if isinstance(value, np.ndarray) else value for value in sample]
-        lent = [TensorValue(v, Storage(True, v), Tag()) if isinstance(v, np.ndarray) else v for v in _flat(arguments)]
+        lent = [_lent(value) if isinstance(value, np.ndarray) else value for value in _flat(arguments)]
         try:
             return self._outputs(machine.run(*lent), arguments)
         except Failure as failure:
             return failure.message
 
     def _outputs(self, result: Any, arguments: list[Any]) -> Outputs:
-        parts = [*_flat([result]), *(arguments[at] for at in self._changed)]
+        parts = [*_flat([result]), *(arguments[at] for at in self.changed)]
         arrays = [part.array if isinstance(part, TensorValue) else part for part in parts if part is not None]
         return [list(array.flat) if isinstance(array, np.ndarray) else [array] for array in arrays]
 
@@ -109,6 +111,14 @@ class Subject:
 
 def copied(sample: list[Any]) -> list[Any]:
     return [value.copy() if isinstance(value, np.ndarray) else value for value in sample]
+
+
+def _lent(array: Any) -> TensorValue | Pointer:
+    return (
+        TensorValue(array, Storage(True, array), Tag())
+        if array.ndim
+        else Pointer(array, (), Storage(True, array), Tag())
+    )
 
 
 def _flat(values: Any) -> Iterator[Any]:

@@ -34,15 +34,14 @@ def annotate(workspace: Workspace, path: str, strict_fp: bool = False) -> list[A
     """The file must have no errors."""
     database = workspace.database
     keys: list[Key] = [Script(path), *shown_instances(database, path)]
-    annotators = [_Annotator(workspace, key, facts) for key in keys if (facts := body_facts(database, key))]
+    annotators = [_Annotator(workspace, key, facts, strict_fp) for key in keys if (facts := body_facts(database, key))]
     found = {annotation: None for annotator in annotators for annotation in annotator.all()}
-    found |= {annotation: None for annotator in annotators if not strict_fp for annotation in annotator.rewrites()}
     return sorted((annotation for annotation in found if annotation.file == path), key=lambda a: (a.line, a.function))
 
 
 class _Annotator:
-    def __init__(self, workspace: Workspace, key: Key, facts: BodyFacts) -> None:
-        self.workspace, self.key, self.facts = workspace, key, facts
+    def __init__(self, workspace: Workspace, key: Key, facts: BodyFacts, strict_fp: bool) -> None:
+        self.workspace, self.key, self.facts, self.strict_fp = workspace, key, facts, strict_fp
         self.function = ""
         if isinstance(key, Instance):
             ranks = f" for rank {', '.join(map(str, key.ranks))}" * bool(key.ranks)
@@ -64,8 +63,9 @@ class _Annotator:
             kind = "destruction" if isinstance(event, Destruction) else "elided-copy" if event.is_elided else "copy"
             at_end = isinstance(event, Destruction) and event.is_at_end
             yield self._at(event.span, kind, str(event.place), event.sentence, at_end)
+        yield from () if self.strict_fp else self._rewrites()
 
-    def rewrites(self) -> Iterator[Annotation]:
+    def _rewrites(self) -> Iterator[Annotation]:
         for span, _, change, applied, withheld in accounts_of(self.workspace.database, self.key) or ():
             heading = [f"`{change[0]}` is compiled as `{change[1]}`."] if change else []
             for sentence in (*heading, *applied, *withheld):
@@ -88,4 +88,6 @@ class _Annotator:
     def _parallel_loop(self, loop: ir.For) -> Annotation:
         reductions = " and ".join(sorted(f"`{u.place}` by `{u.op}`" for u in walk.reductions_of(loop).values()))
         message = "Parallel, and free of races." + f" It reduces {reductions}." * bool(reductions)
+        if self.strict_fp and any(update.depends_on_order for update in walk.reductions_of(loop).values()):
+            message += " Under `--strict-fp` it runs in order, on one thread."
         return self._at(loop.variable.span, "loop", loop.variable.name, message)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from nadya.analysis.checks import findings_of
+from nadya.analysis.checks import file_findings, findings_of
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Span
 from nadya.fastmath.derivations import Derivation, Log, Reduced
@@ -13,16 +13,23 @@ from nadya.fastmath.table import describe
 from nadya.ide.bodies import Key, body_facts
 from nadya.ide.markdown import code_block, prose
 from nadya.ide.names.symbols import Cursor
+from nadya.ir import nodes as ir
 from nadya.ir.fast_math import Rewrite
 from nadya.ir.floats import round_decimal
 from nadya.ir.operations import Op
 from nadya.ir.terms import FALSE, INPUT, Term, write_term
 from nadya.optimize.lower_tensors import lower_tensors
 from nadya.query.engine import Database, Query
-from nadya.semantics.sources import item_text, parsed
+from nadya.semantics.bodies import Body
+from nadya.semantics.sources import GlobalName, item_text, parsed
 from nadya.syntax import tree
 
 _MOST_ACCOUNTS, _MOST_SENTENCES, _LONGEST_TERM = 12, 20, 240
+_IS_CONSTANT = "Withheld every rewrite: a function reads this `let`, so it is computed strictly, at compile time."
+_NOTHING_APPLIES = (
+    "No rewrite applies to what it holds. A tensor with a name is already rounded, and `matmul` and a `sum` of 16-bit "
+    "floats keep their order."
+)
 
 
 class Account(NamedTuple):
@@ -61,7 +68,20 @@ def accounts_of(database: Database, key: Key) -> list[Account] | None:
     if not facts or facts.has_holes or any(d.code.severity == "error" for d in findings_of(database, key).diagnostics):
         return None
     _, log = rewrite_scopes(lower_tensors(facts.placed), facts.constants)
-    return sorted(_accounts(database, log), key=lambda account: account.span[1:])
+    constants = _constants_in(database, facts.body)
+    accounts = [
+        account._replace(change=None, applied=[], withheld=[_IS_CONSTANT])
+        if any(s.holds(account.span) for s in constants)
+        else account
+        for account in _accounts(database, log)
+    ]
+    return sorted(accounts, key=lambda account: account.span[1:])
+
+
+def _constants_in(database: Database, script: Body) -> list[Span]:
+    lets = [let for let in script.function.body if isinstance(let, ir.Let) and let.local in script.top_level]
+    names = {let: GlobalName(let.span.item.path, let.local.name) for let in lets}
+    return [let.span for let, name in names.items() if name in file_findings(database, name.path).reached]
 
 
 def _describe_rewrite(name: str) -> list[str]:
@@ -77,7 +97,7 @@ def _describe_accounts(workspace: Workspace, accounts: list[Account] | None, sco
         return
     own = [account for account in accounts if account.scope == scope]
     if not own:
-        yield "No rewrite applies to what it holds."
+        yield _NOTHING_APPLIES
     for span, _, change, applied, withheld in own[:_MOST_ACCOUNTS]:
         line = f"Line {workspace.locate(span).line}"
         if change:

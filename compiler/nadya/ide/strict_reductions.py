@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Fix, Item, enclosing
-from nadya.fastmath.loops import LoopBody, Update, as_update
+from nadya.fastmath.loops import MOST_UNROLLED, LoopBody, Update, as_update
 from nadya.ide.bodies import Key
 from nadya.ide.examples import example_of
 from nadya.ir import nodes as ir
@@ -16,8 +16,6 @@ from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.sources import declared_in, file_items, parsed
 from nadya.syntax import tree
-
-_FEWEST_ITERATIONS = 16
 
 
 def strict_reductions(workspace: Workspace, path: str) -> tuple[Diagnostic, ...]:
@@ -73,7 +71,7 @@ def _hint(database: Database, updates: list[Update]) -> Iterator[Diagnostic]:
 
 def _is_short(loop: ir.For) -> bool:
     bounds = [int(bound.value) for bound in (loop.start, loop.stop, loop.step) if isinstance(bound, ir.Const)]
-    return len(bounds) == 3 and (not bounds[2] or not range(*bounds)[_FEWEST_ITERATIONS - 1 :])
+    return len(bounds) == 3 and (not bounds[2] or not range(*bounds)[MOST_UNROLLED:])
 
 
 def _stays_scalar(statement: ir.Statement) -> bool:

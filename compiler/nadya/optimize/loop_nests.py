@@ -1,6 +1,6 @@
 """Builds loops over the elements of tensors, for the passes that lower whole-tensor operations."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import reduce
 from itertools import zip_longest
@@ -26,8 +26,9 @@ class Fused(NamedTuple):
 
 
 class NestBuilder:
-    def __init__(self, span: Span) -> None:
-        self.span = span
+    def __init__(self, span: Span, unit_axes: Mapping[ir.Local, Set[int]] = {}) -> None:
+        """`unit_axes` are those whose extent is known to be 1, counted from the end as negative numbers."""
+        self.span, self._unit_axes = span, unit_axes
         self.block: list[ir.Statement] = []
 
     def bind(self, value: ir.Expr, mutable: bool = False) -> ir.Read:
@@ -103,7 +104,14 @@ class NestBuilder:
 
         def over(extents: Sequence[ir.Expr] | None) -> Element:
             source = place if extents is None else self.view(self.reshaped(place, ir.Stretch, extents))
-            return lambda indices: build.read(self.element(source, indices), value.span)
+            units = () if value.place.steps else self._unit_axes.get(value.place.local, ())
+
+            def element(indices: Indices) -> ir.Expr:
+                """An index of 0 shows that the element is the same all along an axis."""
+                at = [build.index(0, self.span) if k in units else i for k, i in enumerate(indices, -len(indices))]
+                return build.read(self.element(source, at), value.span)
+
+            return element
 
         return Fused(self.extents(place), over)
 

@@ -15,20 +15,42 @@ from nadya.optimize.lower_reductions import lower_matmul, lower_reduce
 
 
 def lower_tensors(function: ir.Function) -> ir.Function:
-    return walk.with_body(function, _lower_block(function.body))
+    return walk.with_body(function, _lower_block(function.body, _unit_axes(function)))
 
 
-def _lower_block(block: ir.Block) -> ir.Block:
+def _unit_axes(function: ir.Function) -> dict[ir.Local, set[int]]:
+    """Those that come of `keep: true`. A local that owns a tensor keeps its shape."""
+    found: dict[ir.Local, set[int]] = {}
+
+    def of(value: ir.Expr) -> set[int]:
+        axes = range(-rank_of(value.type), 0)
+        if isinstance(value, ir.Reduce) and value.keep:
+            return set(axes) if value.axis is None else {axes[value.axis]}
+        if isinstance(value, ir.Apply) and axes:
+            return set(axes).intersection(
+                *(of(part).union(axes[: len(axes) - rank_of(part.type)]) for part in value.operands)
+            )
+        is_local = isinstance(value, ir.Read | ir.Move) and not value.place.steps
+        return found.get(value.place.local, set()) if is_local and isinstance(value, ir.PlaceExpr) else set()
+
+    for statement in walk.statements(function.body):
+        if (local := walk.defined_local(statement)) and isinstance(local.type, Tensor):
+            axes = of(statement.value) if isinstance(statement, ir.Let) else set()
+            found[local] = found.get(local, axes) & axes
+    return found
+
+
+def _lower_block(block: ir.Block, unit_axes: dict[ir.Local, set[int]]) -> ir.Block:
     lowered: list[ir.Statement] = []
     for statement in block:
-        nest = NestBuilder(statement.span)
+        nest = NestBuilder(statement.span, unit_axes)
         nest.block = lowered
         if isinstance(statement, ir.Store):
             _lower_store(nest, statement)
         elif isinstance(statement, ir.Let | ir.Assign | ir.Call) and any(map(_makes_tensor, walk.parts(statement))):
             lowered.append(_with_values_computed(nest, statement))
         else:
-            lowered.append(walk.map_blocks(statement, _lower_block))
+            lowered.append(walk.map_blocks(statement, lambda inner: _lower_block(inner, unit_axes)))
     return lowered
 
 

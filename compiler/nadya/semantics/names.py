@@ -10,12 +10,14 @@ from nadya.semantics.name_scope import InModule, Mention, module_name
 from nadya.semantics.sources import GlobalName, Instance, method_names
 from nadya.semantics.templates import SELF, header_of
 from nadya.syntax import tree
+from nadya.syntax.messages import SCOPE_HINT
 
 _LATER = {"Some", "None", "rtType", "rtTuple", "rtTupleType", "rtTensorType", "append"}
 _DECLARED = (Kind.FUNCTION, Kind.STRUCT, Kind.REPORTED)
 _TRUTHS = ("true", "false")
 _HINTS = {
     "drop": "a value is destroyed after its last use, with no call",
+    **dict.fromkeys(("opt", "noopt"), SCOPE_HINT),
     **dict.fromkeys(("core", "Vector"), "import the module first, as in `module core::Vector`"),
 }
 

@@ -18,6 +18,7 @@ _WORDS = {
 }
 # After a whole operand or type, much could follow. These are the tokens that a user is likely to have forgotten.
 _ENDINGS = (")", "]", "_CLOSE_ANGLE", "/>", "from", "to", "with", "->", "=", "{", ",", "_NEXT", "_NEWLINE")
+SCOPE_HINT = "a fast-math scope reads `opt:(…)` or `opt: { … }`"
 _COMPARATORS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 
 
@@ -74,6 +75,8 @@ def _hint(statement: list[Token], expected: set[str]) -> str:
     before = statement[-2].kind if len(statement) > 1 else ""
     if first.text in FOREIGN_FUNCTION_KEYWORDS:
         return "a function starts with `fun`"
+    if found.kind in (":", "{") and any(token.text in ("opt", "noopt") for token in statement):
+        return SCOPE_HINT
     if before == "for" or expected & {"from", "to"}:
         return "a loop reads `for (i from 0 to n) { … }`"
     if before in ("if", "while"):

@@ -49,7 +49,7 @@ class Spacing:
         if self._wants_space(left, right):
             return " "
         was_apart = left.end < right.start and right.kind != "_CLOSE_ANGLE" and "COMMENT" not in (left.kind, right.kind)
-        would_fuse = was_apart and [token.text for token in tokenize(left.text + right.text)] != [left.text, right.text]
+        would_fuse = was_apart and _texts(left.text + right.text) != _texts(left.text) + _texts(right.text)
         return " " * would_fuse
 
     def _wants_space(self, left: Token, right: Token) -> bool:
@@ -69,3 +69,7 @@ class Spacing:
         if ";" in (left.kind, right.kind):  # Both `h;t` and `h * h ; rest` are usual.
             return left.end < right.start
         return not (left.kind in BLOCK_OPENERS and right.kind == "}")
+
+
+def _texts(text: str) -> list[str]:
+    return [token.text for token in tokenize(text)]

@@ -1,12 +1,13 @@
-"""Warnings about code that needs the roundings which its scope gives up."""
+"""Finds each `==` and `!=` of a float whose rounding a scope may change."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Fix, Note, Span, enclosing
+from nadya.diagnostics.model import Diagnostic, Note, Span
 from nadya.fastmath import table
 from nadya.fastmath.bindings import unforced_bindings
+from nadya.fastmath.hazards.common import definition_in, keeping_strict
 from nadya.fastmath.loops import as_update, is_reorderable
 from nadya.ir import nodes as ir
 from nadya.ir import walk
@@ -22,84 +23,6 @@ _MOST_SOURCES = 16
 _SUMS = (Op.ADD, Op.SUB)
 
 
-def find_hazards(function: ir.Function) -> list[Diagnostic]:
-    return [*_Compensations(function).diagnostics(), *_Comparisons(function).diagnostics()]
-
-
-def _wrapping(spans: Iterable[Span]) -> tuple[Fix, ...]:
-    outermost: list[Span] = []
-    for span in sorted(set(spans), key=lambda span: (span.item.line, span.start, -span.end)):
-        if not (outermost and outermost[-1].item is span.item and span.end <= outermost[-1].end):
-            outermost.append(span)
-    edits = tuple(edit for span in outermost for edit in enclosing("", span, "noopt:(", ")").edits)
-    return (Fix("Keep its rounding with `noopt:`", edits),)
-
-
-def _definition_in(statement: ir.Statement) -> tuple[ir.Local, ir.Expr] | None:
-    if isinstance(statement, ir.Let):
-        return statement.local, statement.value
-    is_store = isinstance(statement, ir.Assign | ir.Store | ir.Accumulate) and statement.place.is_direct
-    return (statement.place.local, statement.value) if is_store else None  # type: ignore[attr-defined]
-
-
-def _signed_parts(value: ir.Expr, scope: FastScope | None, sign: int = 1) -> list[tuple[int, ir.Expr]]:
-    if not (isinstance(value, ir.Apply) and value.op in (*_SUMS, Op.NEG) and value.scope == scope):
-        return [(sign, value)]
-    signs = [sign] * (len(value.operands) - 1) + [sign if value.op is Op.ADD else -sign]
-    return [part for each, operand in zip(signs, value.operands) for part in _signed_parts(operand, scope, each)]
-
-
-class _Compensations:
-    """A sum that takes back an addend is only worth writing for its rounding error, which regrouping makes 0."""
-
-    def __init__(self, function: ir.Function) -> None:
-        self._sums: dict[ir.Local, ir.Apply] = {}
-        self._groups: list[dict[Span, None]] = []
-        """The expressions of each compensated sum, the first that takes something back first."""
-        for statement in walk.statements(function.body):
-            self._visit(statement)
-            if definition := _definition_in(statement):
-                local, value = definition
-                self._sums.pop(local, None)
-                if isinstance(value, ir.Apply) and value.op in _SUMS:
-                    self._sums[local] = value
-
-    def diagnostics(self) -> Iterator[Diagnostic]:
-        for first, *others in self._groups:
-            message = "this recovers a rounding error, but its scope may regroup it so that there is none"
-            notes = tuple(Note(span, "it relies on how this is rounded") for span in others[:1])
-            hint = "put a compensated sum in `noopt:`, or leave `reassociate` out of the scope"
-            yield Diagnostic(Code.ENDANGERED_SUM, first, message, "", notes, hint, _wrapping([first, *others]))
-
-    def _visit(self, node: walk.Node) -> None:
-        inner: list[walk.Node] = walk.parts(node)
-        if isinstance(node, ir.Apply) and node.op in _SUMS and may_reorder(node.scope):
-            parts = _signed_parts(node, node.scope)
-            if (spans := self._taken_back(node, parts)) is not None:
-                found = dict.fromkeys([node.span, *spans])
-                joined = [group for group in self._groups if not found.keys().isdisjoint(group)]
-                self._groups = [group for group in self._groups if group not in joined]
-                self._groups.append({span: None for group in (*joined, found) for span in group})
-            inner = [part for _, part in parts]
-        for part in inner:
-            self._visit(part)
-
-    def _taken_back(self, whole: ir.Apply, parts: list[tuple[int, ir.Expr]]) -> list[Span] | None:
-        """The earlier sums that it undoes, or None if it undoes nothing."""
-        written = {(sign, walk.structure(part)) for sign, part in parts}
-        undone = []
-        for sign, part in parts:
-            earlier = self._sums.get(part.place.local) if isinstance(part, ir.Read) and not part.place.steps else None
-            if earlier and (len(parts) > 2 or earlier.scope == whole.scope):
-                addends = [
-                    (s, a) for s, a in _signed_parts(earlier, earlier.scope, sign) if not walk.are_alike(a, part)
-                ]
-                if any((-s, walk.structure(addend)) in written for s, addend in addends):
-                    undone.append(earlier)
-        is_inline = len(parts) > 2 and any((-sign, key) in written for sign, key in written)
-        return [earlier.span for earlier in undone if earlier.scope] if undone or is_inline else None
-
-
 class _Source(NamedTuple):
     """An expression whose rounding a scope may change."""
 
@@ -108,7 +31,7 @@ class _Source(NamedTuple):
     """So that whether it is 0 depends on the rounding too."""
 
 
-class _Comparisons:
+class Comparisons:
     def __init__(self, function: ir.Function) -> None:
         self._function, self._unforced = function, unforced_bindings(function)
         self._values: dict[ir.Local, ir.Expr] = {}
@@ -119,7 +42,7 @@ class _Comparisons:
             for node in walk.descendants(statement):
                 if isinstance(node, ir.Apply) and node.op in (Op.EQ, Op.NE) and not walk.are_alike(*node.operands):
                     yield from self._check(node)
-            definition = _definition_in(statement)
+            definition = definition_in(statement)
             if definition and type(element_of(definition[0].type)) is Float:
                 local, self._values[local] = definition
                 sources = [
@@ -137,7 +60,9 @@ class _Comparisons:
             message = f"`{comparison.op}` compares exactly, but a scope may change how an operand is rounded"
             notes = (Note(spans[0], "this may be rewritten"),)
             hint = "compute it in `noopt:`, or compare with a tolerance"
-            yield Diagnostic(Code.ENDANGERED_COMPARISON, comparison.span, message, "", notes, hint, _wrapping(spans))
+            yield Diagnostic(
+                Code.ENDANGERED_COMPARISON, comparison.span, message, "", notes, hint, keeping_strict(spans)
+            )
 
     def _reduced(self, statement: ir.Statement) -> Iterator[_Source]:
         if (update := as_update(statement)) and is_reorderable(update):
