@@ -81,6 +81,11 @@ struct S {
             p[i] <- opt:(p[i] * x[i, j])
         } }
     }""",
+    "short rows": """fun f(p : tensor<f32, (n, 3)>) -> f32 {
+        let mut volume = 1.0f
+        for (i from 0 to n) volume <- opt:(volume * p[i, 0] * p[i, 1] * p[i, 2])
+        volume
+    }""",
     "a hoisted reciprocal": """fun f(x : &mut tensor<f32, (m, n)>, by : tensor<f32, (m,)>) {
         opt: { for (i from 0 to m) { for (j from 0 to n) x[i, j] <- x[i, j] / by[i] } }
     }""",

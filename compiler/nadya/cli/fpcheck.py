@@ -125,7 +125,7 @@ def _as_text(report: dict[str, Any]) -> str:
         where += f" {'of' if where else 'in'} output {worst['output']}" * bool(worst["output"])
         lines += ["", f"Worst {name} input: {_write_sample(worst['input'])}"]
         lines += [f"  gives {worst['got']!r}{where}, and should give {worst['exact']}"]
-    return "\n".join([*lines, "", _write_speed(report["speed"]), *_write_verdict(report["allowed"], report["samples"])])
+    return "\n".join([*lines, "", _write_speed(report["speed"]), *_write_verdict(report["allowed"])])
 
 
 def _write_sample(sample: dict[str, Any]) -> str:
@@ -151,7 +151,7 @@ def _write_speed(speed: dict[str, Any] | None) -> str:
     return f"Speed-up: {speed['speed_up']:.2f}x ({times}, {how})"
 
 
-def _write_verdict(allowed: dict[str, Any], samples: int) -> list[str]:
+def _write_verdict(allowed: dict[str, Any]) -> list[str]:
     if not allowed["all"]:
         causes = [*allowed["flaws"], *(f"on {_write_sample(sample)}" for sample in allowed["counterexamples"])]
         return ["Allowed: NO. This is a fault in the compiler; please report it.", *("  " + cause for cause in causes)]
@@ -160,7 +160,7 @@ def _write_verdict(allowed: dict[str, Any], samples: int) -> list[str]:
     return [
         "Allowed: yes, every compiled result",
         f"  Replayed against the table: rewrite steps {allowed['steps']}, reordered reductions {allowed['reductions']}",
-        f"  All {samples:,} results have the bits that those steps give",
+        "  Each result has the bits that those steps give",
         f"  {allowed['found']} of {searched} were also found in the set of allowed results{cut}"
         if searched
         else "  The set of allowed results is too large to search",

@@ -167,8 +167,10 @@ class Emitter(FoldingBuilder):
 
     def as_written(self) -> list[Value]:
         """The properties of a loop that is not worth vectorising or unrolling."""
-        metadata = self.module.add_metadata
-        return [metadata(["llvm.loop.vectorize.enable", I1(0)]), metadata(["llvm.loop.unroll.disable"])]
+        return [self.not_vectorised(), self.module.add_metadata(["llvm.loop.unroll.disable"])]
+
+    def not_vectorised(self) -> Value:
+        return self.module.add_metadata(["llvm.loop.vectorize.enable", I1(0)])
 
     def interleaving(self, vectors: int) -> Value:
         """A loop property. Asking for a width would let LLVM reorder float sums, and complain when it cannot comply."""

@@ -41,8 +41,8 @@ class Frame(Emitter):
         self.slots: dict[ir.Local, Value] = {}
         self.registers: dict[ir.Local, Value] = {}
         """The values of the locals that need no slot."""
-        self.last_strides: dict[ir.Local, Value] = {}
-        """What the version of the loop that is being built knows of a subview's last stride."""
+        self.last_strides: dict[ir.Local, list[Value]] = {}
+        """What the version of the loop that is being built knows of a subview's last strides."""
         self.access_group: Value = None
         """Marks the element accesses of a loop whose iterations are independent."""
         self.shared_slots: dict[object, Value] = {}

@@ -29,33 +29,41 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
         for total, address in zip(totals, addresses):
             frame.mark_access(frame.put(address, total.current()))
 
-    if is_fast:
-        for width, first, end in zip(order.widths, [word(0), *ends], ends):
-            with frame.count(
-                frame.udiv(frame.sub(end, first), word(width)), frame.as_written(), is_hot=end is ends[0]
-            ) as round_:
-                start = frame.add(first, frame.mul(round_, word(width), flags=["nuw"]), flags=["nuw"])
-                with (
-                    frame.independently(
-                        _as_whole_vectors(frame, width * max(total.type.bits for total in totals))
-                    ) as properties,
-                    frame.count(word(width), properties) as lane,
-                ):
-                    iterate_on([total.lane(lane) for total in totals], frame.add(start, lane, flags=["nuw"]))
-        with frame.count(frame.sub(count, ends[-1])) as position:
-            iterate_on([total.rest for total in totals], frame.add(ends[-1], position))
-    else:
+    def in_rounds(width: int, first: Value, end: Value) -> None:
+        properties = _as_whole_vectors(frame, width * max(total.type.bits for total in totals))
+        rounds = frame.udiv(frame.sub(end, first), word(width))
+        with frame.count(rounds, frame.as_written(), is_hot=end is ends[0]) as round_:
+            start = frame.add(first, frame.mul(round_, word(width), flags=["nuw"]), flags=["nuw"])
+            with frame.independently(properties) as with_accesses, frame.count(word(width), with_accesses) as lane:
+                iterate_on([total.lane(lane) for total in totals], frame.add(start, lane, flags=["nuw"]))
+
+    def one_by_one() -> None:
+        """A version that is seldom run gets only one copy of the body."""
         with frame.count(count, frame.as_written()) as position:
             mask = word(order.widths[-1] - 1)
             for width, end in reversed(list(zip(order.widths, ends))[:-1]):
                 mask = frame.select(frame.icmp_unsigned("<", position, end), word(width - 1), mask)
             lane, is_dealt = frame.and_(position, mask), frame.icmp_unsigned("<", position, ends[-1])
             iterate_on([frame.select(is_dealt, total.lane(lane), total.rest) for total in totals], position)
-    for total in totals:
-        frame.define(total.local, frame.get(total.number, total.rest))
+
+    # A short loop pays for nothing but this test.
     with frame.if_then(frame.unequal(ends[-1], 0)):
         for total in totals:
-            frame.define(total.local, total.combine(total.current(), total.folded()))
+            total.clear_lanes()
+        for bounds in zip(order.widths, [word(0), *ends], ends) if is_fast else ():
+            in_rounds(*bounds)
+        for total in totals if is_fast else ():
+            total.fold_lanes()
+    if is_fast:
+        with frame.count(frame.sub(count, ends[-1]), frame.as_written()) as position:
+            iterate_on([total.rest for total in totals], frame.add(ends[-1], position))
+    else:
+        one_by_one()
+        with frame.if_then(frame.unequal(ends[-1], 0)):
+            for total in totals:
+                total.fold_lanes()
+    for total in totals:
+        total.finish()
 
 
 def _as_whole_vectors(frame: Frame, bits: int) -> list[Value]:
@@ -70,8 +78,8 @@ class _Total:
     def __init__(self, frame: Frame, local: ir.Local, op: Op, width: int) -> None:
         assert isinstance(local.type, Float)
         self.frame, self.local, self.op, self.type, self.number = frame, local, op, local.type, llvm_type(local.type)
-        self.vector = llvm.VectorType(self.number, width)
-        self.lanes = frame.slot(self.vector, self.vector([scalars.constant(build.neutral(op), self.type)] * width))
+        self.vector, self.neutral = llvm.VectorType(self.number, width), scalars.constant(build.neutral(op), self.type)
+        self.lanes, self.folded = frame.slot(self.vector), frame.slot(self.number, self.neutral)
         self.rest = frame.slot(self.number, self.current())
 
     def lane(self, position: Value) -> Value:
@@ -80,8 +88,13 @@ class _Total:
     def current(self) -> Value:
         return self.frame.get(self.number, self.frame.slot_of(self.local))
 
-    def combine(self, x: Value, y: Value) -> Value:
-        return floats.compute(self.frame, self.op, self.type, [x, y])
+    def clear_lanes(self) -> None:
+        self.frame.store(self.vector([self.neutral] * self.vector.count), self.lanes)
 
-    def folded(self) -> Value:
-        return floats.fold_by_halves(self.frame, self.op, self.type, self.frame.get(self.vector, self.lanes))
+    def fold_lanes(self) -> None:
+        lanes = self.frame.get(self.vector, self.lanes)
+        self.frame.store(floats.fold_by_halves(self.frame, self.op, self.type, lanes), self.folded)
+
+    def finish(self) -> None:
+        parts = [self.frame.get(self.number, slot) for slot in (self.rest, self.folded)]
+        self.frame.define(self.local, floats.compute(self.frame, self.op, self.type, parts))

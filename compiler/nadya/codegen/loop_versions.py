@@ -21,17 +21,18 @@ def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> Non
     if not hints.unit_strides:
         _emit_fast(frame, hints, emit_loop)
         return
-    assumed, holds = {}, []
-    for local in hints.unit_strides:
+    assumed, holds = dict[ir.Local, list[Value]](), []
+    for local, row_length in hints.unit_strides:
         tensor = target_of(local.type)
         assert isinstance(tensor, Tensor)
-        stride = view_of(frame, build.target(ir.whole(local))).strides[-1]
-        # A stride that LLVM finds to be constant, such as a broadcast's 0, is as good as a unit one.
-        is_constant = frame.intrinsic("is.constant", stride, result=I1)
-        unit = word(tensor.element.bits // 8)
-        assumed[local] = frame.select(is_constant, stride, unit)
-        # Comparing with the assumed stride would let LLVM put the unknown one back in its place.
-        holds.append(frame.or_(is_constant, frame.equal(stride, unit)))
+        strides = view_of(frame, build.target(ir.whole(local))).strides
+        for stride, elements in zip(reversed(strides), (1, row_length) if row_length else (1,)):
+            # A stride that LLVM finds to be constant, such as a broadcast's 0, is as good as a unit one.
+            is_constant = frame.intrinsic("is.constant", stride, result=I1)
+            unit = word(elements * tensor.element.bits // 8)
+            assumed.setdefault(local, []).insert(0, frame.select(is_constant, stride, unit))
+            # Comparing with the assumed stride would let LLVM put the unknown one back in its place.
+            holds.append(frame.or_(is_constant, frame.equal(stride, unit)))
     with frame.if_else(reduce(frame.and_, holds)) as (adjacent, strided):
         with adjacent:
             frame.last_strides = assumed
@@ -47,7 +48,7 @@ def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> None:
     if vectors := hints.vectorize * F32.bits // frame.linkage.vector_bits or hints.interleave:
         properties.append(frame.interleaving(vectors))
     if hints.vectorize == 1:
-        properties.append(metadata(["llvm.loop.vectorize.enable", I1(0)]))
+        properties.append(frame.not_vectorised())
     if hints.independent:
         with frame.independently(properties) as with_accesses:
             emit_loop(with_accesses, True)

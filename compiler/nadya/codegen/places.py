@@ -20,8 +20,8 @@ def view_of(frame: Frame, place: ir.Place) -> View:
         address, type_ = _follow(frame, place)
         value = load_at(frame, address, type_)
     view = view_in(frame, value, type_)
-    if place.local in frame.last_strides:
-        view.strides[-1] = frame.last_strides[place.local]
+    if assumed := frame.last_strides.get(place.local):
+        view.strides[-len(assumed) :] = assumed
     tensor = target_of(type_)
     assert isinstance(tensor, Tensor)
     for step in place.steps[len(place.base_steps) :]:

@@ -461,8 +461,9 @@ class LoopHints(NamedTuple):
     """No iteration touches what another writes."""
     cold: bool = False
     """The fallback of a versioned loop, not worth vectorising."""
-    unit_strides: tuple[Local, ...] = ()
-    """Subviews whose last axis the loop walks: it gets a version in which their elements are adjacent."""
+    unit_strides: tuple[tuple[Local, int], ...] = ()
+    """Subviews that the loop walks, for which it gets a version in which their elements are adjacent. Each has the
+    length of its rows if the loop walks the axis before the last, and otherwise 0."""
     unroll: int = 0
     vectorize: int = 0
     interleave: int = 0

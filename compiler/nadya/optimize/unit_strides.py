@@ -1,20 +1,28 @@
-"""Marks the subviews that an innermost loop walks along their last axis. Runs last.
+"""Marks the subviews that an innermost loop walks along their last axis, or by short rows of a fixed length.
 
-Their strides are known only at run time, and are usually one element. The back end gives the loop a version
+It runs last. Their strides are known only at run time, and usually leave no gaps. The back end gives the loop a version
 for that case, which LLVM can vectorise.
 """
+
+from functools import partial
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import Reference, Scalar
 from nadya.optimize.loops import Innermost, changed_in, rewrite_innermost, statements_in
 
+_LONGEST_ROW = 8
+
 
 def mark_unit_strides(function: ir.Function) -> ir.Function:
-    return rewrite_innermost(function, _mark)
+    shapes = [statement for statement in function.body if isinstance(statement, ir.ExpectShape)]
+    rows = {s.place.local: int(s.extents[-1].value) for s in shapes if isinstance(s.extents[-1], ir.Const)}
+    return rewrite_innermost(
+        function, partial(_mark, {t: length for t, length in rows.items() if length <= _LONGEST_ROW})
+    )
 
 
-def _mark(loop: Innermost) -> list[ir.Statement]:
+def _mark(rows: dict[ir.Local, int], loop: Innermost) -> list[ir.Statement]:
     if loop.hints.cold:
         return [loop]
     changed = changed_in(loop)
@@ -22,19 +30,20 @@ def _mark(loop: Innermost) -> list[ir.Statement]:
     if any(isinstance(statement, ir.Print) for statement in statements):
         return [loop]
     places = (node for statement in statements for node in walk.descendants(statement) if isinstance(node, ir.Place))
-    walked = {place.local: None for place in places if place.local not in changed and _walks_last_axis(place, changed)}
-    return [walk.changed(loop, hints=loop.hints._replace(unit_strides=tuple(walked)))]
+    axes = {(place.local, _walked_axis(place, changed)): None for place in places if place.local not in changed}
+    walked = {local: 0 for local, axis in axes if axis == -1}
+    walked |= {local: rows[local] for local, axis in axes if axis == -2 and rows.get(local)}
+    return [walk.changed(loop, hints=loop.hints._replace(unit_strides=tuple(walked.items())))]
 
 
-def _walks_last_axis(place: ir.Place, changed: set[ir.Local]) -> bool:
-    if not (
-        isinstance(place.local.type, Reference) and isinstance(place.type, Scalar) and place.base_steps == (ir.DEREF,)
-    ):
-        return False
-    views = place.steps[1:]
-    if not views or not all(
-        isinstance(step, ir.Index) and not any(isinstance(a, ir.Range) for a in step.axes) for step in views
-    ):
-        return False
-    last_index = walk.parts(views[-1])[-1]
-    return any(isinstance(node, ir.Place) and node.local in changed for node in walk.descendants(last_index))
+def _walked_axis(place: ir.Place, changed: set[ir.Local]) -> int:
+    """The last whose index changes, counted from the end. 0 if there is none."""
+    is_element = isinstance(place.local.type, Reference) and isinstance(place.type, Scalar)
+    views = place.steps[1:] if is_element and place.base_steps == (ir.DEREF,) else ()
+    indices = [part for step in views for part in walk.parts(step)]
+    if not all(isinstance(step, ir.Index) for step in views) or any(isinstance(part, ir.Range) for part in indices):
+        return 0
+    for axis in range(-1, -len(indices) - 1, -1):
+        if any(isinstance(node, ir.Place) and node.local in changed for node in walk.descendants(indices[axis])):
+            return axis
+    return 0
