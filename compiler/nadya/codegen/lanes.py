@@ -30,7 +30,10 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
             frame.mark_access(frame.put(address, total.current()))
 
     def in_rounds(width: int, first: Value, end: Value) -> None:
-        properties = _as_whole_vectors(frame, width * max(total.type.bits for total in totals))
+        # A long body has the fewest lanes, and no registers for two vectors side by side.
+        is_long = width <= 2 * order.widths[-1]
+        bits = width * max(total.type.bits for total in totals)
+        properties = _as_whole_vectors(frame, 1 if is_long else max(1, bits // frame.linkage.vector_bits))
         rounds = frame.udiv(frame.sub(end, first), word(width))
         with frame.count(rounds, frame.as_written(), is_hot=end is ends[0]) as round_:
             start = frame.add(first, frame.mul(round_, word(width), flags=["nuw"]), flags=["nuw"])
@@ -66,12 +69,11 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
         total.finish()
 
 
-def _as_whole_vectors(frame: Frame, bits: int) -> list[Value]:
+def _as_whole_vectors(frame: Frame, side_by_side: int) -> list[Value]:
     """It is unrolled only once it has been vectorised, and then its lanes can stay in registers."""
     metadata = frame.module.add_metadata
     afterwards = metadata(["llvm.loop.vectorize.followup_vectorized", metadata(["llvm.loop.isvectorized", I32(1)])])
-    vectors = max(1, bits // frame.linkage.vector_bits)
-    return [frame.interleaving(vectors), metadata(["llvm.loop.unroll.disable"]), afterwards]
+    return [frame.interleaving(side_by_side), metadata(["llvm.loop.unroll.disable"]), afterwards]
 
 
 class _Total:
