@@ -5,6 +5,7 @@ f64 is compared with mpmath, on samples. f32 is compared with our own f64, on ev
 
 import math
 import sys
+import warnings
 from functools import cache
 
 import numpy as np
@@ -93,6 +94,7 @@ def worst_of_f32(name, scope):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)  # It compares an approximate result exactly, on purpose.
     print("| Function | f32 | f32, approximate | f64 | f64, approximate |\n" + "| --- " * 5 + "|")
     for function in sys.argv[1:] or NAMES:
         errors = [worst_of_f32(function, scope) for scope in BOUNDS]

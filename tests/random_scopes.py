@@ -128,6 +128,8 @@ def check_expressions(seed, tally):
             assert identity_of(LoweredMachine(replayed, len).run(*arguments)) == result, case
             verdict = judge(run, result, [*WIDENING, Budget(40_000, 20_000)])
             assert verdict.value != "forbidden", case
+            if verdict.value == "undecided":
+                print(f"The budget cut the search short for seed {seed}:\n{case}", flush=True)
             tally.update([verdict.value] + ["not the strict result"] * (result != expected))
             if count == 0:
                 tally[f"seeded: {judge(run, run(SeededChoices(seed)), WIDENING[:3]).value}"] += 1

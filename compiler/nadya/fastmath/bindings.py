@@ -11,7 +11,7 @@ ARITHMETIC = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.NEG})
 
 
 def unforced_bindings(function: ir.Function) -> dict[ir.Local, list[ir.Apply]]:
-    """The scalars that are only ever operands of arithmetic in the scope that made them, with those operations.
+    """The scalars that come of arithmetic, and are only its operands in the same scope, with those operations.
 
     Any other use, such as a comparison, a cast or a print, forces the binding: all its uses then see one number.
     """
@@ -35,6 +35,7 @@ def unforced_bindings(function: ir.Function) -> dict[ir.Local, list[ir.Apply]]:
     return {
         local: uses
         for local, value in made.items()
-        if value.scope and type(local.type) is Float and not local.mutable and local not in forced
+        if value.scope and value.op in ARITHMETIC and type(local.type) is Float
+        if not local.mutable and local not in forced
         if (uses := operations.get(local)) and all(use.scope == value.scope for use in uses)
     }
