@@ -66,7 +66,7 @@ class Errors:
                     self.all.append(ulps)
                     if self.worst is None or ulps > self.worst.ulps:
                         position = element if len(values) > 1 else None
-                        self.worst = Worst(ulps, sample, output, position, value, mp.nstr(reference, 21))
+                        self.worst = Worst(ulps, sample, output, position, value, mp.nstr(reference, 21, min_fixed=-5))
 
 
 class Findings:
