@@ -71,8 +71,6 @@ def check_and_show(path: str, texts: dict[str, str]) -> "tuple[Workspace | None,
 
 def interpret(path: str, strict_fp: bool, fp_seed: int | None) -> int:
     from nadya.analysis.programs import program_from
-    from nadya.fastmath.lazy import LazyMachine
-    from nadya.fastmath.seeded import SeededChoices
     from nadya.interpreter.machine import Machine
     from nadya.interpreter.values import Failure
     from nadya.semantics.bodies import Script, body_of
@@ -85,7 +83,13 @@ def interpret(path: str, strict_fp: bool, fp_seed: int | None) -> int:
     if workspace is None:
         return ERRORS_IN_TEXT
     program = program_from(workspace.database, body_of(workspace.database, Script(path)), strict_fp)
-    machine = Machine(program, write) if fp_seed is None else LazyMachine(program, write, SeededChoices(fp_seed))
+    if fp_seed is None:
+        machine = Machine(program, write)
+    else:
+        from nadya.fastmath.lazy import LazyMachine
+        from nadya.fastmath.seeded import SeededChoices
+
+        machine = LazyMachine(program, write, SeededChoices(fp_seed))
     try:
         return machine.run_to_the_end()
     except Failure as failure:

@@ -65,9 +65,8 @@ class LoopBody:
     @cached_property
     def mentions(self) -> dict[ir.Local, list[ir.Place]]:
         found: dict[ir.Local, list[ir.Place]] = {}
-        for node in self._nodes():
-            if isinstance(node, ir.Place):
-                found.setdefault(node.local, []).append(node)
+        for place in walk.places(self.statements):
+            found.setdefault(place.local, []).append(place)
         return found
 
     @cached_property
@@ -113,7 +112,7 @@ class LoopBody:
         return inner
 
     def is_invariant(self, node: walk.Node) -> bool:
-        return not any(isinstance(part, ir.Place) and part.local in self.changed for part in walk.descendants(node))
+        return not any(place.local in self.changed for place in walk.places([node]))
 
     @cached_property
     def reductions(self) -> list[list[Update]]:
@@ -133,8 +132,7 @@ class LoopBody:
         return list({key: (node, place) for node, place in reads if (key := walk.structure(place)) in keys}.values())
 
     def can_hoist(self, value: ir.Expr) -> bool:
-        places = [part for part in walk.descendants(value) if isinstance(part, ir.Place)]
-        return not any(place.local in self.changed or place.local in self.contested for place in places)
+        return not any(place.local in self.changed or place.local in self.contested for place in walk.places([value]))
 
     def why_not_held(self, updates: list[Update]) -> str:
         """What keeps a total from being read before the loop and written after it, if anything does."""
@@ -176,22 +174,23 @@ class LoopBody:
     def _nodes(self) -> Iterator[walk.Node]:
         return (node for statement in self.statements for node in walk.descendants(statement))
 
+    def _touching(self, place: ir.Place) -> list[ir.Place]:
+        return [other for other in self.mentions[place.local] if not ir.are_other_fields(other.path, place.path)]
+
     def _is_reduction(self, updates: list[Update]) -> bool:
         place = updates[0].statement.place
         if place.local in self.defined or len({update.op for update in updates}) > 1:
             return False
-        touching = [other for other in self.mentions[place.local] if not ir.are_other_fields(other.path, place.path)]
-        return len(touching) == 2 * len(updates) and all(map(self.is_invariant, place.steps))
+        return len(self._touching(place)) == 2 * len(updates) and all(map(self.is_invariant, place.steps))
 
     def _is_harmless(self, place: ir.Place) -> bool:
         """An element that is the iteration's own, or a scalar whose result no order of iterations can change."""
         if not isinstance(place.type, Scalar):
             return False
         if place.is_view:
-            touching = [
-                other for other in self.mentions[place.local] if not ir.are_other_fields(other.path, place.path)
-            ]
-            return all(walk.are_alike(other, place) for other in touching) and self._follows_the_counter(place)
+            return all(walk.are_alike(other, place) for other in self._touching(place)) and self._follows_the_counter(
+                place
+            )
         values = [s.value for s in self.statements if isinstance(s, ir.Assign) and s.place is place]
         is_extreme = any(isinstance(value, ir.Apply) and value.op in (Op.MIN, Op.MAX) for value in values)
         return bool(values) and not place.steps and (is_extreme or type(place.type) is not Float)

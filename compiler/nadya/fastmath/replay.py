@@ -81,7 +81,7 @@ def _is_regrouping(step: Step, derivation: Derivation) -> bool:
 def _is_only_reduced(loop: ir.Statement, total: ir.Local, op: Op, log: Log) -> bool:
     statements = list(walk.statements(walk.blocks(loop)[0]))
     updates = [s.value for s in statements if isinstance(s, ir.Assign) and s.place.local is total]
-    mentions = [n for s in statements for n in walk.descendants(s) if isinstance(n, ir.Place) and n.local is total]
+    mentions = [place for place in walk.places(statements) if place.local is total]
     return len(mentions) == 2 * len(updates) and all(_only_combines(value, total, op, log) for value in updates)
 
 

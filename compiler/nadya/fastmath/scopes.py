@@ -61,7 +61,7 @@ class _Walker:
             for node in walk.descendants(statement):
                 if isinstance(node, ir.Apply) and node.scope:
                     self.depths[node] = depth
-                    if node.op is Op.DIV and (divisor := _local_in(node.operands[1])):
+                    if node.op is Op.DIV and (divisor := walk.local_read_by(node.operands[1])):
                         self.divisions[loop, divisor] += 1
             for inner in walk.blocks(statement):
                 is_loop = isinstance(statement, ir.For | ir.Loop)
@@ -124,7 +124,7 @@ class _Walker:
         """Its operands are computed here, since they may fail here, or change or end before it is used."""
         if _joins(value := self._seen_through(value), let.value):
             return walk.map_parts(value, lambda operand: self._capture(operand, let, captures))
-        local, may_leave_block = _local_in(value), let.local.role is ir.Role.TEMPORARY
+        local, may_leave_block = walk.local_read_by(value), let.local.role is ir.Role.TEMPORARY
         is_lasting = local and self.facts.is_stable(local) and not (may_leave_block and local.role is ir.Role.BINDING)
         if isinstance(value, ir.Const) or is_lasting:
             return value
@@ -212,7 +212,7 @@ class _Walker:
         return Term(INPUT, (), leaves.setdefault(key, (len(leaves), value))[0])
 
     def _describe(self, written: ir.Expr, value: ir.Expr, root: ir.Apply) -> Input:
-        local, loop, found = _local_in(written), self.loop, self.facts.range_of(value)
+        local, loop, found = walk.local_read_by(written), self.loop, self.facts.range_of(value)
         pace = Pace.VARYING
         if local and found.low == found.high and not found.may_be_nan:
             pace = Pace.CONSTANT
@@ -227,7 +227,7 @@ class _Walker:
         return Input(name, written.span, is_compound, found, pace, divides_often, self._why_rounded(written, root))
 
     def _why_rounded(self, written: ir.Expr, root: ir.Apply) -> str:
-        local = _local_in(written)
+        local = walk.local_read_by(written)
         product = self.values.get(local, written) if local else written
         if not (isinstance(product, ir.Apply) and product.op is Op.MUL):
             return ""
@@ -238,22 +238,18 @@ class _Walker:
         return "it is computed once for all its uses" if local in self.unforced else "another use forces it"
 
     def _reads_captured(self, value: ir.Expr) -> bool:
-        return any(isinstance(node, ir.Place) and node.local in self.captured for node in walk.descendants(value))
+        return any(place.local in self.captured for place in walk.places([value]))
 
     def _test(self, divisor: Term, inputs: list[ir.Expr], type_: Float, span: Span) -> None:
         """The loop reads the very values that were tested."""
         assert self.tests
         for at in sorted({int(part.label) for _, part in subterms(divisor) if part.op == INPUT}):
             value = inputs[at]
-            if not _local_in(value):
+            if not walk.local_read_by(value):
                 new = build.temporary(value.type, value.span), value
                 inputs[at] = build.read(self.tests.held.setdefault(walk.structure(value), new)[0], value.span)
         tested = expanded(low.Formula(type_, span, inputs, divisor, type_))
         self.tests.divisors[walk.structure(tested)] = tested
-
-
-def _local_in(value: ir.Expr) -> ir.Local | None:
-    return value.place.local if isinstance(value, ir.Read) and not value.place.steps else None
 
 
 def _joins(value: ir.Expr, root: ir.Expr) -> TypeGuard[ir.Apply]:

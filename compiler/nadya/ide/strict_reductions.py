@@ -79,6 +79,5 @@ def _stays_scalar(statement: ir.Statement) -> bool:
     if not isinstance(statement, ir.Let | ir.Assign | ir.If | ir.Scope | ir.Continue | ir.Accumulate | ir.Settle):
         return True
     nodes = list(walk.descendants(statement))
-    indices = [inner for node in nodes if isinstance(node, ir.Index) for inner in walk.descendants(node)]
-    is_gather = any(isinstance(node, ir.Place) and node.is_view for node in indices)
+    is_gather = any(place.is_view for place in walk.places(node for node in nodes if isinstance(node, ir.Index)))
     return is_gather or any(isinstance(node, ir.Expr) and not isinstance(node.type, Scalar) for node in nodes)

@@ -1,6 +1,6 @@
 """Visiting and rebuilding IR. Both follow the nodes' declared fields, so a new node needs no code here."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
@@ -32,6 +32,16 @@ def descendants(node: Node) -> Iterator[Node]:
         node = pending.pop()
         yield node
         pending += reversed(parts(node))
+
+
+def places(nodes: Iterable[Node]) -> Iterator[ir.Place]:
+    """Those among the nodes' descendants."""
+    return (part for node in nodes for part in descendants(node) if isinstance(part, ir.Place))
+
+
+def local_read_by(value: ir.Expr) -> ir.Local | None:
+    """If the value is a read of a whole local."""
+    return value.place.local if isinstance(value, ir.Read) and not value.place.steps else None
 
 
 def blocks(statement: ir.Statement) -> list[ir.Block]:

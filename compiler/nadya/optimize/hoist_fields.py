@@ -39,11 +39,8 @@ def _hoist(loop: Innermost) -> list[ir.Statement]:
         new = hoisted.get(key, base)
         return ir.Place(new.local, new.steps + node.steps[len(base.steps) :], node.type)
 
-    def rewrite_block(block: ir.Block) -> ir.Block:
-        return [walk.map_blocks(_as_statement(rewrite(statement)), rewrite_block) for statement in block]
-
-    rewritten = walk.map_blocks(walk.map_parts(loop, rewrite), rewrite_block)
-    return [*nest.block, rewritten]
+    rewritten = walk.map_statements([loop], lambda statement: _as_statement(rewrite(statement)))
+    return [*nest.block, *rewritten]
 
 
 def _as_statement(node: walk.Node) -> ir.Statement:

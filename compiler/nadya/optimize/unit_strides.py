@@ -29,7 +29,7 @@ def _mark(rows: dict[ir.Local, int], loop: Innermost) -> list[ir.Statement]:
     statements = statements_in(loop)
     if any(isinstance(statement, ir.Print) for statement in statements):
         return [loop]
-    places = (node for statement in statements for node in walk.descendants(statement) if isinstance(node, ir.Place))
+    places = walk.places(statements)
     axes = {(place.local, _walked_axis(place, changed)): None for place in places if place.local not in changed}
     walked = {local: 0 for local, axis in axes if axis == -1}
     walked |= {local: rows[local] for local, axis in axes if axis == -2 and rows.get(local)}
@@ -44,6 +44,6 @@ def _walked_axis(place: ir.Place, changed: set[ir.Local]) -> int:
     if not all(isinstance(step, ir.Index) for step in views) or any(isinstance(part, ir.Range) for part in indices):
         return 0
     for axis in range(-1, -len(indices) - 1, -1):
-        if any(isinstance(node, ir.Place) and node.local in changed for node in walk.descendants(indices[axis])):
+        if any(inner.local in changed for inner in walk.places([indices[axis]])):
             return axis
     return 0

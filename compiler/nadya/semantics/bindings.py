@@ -160,7 +160,7 @@ def _before_the_target(context: Context, value: ir.Expr, type_: Type, first: int
         return value
 
     def locals_in(nodes: Iterable[walk.Node]) -> set[ir.Local]:
-        return {part.local for node in nodes for part in walk.descendants(node) if isinstance(part, ir.Place)}
+        return {place.local for place in walk.places(nodes)}
 
     if locals_in(calls).isdisjoint(locals_in([*walk.statements(computing), value])):
         return value

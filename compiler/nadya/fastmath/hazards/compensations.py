@@ -42,7 +42,7 @@ class Compensations:
             yield Diagnostic(Code.ENDANGERED_SUM, first, message, "", notes, hint, keeping_strict([first, *others]))
 
     def _define(self, local: ir.Local, value: ir.Expr, is_whole: bool) -> None:
-        is_followed = is_whole and (_is_sum(value) or (isinstance(value, ir.Read) and not value.place.steps))
+        is_followed = is_whole and (_is_sum(value) or walk.local_read_by(value) is not None)
         addends, sums = self._exact(value) if is_followed else _Exact({value: 1})
         sums = (value, *sums) if is_followed and isinstance(value, ir.Apply) else sums
         self._values[local] = _Exact(addends, sums) if len(addends) + len(sums) <= _MOST_ADDENDS else _Exact({value: 1})
@@ -50,8 +50,7 @@ class Compensations:
     def _exact(self, value: ir.Expr) -> _Exact:
         addends, sums = Counter[Hashable](), dict[ir.Apply, None]()
         for sign, part in _signed_parts(value):
-            is_known = isinstance(part, ir.Read) and not part.place.steps and part.place.local in self._values
-            exact = self._values[part.place.local] if is_known and isinstance(part, ir.Read) else None
+            exact = self._values.get(local) if (local := walk.local_read_by(part)) else None
             for key, count in exact.addends.items() if exact else [(walk.structure(part), 1)]:
                 addends[key] += sign * count
             sums |= dict.fromkeys(exact.sums if exact else ())
