@@ -50,17 +50,17 @@ free.argtypes, free.restype = [ctypes.c_void_p], None
 
 class Entry:
     def __init__(self, address: int, keep_alive: object) -> None:
-        self._function, self._keep_alive = _ENTRY(address), keep_alive
+        self.address, self._function, self._keep_alive = address, _ENTRY(address), keep_alive
         self.arguments = b""
 
     def call(
         self, words: "ctypes.Array[ctypes.c_char]", write: Callable[[bytes], object], eager_lines: int = EVERY_LINE
     ) -> int:
         """Releases the GIL, and raises RunError. Gives OK, or LEAKED if memory was left for the entry point to free."""
-        idle = _thread.receivers  # There are several only if `write` itself calls compiled code.
+        idle = this_thread.receivers  # There are several only if `write` itself calls compiled code.
         receiver = idle.pop() if idle else _Receiver()
         receiver.write, receiver.arguments = write, self.arguments
-        status: int = self._function(words, receiver.send, eager_lines, _thread.stack_limit)
+        status: int = self._function(words, receiver.send, eager_lines, this_thread.stack_limit)
         error, receiver.error = receiver.error, None
         idle.append(receiver)
         try:
@@ -69,6 +69,23 @@ class Entry:
         finally:
             del error  # Or this frame and the traceback would keep each other, and the arguments, alive.
         return status
+
+
+def read_message(address: int, write: Callable[[bytes], object], arguments: bytes) -> None:
+    """Raises RunError if it is a failure. `arguments` must outlive the call."""
+    message = _Message.from_address(address)
+    if message.line == ASKS_FOR_ARGUMENTS:
+        message.text, message.length = ctypes.cast(ctypes.c_char_p(arguments), ctypes.c_void_p), len(arguments)
+        return
+    content = ctypes.string_at(message.text, message.length) if message.length else b""
+    if message.line >= 0:
+        raise RunError(os.fsdecode(message.file), message.line, message.column, content.decode(errors="replace"))
+    write(content)
+
+
+def keep_for_ever(value: object) -> None:
+    """It is not freed even when the interpreter shuts down."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
 
 
 class _Receiver:
@@ -88,19 +105,8 @@ class _Receiver:
         while True:
             try:
                 while True:
-                    message = _Message.from_address((yield FAILED if self.error else OK))
-                    if message.line == ASKS_FOR_ARGUMENTS:
-                        message.text, message.length = (
-                            ctypes.cast(ctypes.c_char_p(self.arguments), ctypes.c_void_p),
-                            len(self.arguments),
-                        )
-                        continue
-                    content = ctypes.string_at(message.text, message.length) if message.length else b""
-                    if message.line >= 0:
-                        raise RunError(
-                            os.fsdecode(message.file), message.line, message.column, content.decode(errors="replace")
-                        )
-                    self.write(content)
+                    address = yield FAILED if self.error else OK
+                    read_message(address, self.write, self.arguments)
             except GeneratorExit:
                 return
             except BaseException as error:
@@ -117,4 +123,4 @@ class _Thread(threading.local):
         self.stack_limit = lowest.value + min(STACK_MARGIN, size.value // 2)
 
 
-_thread = _Thread()
+this_thread = _Thread()

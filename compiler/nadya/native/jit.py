@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -38,17 +38,21 @@ def target_machine(level: int) -> Any:
 
 def load_entry(object_code: bytes, threads: int | None = None, replaced: Mapping[str, int] = {}) -> Entry:
     """`replaced` gives other addresses for functions of libc, so that a test can watch each allocation."""
+    library = link(object_code, [ENTRY_SYMBOL, LINK_SYMBOL], replaced)
     with _lock:
-        library = binding.JITLibraryBuilder().add_object_img(object_code).add_current_process()
-        for name, address in replaced.items():
-            library.import_symbol(name, address)
-        tracker = (
-            library.export_symbol(ENTRY_SYMBOL)
-            .export_symbol(LINK_SYMBOL)
-            .link(_jit(), f"nadya{next(_library_numbers)}")
-        )
-        connect(tracker[LINK_SYMBOL], threads, tracker)
-    return Entry(tracker[ENTRY_SYMBOL], keep_alive=tracker)
+        connect(library[LINK_SYMBOL], threads, library)
+    return Entry(library[ENTRY_SYMBOL], keep_alive=library)
+
+
+def link(object_code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any:
+    """The result gives the address of each export, and the code is unloaded with it."""
+    builder = binding.JITLibraryBuilder().add_object_img(object_code).add_current_process()
+    for name, address in imports.items():
+        builder.import_symbol(name, address)
+    for name in exports:
+        builder.export_symbol(name)
+    with _lock:
+        return builder.link(_jit(), f"nadya{next(_library_numbers)}")
 
 
 @cache

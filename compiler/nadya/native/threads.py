@@ -8,6 +8,7 @@ import ctypes
 import os
 
 from nadya.limits import MAX_THREADS
+from nadya.native.host import keep_for_ever
 
 LINK_SYMBOL = "nadya_threads"
 WORKER_STACK_BYTES = 256 << 20
@@ -33,7 +34,7 @@ def connect(link_address: int, threads: int | None, code: object) -> None:
     if not _kept_for_ever:
         pool = (ctypes.c_size_t * (_POOL_BYTES // _WORD))(link[0])
         _kept_for_ever.extend((pool, code))
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_kept_for_ever))  # Not even when the interpreter shuts down.
+        keep_for_ever(_kept_for_ever)
         # A child has none of the threads, so its pool starts afresh.
         os.register_at_fork(
             after_in_child=lambda: ctypes.memset(ctypes.addressof(pool) + _WORD, 0, _POOL_BYTES - _WORD)
