@@ -1,4 +1,6 @@
-"""Machine code for a checked body, from the cache if it is there. Only a miss loads the back end."""
+"""Machine code, from the cache if it is there. Only a miss loads the back end."""
+
+from collections.abc import Callable
 
 from nadya.analysis.workspace import Workspace
 from nadya.native import cache
@@ -8,13 +10,31 @@ from nadya.semantics.sources import file_imports
 
 def cached_code(workspace: Workspace, body: Body, level: int, strict_fp: bool, identity: object) -> bytes:
     """`identity` tells the body from the others of these texts. With None, the cache is left alone."""
-    sources = [(path, workspace.text(path)) for path in workspace.paths]
-    links = [[found.target for found in file_imports(workspace.database, path)] for path in workspace.paths]
-    key = cache.cache_key("call", level, strict_fp, sources, links, identity)
-    if (code := None if identity is None else cache.load(key)) is None:
+
+    def build() -> bytes:
         from nadya.compilation import compile_body
 
-        code = compile_body(workspace, body, level, strict_fp)
-        if identity is not None:
-            cache.store(key, code)
+        return compile_body(workspace, body, level, strict_fp)
+
+    if identity is None:
+        return build()
+    sources = [(path, workspace.text(path)) for path in workspace.paths]
+    links = [[found.target for found in file_imports(workspace.database, path)] for path in workspace.paths]
+    return _load_or_build(cache.cache_key("call", level, strict_fp, sources, links, identity), build)
+
+
+def cached_trampoline(use_cache: bool) -> bytes:
+    def build() -> bytes:
+        from nadya.codegen.module import emit_object
+        from nadya.codegen.trampoline.call import emit_trampoline
+
+        return emit_object(emit_trampoline(), level=1)
+
+    # Builds of CPython differ in the size of an object's header.
+    return _load_or_build(cache.cache_key("trampoline", object.__basicsize__), build) if use_cache else build()
+
+
+def _load_or_build(key: str, build: Callable[[], bytes]) -> bytes:
+    if (code := cache.load(key)) is None:
+        cache.store(key, code := build())
     return code
