@@ -185,7 +185,8 @@ SLOW = """fun churn(done : &mut tensor<i64, 1>, n : i64) {
 }"""
 
 
-def test_a_call_releases_the_gil_and_passes_on_a_signals_exception():
+@pytest.mark.parametrize("by_keyword", [False, True])
+def test_a_call_releases_the_gil_and_passes_on_a_signals_exception(by_keyword):
     churn, state, seen = nadya.loads(SLOW).churn, np.zeros(1, np.int64), []
     churn(state, 0)
     state[0] = 0
@@ -202,7 +203,7 @@ def test_a_call_releases_the_gil_and_passes_on_a_signals_exception():
     usual = signal.signal(signal.SIGUSR1, handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(TimeoutError):
-        churn(state, 300_000_000)
+        churn(state, n=300_000_000) if by_keyword else churn(state, 300_000_000)
     signal.signal(signal.SIGUSR1, usual)
     assert seen == [1]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from nadya.interpreter.values import Array, dtype_of, scalar
-from nadya.ir.types import STRING, Aggregate, Float, Reference, Tensor, Type, leaves, rank_of, target_of
+from nadya.ir.types import STRING, UNIT, Aggregate, Float, Reference, Tensor, Type, leaves, rank_of, target_of
 from nadya.native.host import free
 
 
@@ -18,7 +18,7 @@ def word_count(type_: Type) -> int:
             return 1 + 2 * rank_of(leaf.target)
         return 3 if leaf is STRING else 2 + leaf.rank if isinstance(leaf, Tensor) else 1
 
-    return sum(of_leaf(leaf.type) for leaf in leaves(type_))
+    return sum(of_leaf(leaf.type) for leaf in leaves(type_) if leaf.type is not UNIT)
 
 
 def read_result(type_: Type, words: Iterator[int], arguments: Sequence[Array], code: object) -> Any:

@@ -1,12 +1,15 @@
 """A template as a Python callable, which chooses its instance from the arguments."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from nadya.api.function import Function, in_order
+from nadya.api.arguments import Arguments
+from nadya.api.dispatcher import Dispatcher
+from nadya.api.function import Function
+from nadya.api.loaded import Loaded
 from nadya.interpreter.floats import narrow
 from nadya.interpreter.values import dtype_of
 from nadya.ir.types import (
@@ -32,7 +35,7 @@ from nadya.semantics.templates import Header, Inference
 _OF_PYTHON = {bool: BOOL, float: F64, int: I32, str: STRING}
 
 
-class Template:
+class Template(Dispatcher):
     """`template[np.float32, 4]` chooses the first arguments, and the call implies the rest."""
 
     def __init__(
@@ -41,7 +44,9 @@ class Template:
         instantiate: Callable[[tuple[Argument, ...]], Function],
         chosen: Mapping[str, Argument] = {},
     ) -> None:
-        self.__name__, self._header, self._instantiate, self._chosen = header.name, header, instantiate, chosen
+        implies_values = any(parameter.type is not None for parameter in header.template[len(chosen) :])
+        super().__init__(header.name, header.names, fixes_extents=implies_values)
+        self._header, self._instantiate, self._chosen = header, instantiate, chosen
         self._by_kinds: dict[Hashable, Function] = {}
         self._by_arguments: dict[tuple[Argument, ...], Function] = {}
         self._by_choice: dict[tuple[Argument, ...], Template] = {}
@@ -65,11 +70,12 @@ class Template:
                     f"the template argument `{parameter.name}` of `{self.__name__}` must be {wanted}, not {value!r}"
                 )
             chosen[parameter.name] = argument
-        return self._by_choice.setdefault(tuple(chosen.values()), Template(self._header, self._instantiate, chosen))
+        choice = tuple(chosen.values())
+        if choice not in self._by_choice:
+            self._by_choice[choice] = Template(self._header, self._instantiate, chosen)
+        return self._by_choice[choice]
 
-    def __call__(self, /, *values: Any, **named: Any) -> Any:
-        if named or len(values) != len(self._header.names):
-            values = in_order(self.__name__, self._header.names, values, named)
+    def prepare(self, values: Sequence[Any]) -> tuple[Loaded, Arguments]:
         kinds = tuple(map(_kind_of, values))
         if (function := self._by_kinds.get(kinds)) is None:
             arguments = self._infer(values)
@@ -77,12 +83,12 @@ class Template:
             if len(self._by_kinds) > 1024:  # There is one for each shape.
                 self._by_kinds.clear()
             self._by_kinds[kinds] = self._by_arguments[arguments] = function
-        return function(*values)
+        return function.prepare(values)
 
     def __repr__(self) -> str:
         return f"<nadya template {self.__name__}<{', '.join(parameter.name for parameter in self._header.template)}>>"
 
-    def _infer(self, values: tuple[Any, ...]) -> tuple[Argument, ...]:
+    def _infer(self, values: Sequence[Any]) -> tuple[Argument, ...]:
         """Python's numbers have no width, so they count last, as literals do."""
         inference = Inference(self._header)
         inference.bound |= self._chosen

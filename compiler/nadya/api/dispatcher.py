@@ -1,0 +1,68 @@
+"""A callable that checks each new kind of call in Python, and leaves the next of that kind to machine code."""
+
+import ctypes
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nadya.api.arguments import Arguments
+from nadya.api.loaded import Loaded
+from nadya.native.plans import Plan
+
+# The trampoline tries plans in turn, and a template can have one for each shape.
+_MOST_KINDS = 32
+
+
+class Dispatcher:
+    # Python looks for `__call__` in the class. It finds this slot there, and so calls what the instance holds, with no
+    # Python frame in between.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+
+    def __init__(self, name: str, parameter_names: Sequence[str], fixes_extents: bool = False) -> None:
+        """`fixes_extents` says that other extents may need other code."""
+        self.__name__, self._parameter_names, self._fixes_extents = name, parameter_names, fixes_extents
+        self.__call__ = self._call_in_python
+        self._kinds: set[tuple[object, ...]] = set()
+        self._plans: tuple[tuple[Plan, Loaded], ...] = ()
+
+    def prepare(self, values: Sequence[Any]) -> tuple[Loaded, Arguments]:
+        """Checks the arguments, and finds or compiles the code for them."""
+        raise NotImplementedError
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """`inspect` cannot see through the slot."""
+        return inspect.signature(self._call_in_python)
+
+    def _call_in_python(self, /, *values: Any, **named: Any) -> Any:
+        if named or len(values) != len(self._parameter_names):
+            values = self._in_order(values, named)
+        loaded, call = self.prepare(values)
+        if not named and len(self._kinds) < _MOST_KINDS:
+            self._learn(values, loaded)
+        return loaded.run(call)
+
+    def _in_order(self, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        names = self._parameter_names
+        if len(values) + len(named) != len(names) or set(named) != set(names[len(values) :]):
+            given = f"{len(values)} by position" + "".join(f" and `{name}`" for name in named)
+            raise TypeError(f"`{self.__name__}` takes the arguments ({', '.join(names)}), but got {given}")
+        return (*values, *[named[name] for name in names[len(values) :]])
+
+    def _learn(self, values: Sequence[Any], loaded: Loaded) -> None:
+        kind = tuple([self._kind_of_array(value) if type(value) is np.ndarray else type(value) for value in values])
+        if kind in self._kinds:
+            return
+        self._kinds.add(kind)
+        if loaded.trampoline and (plan := loaded.plan_for(values, self._fixes_extents)):
+            # A running call may be using the earlier plans. So they never change, and each function holds its own.
+            if earlier := self._plans:
+                plan.next = ctypes.addressof(earlier[0][0])
+            self._plans = plans = ((plan, loaded), *earlier)
+            self.__call__ = loaded.trampoline((ctypes.addressof(plan), self._call_in_python, plans))
+
+    def _kind_of_array(self, array: Any) -> object:
+        return type(array.dtype), array.shape if self._fixes_extents else array.ndim
