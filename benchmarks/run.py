@@ -12,6 +12,7 @@ from statistics import median
 from typing import NamedTuple
 
 from after_edit import time_requests
+from calls import time_cached_start, time_calls
 from closures import time_fib, time_handed_closure, time_list
 from editing import Timings, time_server
 from kernel import time_kernel
@@ -118,6 +119,13 @@ def kernel() -> Iterator[Row]:
         yield Row("`a*b + c*d - e`, 4M f32, from Python", times["Nadya"], peer, times.get(peer), target)
 
 
+def calls(folder: Path) -> Iterator[Row]:
+    for what, times in time_calls().items():
+        yield Row(f"a call with {what}", times["Nadya"], "Numba", times.get("Numba"), 2, "µs")
+    for what, times in time_cached_start(folder).items():
+        yield Row(what, times["Nadya"], "Numba", times.get("Numba"))
+
+
 def parallel() -> Iterator[Row]:
     times = time_on_threads()
     yield Row("Mandelbrot, two threads", times["Nadya", 2], "one thread", times["Nadya", 1], 1 / 1.8)
@@ -145,6 +153,7 @@ def rows(folder: Path) -> Iterator[Row]:
         yield from checking(folder, lines)
     yield from hello_world(folder)
     yield from kernel()
+    yield from calls(folder)
     yield from parallel()
     yield from closures(folder)
 
