@@ -45,6 +45,7 @@ bench: $(VENV)/installed
 	$(BIN)/python -m compileall -q compiler server
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/fast_math.py
+	$(BIN)/python benchmarks/kernels/run.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
