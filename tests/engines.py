@@ -18,12 +18,13 @@ from nadya.interpreter.values import Failure
 from nadya.ir import walk
 from nadya.ir.verifier import verify
 from nadya.native import host
-from nadya.native.jit import load_entry, target_machine
+from nadya.native.jit import host_target, load_entry, target_machine
 from nadya.optimize.lower_tensors import lower_tensors
 from nadya.optimize.pipeline import optimize
 from nadya.semantics.bodies import Script, body_of
 
 THREADS = 3
+HOST = host_target()
 
 
 class Outcome(NamedTuple):
@@ -61,8 +62,8 @@ def checked_program(workspace, strict_fp=False):
     return program
 
 
-def lowered(program, level):
-    return optimize(program, level, after_pass=lambda function: verify(function, lowered=True))
+def lowered(program, level, target=HOST):
+    return optimize(program, level, target, after_pass=lambda function: verify(function, lowered=True))
 
 
 def interpret(workspace, program, machine=Machine):
@@ -75,9 +76,17 @@ def interpret(workspace, program, machine=Machine):
     return Outcome("".join(output), status)
 
 
-def run_natively(workspace, program, level, allocations=None):
+def object_code(workspace, program, level, target=HOST):
+    return emit_object(emit_module(lowered(program, level, target), workspace.locate, target), level, target)
+
+
+def llvm_module(workspace, program, target=HOST):
+    return optimize_module(emit_module(lowered(program, 3, target), workspace.locate, target), 3, target)
+
+
+def run_natively(workspace, program, level, allocations=None, target=HOST):
     allocations = allocations or Allocations()
-    code = emit_object(emit_module(lowered(program, level), workspace.locate), level)
+    code = object_code(workspace, program, level, target)
     entry = load_entry(code, THREADS, allocations.symbols)
     words, output = ctypes.create_string_buffer(8), []
     try:
@@ -118,5 +127,5 @@ def run_everywhere(text, levels=(0, 3)):
     return expected
 
 
-def assembly_of(workspace, program):
-    return target_machine(3).emit_assembly(optimize_module(emit_module(lowered(program, 3), workspace.locate), 3))
+def assembly_of(workspace, program, target=HOST):
+    return target_machine(3, target).emit_assembly(llvm_module(workspace, program, target))

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 import nadya
 from cases import PATH, ROOT
-from engines import checked_program, lowered, open_text, run_everywhere
+from engines import checked_program, llvm_module, open_text, run_everywhere
 from nadya.analysis.programs import program_from
-from nadya.codegen.module import emit_module, optimize_module
 from nadya.fastmath import ranges, rewriter, table
 from nadya.fastmath.allowed import Budget, Verdict, allowed_results, judge
 from nadya.fastmath.expression import identity_of
@@ -238,7 +237,7 @@ def test_a_parallel_sum_has_the_same_bits_on_any_threads():
 
 def test_llvm_gets_no_fast_math_flag():
     workspace = open_text("let t = tensor((99,), 0.5f)\nprint(opt:(sum(exp(t) * t / sum(t) + sin(t))))")
-    module = optimize_module(emit_module(lowered(checked_program(workspace), 3), workspace.locate), 3)
+    module = llvm_module(workspace, checked_program(workspace))
     assert "llvm.fma" in str(module) and not re.search(r" (fast|reassoc|contract|arcp|afn) ", str(module))
 
 

@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 
 from allocations import Allocations
-from engines import checked_program, interpret, lowered, open_text
-from nadya.codegen.module import emit_module, emit_object
+from engines import checked_program, interpret, object_code, open_text
 from nadya.deep_stack import call_on_deep_stack
 from nadya.errors import RunError
 from nadya.interpreter.machine import Machine
@@ -83,7 +82,7 @@ def interpreted(workspace, program):
 
 def native(workspace, program):
     allocations = Allocations()
-    entry = load_entry(emit_object(emit_module(lowered(program, 0), workspace.locate), 0), 1, allocations.symbols)
+    entry = load_entry(object_code(workspace, program, 0), 1, allocations.symbols)
 
     def run(action):
         entry.arguments, output = action.encode() + b"\0", []

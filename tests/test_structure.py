@@ -186,7 +186,8 @@ def test_a_check_that_is_not_affine_stays_in_the_loop(index):
     [
         ("t[i] <- 1", 0),
         ("{ if (i == 3) return ()\n t[i] <- 1 }", 0),
-        ("for (k from 0 to i) t[k] <- 1", 1),
+        ("for (k from 0 to i) t[k] <- 1", 0),
+        ("for (k from 0 to i) { if (t[k] > 0) return () }", 1),
         ("{ if (i > 1) { if (i == 3) return () }\n t[i] <- 1 }", 1),
     ],
 )

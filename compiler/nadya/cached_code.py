@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from nadya.analysis.workspace import Workspace
 from nadya.native import cache
+from nadya.native.jit import host_target
 from nadya.semantics.bodies import Body
 from nadya.semantics.sources import file_imports
 
@@ -28,7 +29,7 @@ def cached_trampoline(use_cache: bool) -> bytes:
         from nadya.codegen.module import emit_object
         from nadya.codegen.trampoline.call import emit_trampoline
 
-        return emit_object(emit_trampoline(), level=1)
+        return emit_object(emit_trampoline(), 1, host_target())
 
     # Builds of CPython differ in the size of an object's header.
     return _load_or_build(cache.cache_key("trampoline", object.__basicsize__), build) if use_cache else build()

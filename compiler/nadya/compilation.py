@@ -6,15 +6,16 @@ from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
 from nadya.codegen.module import emit_module, emit_object, optimize_module
 from nadya.ir.printer import print_function
-from nadya.native.jit import target_machine
+from nadya.native.jit import host_target, target_machine
 from nadya.optimize.pipeline import optimize
 from nadya.semantics.bodies import Body, Script, body_of
 
 
 def compile_body(workspace: Workspace, entry: Body, level: int, strict_fp: bool = False) -> bytes:
     """Only what the entry can reach is compiled."""
-    program = optimize(program_from(workspace.database, entry, strict_fp), level)
-    return emit_object(emit_module(program, workspace.locate), level)
+    target = host_target()
+    program = optimize(program_from(workspace.database, entry, strict_fp), level, target)
+    return emit_object(emit_module(program, workspace.locate, target), level, target)
 
 
 def compile_script(workspace: Workspace, path: str, level: int, strict_fp: bool = False) -> bytes:
@@ -23,11 +24,12 @@ def compile_script(workspace: Workspace, path: str, level: int, strict_fp: bool 
 
 def listing(workspace: Workspace, bodies: Sequence[Body], stage: str, level: int) -> str:
     """Some bodies with all that they call, as optimised "nadya" IR, "llvm" IR or "assembly"."""
-    programs = [optimize(program_from(workspace.database, body), level) for body in bodies]
+    target = host_target()
+    programs = [optimize(program_from(workspace.database, body), level, target) for body in bodies]
     if stage == "nadya":
         functions = (function for program in programs for function in (program.entry, *program.functions.values()))
         return "".join(text + "\n\n" for text in dict.fromkeys(map(print_function, functions)))
-    modules = [optimize_module(emit_module(program, workspace.locate), level) for program in programs]
+    modules = [optimize_module(emit_module(program, workspace.locate, target), level, target) for program in programs]
     return "\n".join(
-        str(module) if stage == "llvm" else target_machine(level).emit_assembly(module) for module in modules
+        str(module) if stage == "llvm" else target_machine(level, target).emit_assembly(module) for module in modules
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from llvmlite import ir as llvm
 
 from nadya.codegen.folding import FoldingBuilder
-from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, Value, word
+from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, Value, suffix_of, word
 
 _HOT_COUNT = 4096
 
@@ -120,7 +120,7 @@ class Emitter(FoldingBuilder):
     def intrinsic(self, name: str, *arguments: Value, result: Value = None) -> Value:
         """One that is overloaded on its first argument's type."""
         type_ = arguments[0].type
-        return self.external(f"llvm.{name}.{type_.intrinsic_name}", result or type_, *arguments)
+        return self.external(f"llvm.{name}.{suffix_of(type_)}", result or type_, *arguments)
 
     def copy_bytes(self, target: Value, source: Value, count: Value) -> None:
         self.external("memcpy", POINTER, target, source, count)
@@ -176,6 +176,9 @@ class Emitter(FoldingBuilder):
 
     def not_vectorised(self) -> Value:
         return self.module.add_metadata(["llvm.loop.vectorize.enable", I1(0)])
+
+    def unrolling(self, count: int) -> Value:
+        return self.module.add_metadata(["llvm.loop.unroll.count", I32(count)])
 
     def interleaving(self, vectors: int) -> Value:
         """A loop property. Asking for a width would let LLVM reorder float sums, and complain when it cannot comply."""

@@ -2,8 +2,7 @@
 
 import math
 
-from llvmlite import ir as llvm
-
+from nadya.codegen import vectors
 from nadya.codegen.emitter import Emitter
 from nadya.codegen.layout import DOUBLE, FLOAT, I16, I32, I64, Value, like
 from nadya.ir.operations import COMPARISONS, Op
@@ -38,10 +37,7 @@ def compute(emit: Emitter, op: Op, type_: Float, operands: list[Value]) -> Value
 
 
 def fold_by_halves(emit: Emitter, op: Op, type_: Float, lanes: Value) -> Value:
-    while half := lanes.type.count // 2:
-        masks = [llvm.VectorType(I32, half)(list(range(first, first + half))) for first in (0, half)]
-        lanes = compute(emit, op, type_, [emit.shuffle_vector(lanes, lanes, mask) for mask in masks])
-    return emit.extract_element(lanes, I32(0))
+    return emit.extract_element(vectors.halved(emit, lanes, 1, lambda *pair: compute(emit, op, type_, [*pair])), I32(0))
 
 
 def is_finite(emit: Emitter, value: Value) -> Value:
@@ -49,15 +45,15 @@ def is_finite(emit: Emitter, value: Value) -> Value:
 
 
 def to_double(emit: Emitter, value: Value, type_: Float) -> Value:
-    return value if type_ is F64 else emit.fpext(widen(emit, value, type_), DOUBLE)
+    return value if type_ is F64 else emit.fpext(widen(emit, value, type_), like(value, DOUBLE))
 
 
 def from_double(emit: Emitter, value: Value, type_: Float) -> Value:
     if type_ is F64:
         return value
-    single = emit.fptrunc(value, FLOAT)
+    single = emit.fptrunc(value, like(value, FLOAT))
     if type_.bits == 16:
-        single = _round_to_odd(emit, single, emit.fsub(value, emit.fpext(single, DOUBLE)))
+        single = _round_to_odd(emit, single, emit.fsub(value, emit.fpext(single, value.type)))
     return narrow(emit, single, type_)
 
 
@@ -71,10 +67,10 @@ def _half_fma(emit: Emitter, type_: Float, x: Value, y: Value, addend: Value) ->
 
 def _round_to_odd(emit: Emitter, rounded: Value, error: Value) -> Value:
     """Of the two floats around `rounded + error`, the odd one: a later, coarser rounding then sees no false tie."""
-    bits = emit.bitcast(rounded, I64 if rounded.type == DOUBLE else I32)
+    bits = emit.bitcast(rounded, like(rounded, I64 if rounded.type == error.type else I32))
     number = bits.type
-    is_inexact = emit.and_(emit.fcmp_ordered("!=", error, DOUBLE(0)), is_finite(emit, rounded))
-    is_outwards = emit.equal(emit.icmp_signed("<", bits, number(0)), emit.fcmp_ordered("<", error, DOUBLE(0)))
+    is_inexact = emit.and_(emit.fcmp_ordered("!=", error, error.type(0)), is_finite(emit, rounded))
+    is_outwards = emit.equal(emit.icmp_signed("<", bits, number(0)), emit.fcmp_ordered("<", error, error.type(0)))
     truncated = emit.select(is_outwards, bits, emit.sub(bits, number(1)))
     return emit.bitcast(emit.select(is_inexact, emit.or_(truncated, number(1)), bits), rounded.type)
 

@@ -18,6 +18,7 @@ from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.types import Float, Scalar, is_subview
+from nadya.targets import Target
 
 
 class Linkage(NamedTuple):
@@ -29,7 +30,8 @@ class Linkage(NamedTuple):
     locate: Callable[[Span], Location]
     evaluate: Callable[["Frame", ir.Expr], Value]
     run_routine: Callable[["Frame", Op, Float, list[Value]], Value]
-    vector_bits: int
+    routine_code: Callable[[Op, Float], ir.Program]
+    target: Target
     has_threads: bool
 
 

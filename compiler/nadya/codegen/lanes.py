@@ -33,7 +33,7 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
         # A long body has the fewest lanes, and no registers for two vectors side by side.
         is_long = width <= 2 * order.widths[-1]
         bits = width * max(total.type.bits for total in totals)
-        properties = _as_whole_vectors(frame, 1 if is_long else max(1, bits // frame.linkage.vector_bits))
+        properties = _as_whole_vectors(frame, 1 if is_long else max(1, bits // frame.linkage.target.vector_bits))
         rounds = frame.udiv(frame.sub(end, first), word(width))
         with frame.count(rounds, frame.as_written(), is_hot=end is ends[0]) as round_:
             start = frame.add(first, frame.mul(round_, word(width), flags=["nuw"]), flags=["nuw"])

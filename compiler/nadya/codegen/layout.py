@@ -73,5 +73,12 @@ def like(value: Value, element: Value) -> Value:
     return llvm.VectorType(element, value.type.count) if isinstance(value.type, llvm.VectorType) else element
 
 
+def suffix_of(type_: Value) -> str:
+    """As in the name of an overloaded intrinsic."""
+    if isinstance(type_, llvm.VectorType):
+        return f"v{type_.count}{suffix_of(type_.element)}"
+    return "p0" if type_ == POINTER else str(type_.intrinsic_name)
+
+
 def _pointer_and_words(count: int) -> Value:
     return llvm.LiteralStructType([POINTER] + [I64] * count)

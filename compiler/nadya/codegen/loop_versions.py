@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import I1, I32, Value, word
+from nadya.codegen.layout import I1, Value, word
 from nadya.codegen.places import view_of
 from nadya.ir import build
 from nadya.ir import nodes as ir
@@ -43,9 +43,8 @@ def emit_versions(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> Non
 
 
 def _emit_fast(frame: Frame, hints: ir.LoopHints, emit_loop: EmitLoop) -> None:
-    metadata = frame.module.add_metadata
-    properties = [metadata(["llvm.loop.unroll.count", I32(hints.unroll)])] if hints.unroll else []
-    if vectors := hints.vectorize * F32.bits // frame.linkage.vector_bits or hints.interleave:
+    properties = [frame.unrolling(hints.unroll)] if hints.unroll else []
+    if vectors := hints.vectorize * F32.bits // frame.linkage.target.vector_bits or hints.interleave:
         properties.append(frame.interleaving(vectors))
     if hints.vectorize == 1:
         properties.append(frame.not_vectorised())

@@ -17,10 +17,11 @@ from nadya.diagnostics.model import Location, Span
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.native.jit import target_machine, vector_bits
+from nadya.native.jit import target_machine
+from nadya.targets import Target
 
 
-def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
+def emit_module(program: ir.Program, locate: Callable[[Span], Location], target: Target) -> str:
     unit = Unit()
     functions = [program.entry, *program.functions.values()]
     # Numbered, so that no user's name can be one of libc's.
@@ -35,7 +36,7 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
     routines = Routines(unit, program.routine_of, emit)
     callees = ChainMap(dict(zip(program.functions, defined[1:])), routines)
     linkage = Linkage(
-        program, callees, _may_recurse(program), locate, evaluate, routines.run, vector_bits(), has_threads
+        program, callees, _may_recurse(program), locate, evaluate, routines.run, routines.code_of, target, has_threads
     )
     for function, definition in zip(functions, defined):
         emit(function, definition)
@@ -45,8 +46,8 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location]) -> str:
     return str(unit.module)
 
 
-def optimize_module(text: str, level: int) -> Value:
-    machine = target_machine(level)
+def optimize_module(text: str, level: int, target: Target) -> Value:
+    machine = target_machine(level, target)
     module = binding.parse_assembly(text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
@@ -59,8 +60,8 @@ def optimize_module(text: str, level: int) -> Value:
     return module
 
 
-def emit_object(text: str, level: int) -> bytes:
-    return bytes(target_machine(level).emit_object(optimize_module(text, level)))
+def emit_object(text: str, level: int, target: Target) -> bytes:
+    return bytes(target_machine(level, target).emit_object(optimize_module(text, level, target)))
 
 
 def _may_recurse(program: ir.Program) -> set[Hashable]:

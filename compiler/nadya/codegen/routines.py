@@ -35,11 +35,16 @@ class Routines(dict[Hashable, Value]):
     def run(self, frame: Frame, op: Op, type_: Float, operands: list[Value]) -> Value:
         """f16 and bf16 go through f32."""
         wide = F64 if type_ is F64 else F32
-        program = self._routine_of(op, wide)
-        self.functions |= {**program.functions, (op, wide): program.entry}
+        self.code_of(op, wide)
         result = frame.slot(llvm_type(wide))
         frame.call(self[op, wide], [NULL, result, *[floats.widen(frame, operand, type_) for operand in operands]])
         return floats.narrow(frame, frame.get(llvm_type(wide), result), type_)
+
+    def code_of(self, op: Op, type_: Float) -> ir.Program:
+        """From then on, its functions can be called."""
+        program = self._routine_of(op, type_)
+        self.functions |= {**program.functions, (op, type_): program.entry}
+        return program
 
     def __missing__(self, callee: Hashable) -> Value:
         function = self.functions[callee]

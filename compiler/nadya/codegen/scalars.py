@@ -3,12 +3,12 @@
 from nadya.codegen import floats
 from nadya.codegen.folding import known
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I64, Value, llvm_type
+from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I64, Value, like, llvm_type, suffix_of
 from nadya.ir import failures
 from nadya.ir import nodes as ir
 from nadya.ir.floats import to_bytes
 from nadya.ir.operations import COMPARISONS, PREDICATES, TRANSCENDENTALS, Op
-from nadya.ir.types import BOOL, F32, IDX, Float, Integer, Type
+from nadya.ir.types import BOOL, F32, IDX, Float, Integer, Scalar, Type
 
 _WRAPPING = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.AND: "and_", Op.OR: "or_", Op.XOR: "xor"}
 
@@ -22,7 +22,7 @@ def constant(value: int | float, type_: Type) -> Value:
 def compute(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
     op, source = node.op, node.operands[-1].type
     if op is Op.BITCAST:
-        return frame.bitcast(operands[0], llvm_type(node.type))
+        return frame.bitcast(operands[0], like(operands[0], llvm_type(node.type)))
     if op is Op.CAST:
         return _cast(frame, operands[0], source, node.type)
     if op is Op.SELECT or isinstance(source, Float):
@@ -30,10 +30,10 @@ def compute(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
     if op in COMPARISONS:
         result = (frame.icmp_signed if _is_signed(source) else frame.icmp_unsigned)(op.value, *operands)
     elif source is BOOL:
-        result = getattr(frame, _WRAPPING[op])(*operands) if op in _WRAPPING else frame.xor(operands[0], I8(1))
+        result = getattr(frame, _WRAPPING[op])(*operands) if op in _WRAPPING else _flipped(frame, operands[0])
     else:
         result = _integer(frame, node, operands)
-    return frame.zext(result, I8) if op in PREDICATES else result
+    return _as_bool(frame, result) if op in PREDICATES else result
 
 
 def select_or_compute_float(frame: Frame, op: Op, source: Type, operands: list[Value]) -> Value:
@@ -41,11 +41,22 @@ def select_or_compute_float(frame: Frame, op: Op, source: Type, operands: list[V
         return frame.select(frame.unequal(operands[0], 0), operands[1], operands[2])
     assert isinstance(source, Float)
     result = (frame.linkage.run_routine if op in TRANSCENDENTALS else floats.compute)(frame, op, source, operands)
-    return frame.zext(result, I8) if op in PREDICATES else result
+    return _as_bool(frame, result) if op in PREDICATES else result
 
 
-def resize(frame: Frame, value: Value, source: Type, type_: Value) -> Value:
-    if type_.width < value.type.width:
+def _as_bool(frame: Frame, bit: Value) -> Value:
+    return frame.zext(bit, like(bit, I8))
+
+
+def _flipped(frame: Frame, truth: Value) -> Value:
+    return frame.xor(truth, truth.type(1))
+
+
+def resize(frame: Frame, value: Value, source: Type, number: Value) -> Value:
+    assert isinstance(source, Scalar)
+    if (type_ := like(value, number)) == value.type:
+        return value
+    if number.width < source.bits:
         return frame.trunc(value, type_)
     return frame.sext(value, type_) if _is_signed(source) else frame.zext(value, type_)
 
@@ -63,13 +74,14 @@ def _cast(frame: Frame, value: Value, source: Type, result: Type) -> Value:
             return floats.from_double(frame, floats.to_double(frame, value, source), result)
         value = floats.widen(frame, value, source)
         if result is BOOL:
-            return frame.zext(frame.fcmp_unordered("!=", value, value.type(0)), I8)
-        name = f"llvm.fpto{'s' if _is_signed(result) else 'u'}i.sat.{type_}.{value.type.intrinsic_name}"
-        return frame.external(name, type_, value)
+            return _as_bool(frame, frame.fcmp_unordered("!=", value, value.type(0)))
+        name = f"llvm.fpto{'s' if _is_signed(result) else 'u'}i.sat.{suffix_of(like(value, type_))}"
+        return frame.external(f"{name}.{suffix_of(value.type)}", like(value, type_), value)
     if isinstance(result, Float):
-        converted = (frame.sitofp if _is_signed(source) else frame.uitofp)(value, FLOAT if result is F32 else DOUBLE)
+        number = like(value, FLOAT if result is F32 else DOUBLE)
+        converted = (frame.sitofp if _is_signed(source) else frame.uitofp)(value, number)
         return converted if result is F32 else floats.from_double(frame, converted, result)
-    return frame.zext(frame.unequal(value, 0), I8) if result is BOOL else resize(frame, value, source, type_)
+    return _as_bool(frame, frame.unequal(value, 0)) if result is BOOL else resize(frame, value, source, type_)
 
 
 def _integer(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
@@ -97,7 +109,7 @@ def _integer(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:
                 )
             return _divide_signed(frame, op, x, y) if signed else (frame.udiv if op is Op.DIV else frame.urem)(x, y)
         case Op.SHL | Op.SHR:
-            count = frame.and_(y, number(number.width - 1))
+            count = frame.and_(y, number(llvm_type(node.type).width - 1))
             if op is Op.SHR:
                 return frame.ashr(x, count) if signed else frame.lshr(x, count)
             shifted = frame.shl(x, count)

@@ -123,16 +123,20 @@ class FunctionEmitter:
         append_text(self.frame, statement.message)
         self.frame.ret(runtime.FAILED)
 
-    def branch(self, statement: ir.If) -> None:
-        condition = self.frame.evaluate_condition(statement.condition)
+    def branch(self, statement: ir.If | low.Versions) -> None:
+        condition, blocks = self.frame.evaluate_condition(statement.condition), walk.blocks(statement)
         if (holds := known(condition)) is not None:
-            self.block(statement.then if holds else statement.otherwise)
+            self.block(blocks[not holds])
             return
-        with self.frame.if_else(condition) as (then, otherwise):
-            with then:
-                self.block(statement.then)
-            with otherwise:
-                self.block(statement.otherwise)
+        with self.frame.if_else(condition) as branches:
+            for branch, block in zip(branches, blocks):
+                with branch:
+                    self.block(block)
+
+    def kernel(self, statement: low.Kernel) -> None:
+        from nadya.codegen.kernels.statements import emit_kernel  # A program without loops starts sooner without it.
+
+        emit_kernel(self.frame, statement)
 
     def loop(self, statement: ir.Loop) -> None:
         frame = self.frame
@@ -201,6 +205,8 @@ _RULES: dict[type[ir.Statement], Callable[[FunctionEmitter, Any], object]] = {
     ir.Print: FunctionEmitter.print,
     ir.Fail: FunctionEmitter.fail,
     ir.If: FunctionEmitter.branch,
+    low.Versions: FunctionEmitter.branch,
+    low.Kernel: FunctionEmitter.kernel,
     ir.Loop: FunctionEmitter.loop,
     low.Fork: FunctionEmitter.fork,
     ir.Resize: FunctionEmitter.resize,

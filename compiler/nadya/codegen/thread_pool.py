@@ -43,6 +43,10 @@ def emit_link(unit: Unit) -> None:
     _link(unit).initializer = _LINK([worker, NULL, word(1)])
 
 
+def thread_count(emit: Emitter) -> Value:
+    return emit.get(I64, emit.member(_link(emit.unit), _LINK, _THREADS))
+
+
 @contextmanager
 def locked(emit: Emitter, lock: Value) -> Iterator[None]:
     with emit.repeat(lambda: emit.unequal(emit.atomic_rmw("xchg", lock, word(1), _ORDER), 0)):

@@ -60,6 +60,7 @@ class LoopBody:
         self.is_parallel = isinstance(loop, ir.For) and loop.is_parallel
         self.defined = {walk.defined_local(statement) for statement in (loop, *self.statements)}
         self.most_iterations = math.inf
+        self.suits_outer_vectors = False
         self.is_innermost = not walk.holds_loop(loop)
 
     @cached_property
@@ -165,6 +166,8 @@ class LoopBody:
             return "it prints"
         if self.most_iterations <= MOST_UNROLLED:
             return f"it has at most {self.most_iterations} iterations, and is faster unrolled"
+        if self.suits_outer_vectors:
+            return "a loop around it is vectorised instead, which needs no new order"
         if self.is_parallel or self.loop.hints.independent:
             return ""
         if self.may_end_a_loan and any(place.is_indirect for place in self.written):

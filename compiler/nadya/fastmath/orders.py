@@ -12,9 +12,10 @@ from nadya.ir.types import Float
 
 _VECTOR_BYTES = 32
 _ITERATIONS_PER_PIECE = 4096
+_ITERATIONS_PER_PIECE_UNASKED = 1 << 15
 
 
-def choose_order(body: LoopBody, order: ir.Order, forks: bool) -> ir.Order:
+def choose_order(body: LoopBody, order: ir.Order, forks: bool, is_outermost: bool) -> ir.Order:
     if _obstacle(body, order):
         return order._replace(grain=int(forks))
     nodes = [node for statement in body.statements for node in walk.descendants(statement)]
@@ -30,7 +31,17 @@ def choose_order(body: LoopBody, order: ir.Order, forks: bool) -> ir.Order:
     )
     # A call may take any time, so even a few iterations are worth sharing out.
     grain = 0 if not forks else 1 if has_calls else _ITERATIONS_PER_PIECE
+    if not body.is_parallel and _may_be_long(body.loop, is_outermost):
+        grain = _ITERATIONS_PER_PIECE_UNASKED
     return order._replace(widths=(lanes * vectors, lanes), grain=grain)
+
+
+def _may_be_long(loop: ir.For | ir.Loop, is_outermost: bool) -> bool:
+    """A loop without a name is that of a `sum`, along a whole axis."""
+    match loop:
+        case ir.For(start=ir.Const(value=int(start)), step=ir.Const(value=1)):
+            return start >= 0 and (is_outermost or not loop.variable.name)
+    return False
 
 
 def explain_order(body: LoopBody, order: ir.Order | None) -> Iterator[Reduced]:

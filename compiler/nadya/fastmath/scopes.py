@@ -14,6 +14,7 @@ from nadya.fastmath.cost import Pace
 from nadya.fastmath.derivations import Derivation, Input, Log
 from nadya.fastmath.facts import Facts, expanded, has_normal_reciprocal
 from nadya.fastmath.loops import LoopBody
+from nadya.fastmath.neighbours import suits_outer_vectors
 from nadya.fastmath.orders import choose_order, explain_order
 from nadya.fastmath.rewriter import rewrite
 from nadya.fastmath.totals import expose_totals
@@ -43,6 +44,7 @@ class _Walker:
     def __init__(self, function: ir.Function, facts: Facts) -> None:
         self.facts, self.log = facts, Log({}, [], set())
         self.loop: LoopBody | None = None
+        self.around: list[LoopBody] = []
         self.is_in_parallel = self.is_in_fallback = False
         self.tests: _Tests | None = None
         self.unforced = unforced_bindings(function)
@@ -141,11 +143,15 @@ class _Walker:
         body = LoopBody(loop, self.loop.contested_inside if self.loop else frozenset())
         self.facts.learn(loop := walk.map_parts(loop, self.part))
         self.loop, self.tests, order = body, None, None
+        self.around.append(body)
         if isinstance(loop, ir.For):
+            body.suits_outer_vectors = bool(loop.order) and suits_outer_vectors(self.around, self.values)
             self.is_in_fallback |= loop.hints.cold
             self.tests = _Tests({}, {}) if body.is_innermost and not self.is_in_fallback else None
             body.most_iterations = self.facts.most_iterations(loop)
-            order = loop.order and choose_order(body, loop.order, loop.is_parallel and not self.is_in_parallel)
+            order = loop.order and choose_order(
+                body, loop.order, loop.is_parallel and not self.is_in_parallel, len(self.around) == 1
+            )
             loop = walk.changed(loop, order=order)
         self.log.reductions += () if self.is_in_fallback else explain_order(body, order)
         self.is_in_parallel |= body.is_parallel
@@ -153,6 +159,7 @@ class _Walker:
         if self.tests and self.tests.divisors:
             versions = self._behind_tests(self.tests, versions[0], loop)
         self.loop, self.tests, self.is_in_parallel, self.is_in_fallback = outer
+        self.around.pop()
         return versions
 
     def _behind_tests(self, tests: _Tests, fast: ir.Statement, loop: ir.For | ir.Loop) -> list[ir.Statement]:

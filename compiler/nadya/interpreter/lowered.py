@@ -84,7 +84,7 @@ class LoweredMachine(Machine):
         if not order.grain:
             self._in_lanes(frame, loop, order, counters)
             return None
-        size = -(-max(len(counters), 1) // (order.grain * MOST_PIECES)) * order.grain
+        size = order.grain * (-(-max(len(counters), 1) // (order.grain * MOST_PIECES)) if loop.is_parallel else 1)
         totals = [frame.values[local] for local, _ in order.totals]
         for first in range(0, len(counters), size):
             _exchange(frame, order, _neutrals(order))

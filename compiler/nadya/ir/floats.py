@@ -3,7 +3,7 @@
 import math
 import struct
 
-from nadya.ir.types import BF16, F64, Float
+from nadya.ir.types import BF16, F64, Float, Integer, Scalar
 
 
 def round_decimal(text: str, type_: Float) -> float:
@@ -35,6 +35,14 @@ def round_ratio(numerator: int, denominator: int, type_: Float) -> float:
 def to_bytes(value: float, type_: Float) -> bytes:
     """Little-endian. The value must be one of the type's."""
     return struct.pack("<f", value)[2:] if type_ is BF16 else struct.pack("<" + "efd"[type_.bits // 32], value)
+
+
+def from_bytes(content: bytes, type_: Scalar) -> int | float:
+    """Any scalar, little-endian."""
+    if not isinstance(type_, Float):
+        return int.from_bytes(content, "little", signed=isinstance(type_, Integer) and type_.is_signed)
+    code, content = ("f", bytes(2) + content) if type_ is BF16 else ("efd"[type_.bits // 32], content)
+    return float(struct.unpack("<" + code, content)[0])
 
 
 def largest(type_: Float) -> float:

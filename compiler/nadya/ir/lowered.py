@@ -63,3 +63,23 @@ class Fork(Statement):
     body: Block
     merge: Block
     order: Order | None = None
+
+
+@record
+class Versions(Statement):
+    """Two blocks with the same effect, of which the first is right only if the condition holds. Neither is a scope."""
+
+    condition: Expr
+    fast: Block
+    plain: Block
+
+
+@record
+class Kernel(Statement):
+    """Loops that cannot fail, but for lack of memory. `code` is a `nadya.kernels.nodes.Code`.
+
+    It touches only its operands, and writes only to those that are exclusive borrows.
+    """
+
+    operands: Sequence[Expr]
+    code: object

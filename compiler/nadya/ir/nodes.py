@@ -562,7 +562,7 @@ class Order(NamedTuple):
     totals: tuple[tuple[Local, Op], ...]
     widths: tuple[int, ...] = ()
     grain: int = 0
-    """A piece is the least multiple of this that makes at most MOST_PIECES."""
+    """The length of a piece. In a parallel loop, that is the least multiple of it that makes at most MOST_PIECES."""
 
 
 @record

@@ -55,7 +55,8 @@ class _Printer:
         for name in node.__match_args__:
             value = getattr(node, name)
             if (
-                name in ("type", "span", "callee", "body", "then", "otherwise", "merge", "_path", "label")
+                name
+                in ("type", "span", "callee", "body", "then", "otherwise", "merge", "fast", "plain", "_path", "label")
                 or value is False
                 or (value is None and name in ("scope", "order", "again", "payload"))
                 or value == frozenset()

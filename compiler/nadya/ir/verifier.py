@@ -38,7 +38,7 @@ class _Verifier:
     def __init__(self, function: ir.Function, lowered: bool) -> None:
         self.function, self.lowered = function, lowered
 
-    def block(self, block: ir.Block, defined: set[ir.Local], in_loop: bool) -> None:
+    def block(self, block: ir.Block, defined: set[ir.Local], in_loop: bool, is_scope: bool = True) -> None:
         for statement in block:
             self._check_statement(statement, defined, in_loop)
             indices = statement.indices if isinstance(statement, low.BlockedSum) else ()
@@ -48,10 +48,14 @@ class _Verifier:
                 self._check_part(node, statement, defined)
             if local := walk.defined_local(statement):
                 defined.add(local)
+            if isinstance(statement, low.Versions):
+                self.block(statement.plain, set(defined), in_loop)
+                self.block(statement.fast, defined, in_loop, is_scope=False)
+                continue
             for inner in walk.blocks(statement):
                 self.block(inner, defined, in_loop or isinstance(statement, ir.For | ir.Loop))
-        # A temporary carries a value out of its block; a binding ends with it.
-        defined -= {local for local in map(walk.defined_local, block) if local and local.role is ir.Role.BINDING}
+        if is_scope:  # A temporary carries a value out of its block; a binding ends with it.
+            defined -= {local for local in map(walk.defined_local, block) if local and local.role is ir.Role.BINDING}
 
     def _check_statement(self, statement: ir.Statement, defined: set[ir.Local], in_loop: bool) -> None:
         match statement:
@@ -66,7 +70,7 @@ class _Verifier:
                 _require(isinstance(statement.place.type, Buffer), "Resize of no buffer")
             case ir.Accumulate():
                 _require(statement.value.type in (statement.place.type, IDX), "Accumulate changes type")
-            case ir.If() | low.Check():
+            case ir.If() | low.Check() | low.Versions():
                 _require(statement.condition.type is BOOL, "a condition is not a bool")
             case ir.For():
                 bounds = (statement.variable, statement.start, statement.stop, statement.step)

@@ -1,6 +1,6 @@
 """Visiting and rebuilding IR. Both follow the nodes' declared fields, so a new node needs no code here."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
@@ -66,7 +66,9 @@ def always_jumps(block: ir.Block) -> bool:
 
 
 def holds_loop(loop: ir.For | ir.Loop) -> bool:
-    return any(isinstance(statement, ir.For | ir.Loop | low.BlockedSum) for statement in statements(loop.body))
+    return any(
+        isinstance(statement, ir.For | ir.Loop | low.BlockedSum | low.Kernel) for statement in statements(loop.body)
+    )
 
 
 def defined_local(statement: ir.Statement) -> ir.Local | None:
@@ -132,6 +134,13 @@ def map_parts(node: N, rewrite: Callable[[Any], Node]) -> N:
         elif value is not None and (new := rewrite(value)) is not value:
             fields[name] = new
     return changed(node, **fields) if fields else node
+
+
+def with_locals(node: N, locals_: Mapping[ir.Local, ir.Local]) -> N:
+    """With others in place of some, where it defines or uses them. Not in its blocks."""
+    node = map_parts(node, lambda part: with_locals(part, locals_))
+    local: Any = getattr(node, "local", None)
+    return changed(node, local=locals_[local]) if local in locals_ else node
 
 
 def map_blocks(statement: ir.Statement, rewrite: Callable[[ir.Block], ir.Block]) -> ir.Statement:

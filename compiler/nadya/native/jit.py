@@ -1,6 +1,7 @@
 """The host CPU as a target, and loading object code into this process."""
 
 import itertools
+import os
 import threading
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -10,6 +11,10 @@ from llvmlite import binding
 
 from nadya.native.host import ENTRY_SYMBOL, Entry
 from nadya.native.threads import LINK_SYMBOL, connect
+from nadya.targets import Target
+
+# Names of `sysconf` in glibc, which Python does not list.
+_LEVEL2_CACHE_SIZE, _LEVEL3_CACHE_SIZE = 191, 194
 
 _lock = threading.Lock()
 _library_numbers = itertools.count()
@@ -23,16 +28,18 @@ def host_cpu() -> tuple[str, str, str]:
     return binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
 
 
-def vector_bits() -> int:
-    features = host_cpu()[2].split(",")
-    return 512 if "+avx512f" in features else 256 if "+avx" in features else 128
+@cache
+def host_target() -> Target:
+    usual = Target(*host_cpu())
+    own, shared = os.sysconf(_LEVEL2_CACHE_SIZE), os.sysconf(_LEVEL3_CACHE_SIZE)
+    return usual._replace(own_cache_bytes=own, shared_cache_bytes=shared) if 0 < own < shared else usual
 
 
 @cache
-def target_machine(level: int) -> Any:
-    triple, name, features = host_cpu()
-    return binding.Target.from_triple(triple).create_target_machine(
-        name, features, level, reloc="pic", codemodel="small"
+def target_machine(level: int, target: Target) -> Any:
+    host_cpu()
+    return binding.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, level, reloc="pic", codemodel="small"
     )
 
 

@@ -1,7 +1,8 @@
 """Puts small functions in the place of their calls. Runs once scopes are rewritten, so that it changes no result.
 
 LLVM inlines too, but only after the passes that move checks out of loops. So here a call in a loop is inlined, which
-makes a closure that is handed to a loop cost nothing. A small recursion is also unrolled, which LLVM never does.
+makes a closure that is handed to a loop cost nothing, and so is one that gives a tensor, so that its loops can be fused
+with its caller's. A small recursion is also unrolled, which LLVM never does.
 """
 
 from collections.abc import Callable, Hashable
@@ -12,17 +13,34 @@ from nadya.files import is_core
 from nadya.ir import build, walk
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
-from nadya.ir.types import Reference
+from nadya.ir.types import Reference, Tensor
 
-_MOST_STATEMENTS = 32
+_MOST_STATEMENTS, _MOST_STATEMENTS_WITH_LOOPS = 32, 160
+_MOST_LOOPS_TAKEN_IN = 16
+"""By one function. Each is compiled again for each call."""
 _MOST_UNROLLED_STATEMENTS, _MOST_UNROLLINGS = 160, 3
-_NOT_INLINED = (ir.For, ir.Loop, low.Fork, low.BlockedSum, ir.Foreign)
+_NOT_INLINED = (ir.Loop, low.Fork, ir.Foreign)
 
 
 def inline_calls(program: ir.Program) -> ir.Program:
     inliner = _Inliner(program)
-    functions = {key: _unrolled(key, inliner.in_loops(function)) for key, function in program.functions.items()}
-    return replace(program, entry=inliner.in_loops(program.entry), functions=functions)
+    entry = _inlined(program.entry, inliner.small, everywhere=_starts_again(program.entry))
+    functions: dict[Hashable, ir.Function] = {}
+    reached = [entry]
+    for caller in reached:  # The list grows.
+        for key in {
+            key: None for s in walk.statements(caller.body) for key in walk.callees_of(s) if key not in functions
+        }:
+            function = program.functions[key]
+            functions[key] = _unrolled(
+                key, _inlined(function, inliner.small, _starts_again(function), for_tensors=True)
+            )
+            reached.append(functions[key])
+    return replace(program, entry=entry, functions=functions)
+
+
+def _starts_again(function: ir.Function) -> bool:
+    return any(type(s) is ir.Return and s.again is not None for s in walk.statements(function.body))
 
 
 class _Inliner:
@@ -30,22 +48,18 @@ class _Inliner:
         self._functions = program.functions
         self._flat: dict[Hashable, ir.Function | None] = {}
 
-    def in_loops(self, function: ir.Function) -> ir.Function:
-        starts_again = any(type(s) is ir.Return and s.again is not None for s in walk.statements(function.body))
-        return _inlined(function, self._small, everywhere=starts_again)
-
-    def _small(self, callee: Hashable) -> ir.Function | None:
+    def small(self, callee: Hashable) -> ir.Function | None:
         """With its own calls inlined. None while that is under way, so a recursion ends."""
         if callee not in self._flat:
             self._flat[callee] = None
             if small := _as_one_block(self._functions[callee]):
-                self._flat[callee] = _as_small(_inlined(small, self._small, everywhere=True)) or small
+                self._flat[callee] = _as_small(_inlined(small, self.small, everywhere=True)) or small
         return self._flat[callee]
 
 
 def _unrolled(key: Hashable, function: ir.Function) -> ir.Function:
     calls = sum(type(statement) is ir.Call and statement.callee == key for statement in walk.statements(function.body))
-    small = _as_one_block(function) if calls > 1 else None
+    small = _as_one_block(function) if calls > 1 and not _count_loops(function) else None
     for _ in range(_MOST_UNROLLINGS if small else 0):
         deeper = _inlined(function, {key: small}.get, everywhere=True)
         function = deeper if _size(deeper) <= _MOST_UNROLLED_STATEMENTS else function
@@ -57,13 +71,19 @@ def _size(function: ir.Function) -> int:
 
 
 def _as_small(function: ir.Function) -> ir.Function | None:
-    return function if _size(function) <= _MOST_STATEMENTS else None
+    most = _MOST_STATEMENTS_WITH_LOOPS if _count_loops(function) else _MOST_STATEMENTS
+    return function if _size(function) <= most else None
+
+
+def _count_loops(function: ir.Function) -> int:
+    """The innermost ones."""
+    loops = [s for s in walk.statements(function.body) if isinstance(s, ir.For | low.BlockedSum) and not s.hints.cold]
+    return sum(not (isinstance(loop, ir.For) and walk.holds_loop(loop)) for loop in loops)
 
 
 def _as_one_block(function: ir.Function) -> ir.Function | None:
-    """If it is small, has no loop, and can do without `return`."""
-    statements = list(walk.statements(function.body))
-    if any(isinstance(s, _NOT_INLINED) or (type(s) is ir.Return and s.again is not None) for s in statements):
+    """If it is small, and can do without `return`."""
+    if _starts_again(function) or any(isinstance(s, _NOT_INLINED) for s in walk.statements(function.body)):
         return None
     body = _without_returns(function.body) if _as_small(function) else None
     return None if body is None else walk.with_body(function, body)
@@ -74,7 +94,7 @@ def _without_returns(block: ir.Block) -> ir.Block | None:
     for at, statement in enumerate(block):
         if not any(type(inner) is ir.Return for inner in walk.statements([statement])):
             continue
-        rest: ir.Block | None = []
+        rest: ir.Block | None = [] if isinstance(statement, ir.Return) else None
         if isinstance(statement, ir.Scope):
             rest = _without_returns([*statement.body, *block[at + 1 :]])
         elif isinstance(statement, ir.If):
@@ -86,13 +106,24 @@ def _without_returns(block: ir.Block) -> ir.Block | None:
     return block
 
 
-def _inlined(function: ir.Function, choose: Callable[[Hashable], ir.Function | None], everywhere: bool) -> ir.Function:
-    constants = dict.fromkeys(function.constants)
+def _inlined(
+    function: ir.Function, choose: Callable[[Hashable], ir.Function | None], everywhere: bool, for_tensors: bool = False
+) -> ir.Function:
+    """The calls in its loops, and if asked those elsewhere, or just those elsewhere that give a tensor."""
+    constants, loops_left = dict.fromkeys(function.constants), _MOST_LOOPS_TAKEN_IN
+
+    def chosen(call: ir.Call, is_wanted: bool) -> ir.Function | None:
+        nonlocal loops_left
+        callee = choose(call.callee) if is_wanted or (for_tensors and isinstance(call.result.type, Tensor)) else None
+        if not callee or _count_loops(callee) > loops_left:
+            return None
+        loops_left -= _count_loops(callee)
+        return callee
 
     def rewrite(block: ir.Block, is_wanted: bool) -> ir.Block:
         rewritten: list[ir.Statement] = []
         for statement in block:
-            if is_wanted and isinstance(statement, ir.Call) and (callee := choose(statement.callee)):
+            if isinstance(statement, ir.Call) and (callee := chosen(statement, is_wanted)):
                 constants.update(dict.fromkeys(callee.constants))
                 rewritten += _Expansion(statement, callee).statements
             else:
@@ -129,8 +160,12 @@ class _Expansion:
         if isinstance(node, ir.Place) and (target := self._targets.get(node.local)):
             return walk.changed(node, local=target.local, steps=target.steps + node.steps[1:], _path=None)
         changes: dict[str, object] = {
-            name: self._local(local) for name in ("local", "result") if (local := getattr(node, name, None))
+            name: self._local(local) for name in ("local", "result", "variable") if (local := getattr(node, name, None))
         }
+        if isinstance(node, low.BlockedSum):
+            changes["indices"] = list(map(self._local, node.indices))
+        if isinstance(node, ir.For) and (order := node.order):
+            changes["order"] = order._replace(totals=tuple((self._local(total), op) for total, op in order.totals))
         span = getattr(node, "span", None)
         if span and is_core(span.item.path):  # A failure there is blamed on the call.
             changes["span"] = self._call.span

@@ -18,7 +18,7 @@ def rewrite_innermost(function: ir.Function, rewrite: Callable[[Innermost], list
 
     def rewrite_statement(statement: ir.Statement) -> list[ir.Statement]:
         if isinstance(statement, low.BlockedSum) or (isinstance(statement, ir.For) and not walk.holds_loop(statement)):
-            return rewrite(statement)
+            return [statement] if statement.hints.cold else rewrite(statement)
         return [walk.map_blocks(statement, rewrite_block)]
 
     return walk.with_body(function, rewrite_block(function.body))

@@ -1,7 +1,7 @@
 """Reductions and `matmul` as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
 
 from nadya.diagnostics.model import Span
 from nadya.ir import build, failures
@@ -9,11 +9,9 @@ from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import BOOL, F64, IDX, Float, element_of, rank_of
+from nadya.ir.types import BOOL, F32, F64, IDX, Float, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
 
-_PACK_FROM_ROWS = 16
-_ELEMENTS_PER_RUN = 1 << 15
 _COMBINERS = {
     Reduction.SUM: Op.ADD,
     Reduction.MEAN: Op.ADD,
@@ -61,11 +59,15 @@ def _fold(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: E
     type_ = element_of(node.operand.type)
     if node.reduction is Reduction.ARG_MAX:
         return _arg_max(nest, node, extents, element)
-    if _COMBINERS[node.reduction] is Op.ADD and isinstance(type_, Float):
-        # With 16 bits, a lane would stop growing after some hundred additions.
-        add_up = _sum_in_lanes if may_reorder(node.scope) and type_.bits > 16 else _blocked_sum
-        result = add_up(nest, node, extents, element)
-        return _mean(result, extents) if node.reduction is Reduction.MEAN else result
+    is_float_sum = _COMBINERS[node.reduction] is Op.ADD and isinstance(type_, Float)
+    # With 16 bits, a lane would stop growing after some hundred additions.
+    add_up = _blocked_sum if is_float_sum and not (may_reorder(node.scope) and type_ in (F32, F64)) else _in_a_loop
+    result = add_up(nest, node, extents, element)
+    return _mean(result, extents) if node.reduction is Reduction.MEAN else result
+
+
+def _in_a_loop(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
+    """In a scope, the rewriter gives the innermost loop its lanes and pieces."""
     total = nest.bind(_identity(node), mutable=True)
     with nest.loops(extents, independent=False) as at:
         nest.assign(total.place, _combined(node, total, element(at)))
@@ -77,19 +79,6 @@ def _blocked_sum(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], ele
     local, indices = build.temporary(element_of(node.type), span), [build.temporary(IDX, span) for _ in extents]
     nest.block.append(low.BlockedSum(span, local, indices, extents, element([build.read(i, span) for i in indices])))
     return build.read(local, span)
-
-
-def _sum_in_lanes(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
-    """The rewriter gives the innermost loop its lanes. Long rows are cut into runs, so that no lane grows long."""
-    run = build.index(_ELEMENTS_PER_RUN, node.span)
-    exact = partial(build.binary, proved=True)
-    total, runs = nest.bind(_identity(node), mutable=True), exact(Op.DIV, extents[-1], run)
-    with nest.loops([*extents[:-1], exact(Op.ADD, runs, build.index(1, node.span))], independent=False) as (*at, k):
-        first, part = nest.bind(exact(Op.MUL, k, run)), nest.bind(_identity(node), mutable=True)
-        with nest.loops([exact(Op.MIN, run, exact(Op.SUB, extents[-1], first))], independent=False) as (offset,):
-            nest.assign(part.place, _combined(node, part, element([*at, exact(Op.ADD, first, offset)])))
-        nest.assign(total.place, build.binary(Op.ADD, total, part))
-    return total
 
 
 def _combined(node: ir.Reduce, total: ir.Expr, element: ir.Expr) -> ir.Expr:
@@ -135,7 +124,6 @@ def lower_matmul(nest: NestBuilder, node: ir.Matmul) -> ir.Place:
     are_equal = build.binary(Op.EQ, inner, other_inner)
     nest.check([are_equal], failures.cannot_multiply(), [rows, inner, other_inner, columns], span)
     operands_made = [place for place, value in zip((left, right), operands) if not isinstance(value, ir.Read)]
-    right = right if right.is_direct else _packed(nest, right, rows, operands_made)
     result = nest.allocate(node.type, [rows, columns], span)
     nest.write_all(result, [rows, columns], lambda _: ir.Const(type_, span, 0))
     with nest.loops([rows, inner], independent=False) as (i, k):
@@ -145,21 +133,6 @@ def lower_matmul(nest: NestBuilder, node: ir.Matmul) -> ir.Place:
             nest.assign(total, _multiply_add(factor, build.read(nest.element(right, [k, j]), span), total, span))
     nest.block += [ir.Drop(span, place) for place in operands_made]
     return result
-
-
-def _packed(nest: NestBuilder, subview: ir.Place, rereads: ir.Expr, made: list[ir.Place]) -> ir.Place:
-    """A subview may have any strides, so one that is read many times over is first copied into rows."""
-    span, copying = nest.span, NestBuilder(nest.span)
-    made.append(copying.materialise(build.read(subview, span)))
-    packed, as_it_is = build.borrow(made[-1], span), build.borrow(subview, span)
-    local, is_worth_it = (
-        build.temporary(packed.type, span),
-        build.binary(Op.GE, rereads, build.index(_PACK_FROM_ROWS, span)),
-    )
-    nest.block.append(
-        ir.If(span, is_worth_it, [*copying.block, ir.Let(span, local, packed)], [ir.Let(span, local, as_it_is)])
-    )
-    return build.target(ir.whole(local))
 
 
 def _multiply_add(x: ir.Expr, y: ir.Expr, total: ir.Place, span: Span) -> ir.Expr:

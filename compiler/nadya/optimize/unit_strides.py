@@ -23,8 +23,6 @@ def mark_unit_strides(function: ir.Function) -> ir.Function:
 
 
 def _mark(rows: dict[ir.Local, int], loop: Innermost) -> list[ir.Statement]:
-    if loop.hints.cold:
-        return [loop]
     changed = changed_in(loop)
     statements = statements_in(loop)
     if any(isinstance(statement, ir.Print) for statement in statements):

@@ -52,7 +52,7 @@ class Region:
         def freeze(part: object) -> Hashable:
             if type(part) is Value:
                 return part.constant, *[(freeze(atom), factor) for atom, factor in part.terms.items()]
-            if type(part) is Symbol:
+            if isinstance(part, Symbol):
                 return Symbol, numbers.setdefault(part, len(numbers)), part.depth
             return (type(part), *map(freeze, part)) if isinstance(part, tuple) else part
 

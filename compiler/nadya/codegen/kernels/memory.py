@@ -1,0 +1,212 @@
+"""Loads and stores of a kernel. A store never touches an element between its own, which may be another subview's."""
+
+from functools import cache
+
+from llvmlite import ir as llvm
+
+from nadya.codegen import vectors
+from nadya.codegen.emitter import Emitter, Routine
+from nadya.codegen.folding import known
+from nadya.codegen.kernels.state import Copy, State
+from nadya.codegen.layout import I1, I8, I64, POINTER, VOID, Value, like, llvm_type, suffix_of, word
+from nadya.ir import types
+from nadya.kernels import costs, indices
+from nadya.kernels.nodes import Array, Indices, Load, Put
+from nadya.regions.symbolic import Value as Index
+from nadya.regions.symbolic import constant, variable
+
+
+def load(state: State, node: Load, copy: Copy) -> Value:
+    frame, at = state.frame, _own(node.indices, copy)
+    mask = (state.vector and state.vector.mask) if node.always_exists else copy.mask
+    key = node.array, (at, node.type, id(mask))
+    if key not in state.loaded and not _load_transposed(state, node, at, mask):
+        state.loaded[key] = _load(state, node, at, mask)
+    value = state.loaded[key]
+    is_bool = node.type is types.BOOL  # NumPy's true is any byte but 0.
+    return frame.zext(frame.unequal(value, 0), like(value, I8)) if is_bool else value
+
+
+def store(state: State, node: Put, value: Value, copy: Copy) -> None:
+    frame, array, at, mask = state.frame, node.array, _own(node.indices, copy), copy.mask
+    state.loaded = {key: found for key, found in state.loaded.items() if key[0] is not array and key[0].is_alone}
+    pointer = address(state, array, at)
+    if not state.vector:
+        frame.put(pointer, value)
+        return
+    value, width, size = state.in_lanes(value), state.vector.width, array.element.bits // 8
+    step = _step(state, array, at)
+    apart = _elements(step, size)
+    if apart == 1:
+        _store_adjacent(frame, pointer, value, mask)
+    elif apart == -1:
+        backwards = range(width - 1, -1, -1)
+        flipped = [vector and vectors.shuffled(frame, vector, backwards) for vector in (value, mask)]
+        _store_adjacent(frame, frame.offset(pointer, (1 - width) * size), *flipped)
+    elif apart and 1 < apart <= costs.LONGEST_STEP and frame.linkage.target.can_mask(array.element.bits):
+        spread = vectors.shuffled(frame, value, [lane // apart % width for lane in range(_span(apart, width))])
+        _store_adjacent(frame, pointer, spread, _spread(frame, mask or vectors.all_lanes(width), apart))
+    elif step is None or known(step) is not None:
+        _scatter(frame, _pointers(state, array, at), value, mask or vectors.all_lanes(width))
+    else:
+        frame.run(_storing(value.type, size), pointer, step, value, mask or vectors.all_lanes(width))
+
+
+def address(state: State, array: Array, at: Indices) -> Value:
+    """Of the first lane. The constant part is added last, so that neighbouring elements share the rest."""
+    pointer, strides = state.arrays[array]
+    for part in [Index(0, index.terms) for index in at], [constant(index.constant) for index in at]:
+        if known(offset := state.offset(part, strides)) != 0:
+            pointer = state.once((id(pointer), id(offset)), lambda p=pointer, o=offset: state.frame.offset(p, o))  # type: ignore[misc]
+    return pointer
+
+
+def _own(at: Indices, copy: Copy) -> Indices:
+    return tuple([indices.replaced(index, copy.shifts) for index in at]) if copy.shifts else at
+
+
+def _step(state: State, array: Array, at: Indices) -> Value:
+    """The bytes from one lane's element to the next one's, if they are the same for all."""
+    assert state.vector
+    slopes = [slope for index in at if (slope := indices.slope(index, state.vector.counter)) is not None]
+    return state.offset(slopes, state.arrays[array].strides) if len(slopes) == len(at) else None
+
+
+def _elements(step: Value, size: int) -> int | None:
+    bytes_ = None if step is None or (bits := known(step)) is None else types.I64.wrap(bits)
+    return bytes_ // size if bytes_ is not None and bytes_ % size == 0 else None
+
+
+def _load(state: State, node: Load, at: Indices, mask: Value) -> Value:
+    frame, array, number = state.frame, node.array, llvm_type(node.type)
+    pointer, size = address(state, array, at), array.element.bits // 8
+    if not (state.vector and indices.mentions(at, [state.vector.counter])):
+        if mask and not node.always_exists:
+            pointer = frame.select(vectors.any_lane(frame, mask), pointer, frame.unit.data(bytes(8)))
+        return frame.get(number, pointer)
+    width, step = state.vector.width, _step(state, array, at)
+    vector, apart = llvm.VectorType(number, width), _elements(step, size)
+    if apart == 1:
+        return _load_adjacent(frame, vector, pointer, mask)
+    if apart == -1:
+        backwards = range(width - 1, -1, -1)
+        flipped = mask and vectors.shuffled(frame, mask, backwards)
+        return vectors.shuffled(
+            frame, _load_adjacent(frame, vector, frame.offset(pointer, (1 - width) * size), flipped), backwards
+        )
+    if apart and 1 < apart <= costs.LONGEST_STEP and not mask:
+        # The last piece is moved back, so that nothing beyond the last lane's element is read.
+        starts = [piece * width - (apart - 1) * (piece == apart - 1) for piece in range(apart)]
+        pieces = [frame.get(vector, frame.offset(pointer, start * size)) for start in starts]
+        lanes = [lane * apart + (apart - 1) * (lane * apart >= (apart - 1) * width) for lane in range(width)]
+        return vectors.shuffled(frame, vectors.joined(frame, pieces + pieces[:1] * (apart == 3)), lanes)
+    if apart and 1 < apart <= costs.LONGEST_STEP and frame.linkage.target.can_mask(array.element.bits):
+        wide = _load_adjacent(frame, llvm.VectorType(number, _span(apart, width)), pointer, _spread(frame, mask, apart))
+        return vectors.shuffled(frame, wide, range(0, apart * width, apart))
+    if (
+        step is None
+        or known(step) is not None
+        or (not mask and state.vector.width > frame.linkage.target.vector_bits // 8 // size)
+    ):
+        return _gather(frame, vector, _pointers(state, array, at), mask or vectors.all_lanes(width))
+    return frame.run(_loading(vector, size), pointer, step, mask or vectors.all_lanes(width))
+
+
+def _load_transposed(state: State, node: Load, at: Indices, mask: Value) -> bool:
+    """For all the copies at once, if there are as many as lanes, and each lane's elements lie side by side."""
+    vector, array, size = state.vector, node.array, node.array.element.bits // 8
+    if not (vector and state.jammed and state.jammed[1] == vector.width and mask is vector.mask):
+        return False
+    row, count = state.jammed
+    if not indices.mentions(at, [vector.counter]) or not costs.is_transposable(array, at, row, vector.counter):
+        return False
+    step = _step(state, array, at)
+    if known(state.arrays[array].strides[-1]) != size or _elements(step, size) == 1 or at != node.indices:
+        return False
+    frame, pointer, rows = state.frame, address(state, array, at), []
+    for lane in range(count):
+        own = frame.intrinsic("smin", word(lane), frame.sub(vector.left, word(1))) if mask else word(lane)
+        rows.append(
+            frame.get(llvm.VectorType(llvm_type(node.type), count), frame.offset(pointer, frame.mul(own, step)))
+        )
+    for shift, column in enumerate(vectors.transposed(frame, rows)):
+        shifted = tuple([indices.replaced(index, {row: variable(row) + shift}) for index in at])
+        state.loaded[array, (shifted, node.type, id(mask))] = column
+    return True
+
+
+def _span(apart: int, width: int) -> int:
+    return width << (apart - 1).bit_length()
+
+
+def _spread(emit: Emitter, mask: Value, apart: int) -> Value:
+    width = mask.type.count
+    lanes = [width if lane % apart else min(lane // apart, width) for lane in range(_span(apart, width))]
+    return vectors.shuffled(emit, mask, lanes, mask.type(None))
+
+
+def _pointers(state: State, array: Array, at: Indices) -> Value:
+    data, strides = state.arrays[array]
+    return _at_offsets(state.frame, data, state.in_lanes(state.offset(at, strides, in_all_lanes=True)))
+
+
+def _at_offsets(emit: Emitter, pointer: Value, offsets: Value) -> Value:
+    pointers = emit.offset(pointer, offsets)
+    pointers.type = like(offsets, POINTER)
+    return pointers
+
+
+def _load_adjacent(emit: Emitter, vector: Value, pointer: Value, mask: Value) -> Value:
+    if not mask:
+        return emit.get(vector, pointer)
+    return emit.external(f"llvm.masked.load.{suffix_of(vector)}.p0", vector, pointer, mask, vector(None))
+
+
+def _store_adjacent(emit: Emitter, pointer: Value, value: Value, mask: Value) -> None:
+    if mask:
+        emit.external(f"llvm.masked.store.{suffix_of(value.type)}.p0", VOID, value, pointer, mask)
+    else:
+        emit.put(pointer, value)
+
+
+def _gather(emit: Emitter, vector: Value, pointers: Value, mask: Value) -> Value:
+    name = f"llvm.masked.gather.{suffix_of(vector)}.{suffix_of(pointers.type)}"
+    return emit.external(name, vector, pointers, mask, vector(None))
+
+
+def _scatter(emit: Emitter, pointers: Value, value: Value, mask: Value) -> None:
+    emit.external(
+        f"llvm.masked.scatter.{suffix_of(value.type)}.{suffix_of(pointers.type)}", VOID, value, pointers, mask
+    )
+
+
+def _stepping(emit: Emitter, pointer: Value, step: Value, width: int) -> Value:
+    return _at_offsets(emit, pointer, emit.mul(vectors.splat(emit, step, width), vectors.counting(I64, width)))
+
+
+@cache
+def _loading(vector: Value, size: int) -> Routine:
+    """For a step that is known only at run time. It is often that of a row, or of a broadcast."""
+
+    def body(emit: Emitter, pointer: Value, step: Value, mask: Value) -> None:
+        with emit.if_then(emit.equal(step, size)):
+            emit.ret(_load_adjacent(emit, vector, pointer, mask))
+        with emit.if_then(emit.and_(emit.equal(step, 0), vectors.any_lane(emit, mask))):
+            emit.ret(vectors.splat(emit, emit.get(vector.element, pointer), vector.count))
+        emit.ret(_gather(emit, vector, _stepping(emit, pointer, step, vector.count), mask))
+
+    parameters = [POINTER, I64, llvm.VectorType(I1, vector.count)]
+    return Routine(f"nadya.load.{suffix_of(vector)}", vector, parameters, body, ["alwaysinline"])
+
+
+@cache
+def _storing(vector: Value, size: int) -> Routine:
+    def body(emit: Emitter, pointer: Value, step: Value, value: Value, mask: Value) -> None:
+        with emit.if_then(emit.equal(step, size)):
+            _store_adjacent(emit, pointer, value, mask)
+            emit.ret_void()
+        _scatter(emit, _stepping(emit, pointer, step, vector.count), value, mask)
+        emit.ret_void()
+
+    parameters = [POINTER, I64, vector, llvm.VectorType(I1, vector.count)]
+    return Routine(f"nadya.store.{suffix_of(vector)}", VOID, parameters, body, ["alwaysinline"])

@@ -1,0 +1,206 @@
+"""Emits the statements of a kernel, for all the iterations that are under way at once."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+from nadya.codegen import places, vectors
+from nadya.codegen.frame import Frame
+from nadya.codegen.kernels import functions, memory, strides
+from nadya.codegen.kernels.expressions import evaluate, masks_for
+from nadya.codegen.kernels.functions import Scratch
+from nadya.codegen.kernels.state import Copy, Memory, State, Variable, Vector
+from nadya.codegen.kernels.totals import Total, totals_of
+from nadya.codegen.layout import I32, Value, llvm_type, word
+from nadya.ir import lowered as low
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.ir.operations import Op
+from nadya.ir.types import BOOL, Float
+from nadya.kernels import trees
+from nadya.kernels.dependence import as_extreme
+from nadya.kernels.nodes import Code, Create, Loop, Put, Set
+from nadya.regions.symbolic import variable
+
+
+def emit_kernel(frame: Frame, kernel: low.Kernel) -> None:
+    code, state = kernel.code, State(frame, kernel.span)
+    assert isinstance(code, Code)
+    operands = iter([(frame.evaluate(operand), operand.type) for operand in kernel.operands])
+    scalars = state.copies[0].scalars
+    state.symbols = {symbol: next(operands)[0] for symbol in code.symbols}
+    scalars |= {local: next(operands)[0] for local in code.inputs}
+    scalars |= {local: Variable(next(operands)[0], llvm_type(local.type)) for local in code.outputs}
+    for array in code.arrays:
+        data, _, given = places.view_in(frame, *next(operands))
+        state.arrays[array] = functions.dense(state, array, data) if array.is_dense else Memory(data, given)
+
+    def emit(inner: State, scratch: Scratch, _: Sequence[Value]) -> None:
+        own, outside = inner.copies[0].scalars, {local: inner.copies[0].scalars[local] for local in code.outputs}
+        for local, (slot, type_) in outside.items():
+            own[local] = Variable(inner.frame.slot(type_, inner.frame.get(type_, slot)), type_)
+        _Emitter(inner, scratch, trees.assigned_in(code.body)).block(code.body)
+        for local, (slot, type_) in outside.items():
+            inner.frame.put(slot, inner.frame.get(type_, own[local].slot))
+
+    function, arguments = functions.outline(state, code.body, [], emit)
+    frame.pass_on_failure(frame.call(function, [frame.context, *arguments]))
+
+
+class _Emitter:
+    def __init__(self, state: State, scratch: Scratch, changing: dict[ir.Local, None]) -> None:
+        self._state, self._frame, self._scratch, self._changing = state, state.frame, scratch, changing
+        self._knows_strides = False
+
+    def block(self, block: ir.Block) -> None:
+        state = self._state
+        for statement in block:
+            match statement:
+                case Set() | Put():
+                    values = [evaluate(state, statement.value, copy) for copy in state.copies]
+                    for copy, value in zip(state.copies, values):
+                        if isinstance(statement, Put):
+                            memory.store(state, statement, value, copy)
+                        else:
+                            self._set(statement, value, copy)
+                case ir.If():
+                    self._branch(statement)
+                case Create():
+                    self._scratch.create(state, statement)
+                case Loop(threads=None):
+                    self._loop(statement, state.index(statement.start), state.index(statement.stop))
+                case Loop():
+                    functions.share_out(state, statement, partial(self._shared_range, statement))
+
+    def _shared_range(self, loop: Loop, inner: State, scratch: Scratch, bounds: Sequence[Value]) -> None:
+        _Emitter(inner, scratch, self._changing)._loop(loop, *bounds)
+
+    def _set(self, statement: Set, value: Value, copy: Copy) -> None:
+        state, frame, local = self._state, self._frame, statement.local
+        if local not in self._changing:
+            copy.scalars[local] = value
+            return
+        value = state.in_lanes(value) if state.vector else value
+        if statement.declares:
+            copy.scalars[local] = Variable(frame.slot(value.type), value.type)
+        slot = copy.scalars[local].slot
+        if copy.mask and not statement.declares and not self._is_private_to_tail(local, copy):
+            value = frame.select(copy.mask, value, frame.load(slot, typ=value.type))
+        frame.store(value, slot)
+
+    def _is_private_to_tail(self, local: ir.Local, copy: Copy) -> bool:
+        """Then nothing reads the lanes that do not run."""
+        vector = self._state.vector
+        return vector is not None and copy.mask is vector.mask and local not in vector.totals
+
+    def _branch(self, branch: ir.If) -> None:
+        state, frame, blocks = self._state, self._frame, walk.blocks(branch)
+        conditions = [evaluate(state, branch.condition, copy) for copy in state.copies]
+        if any(map(vectors.is_vector, conditions)):
+            masks = [masks_for(state, *pair) for pair in zip(conditions, state.copies)]
+            for block, own in [pair for pair in zip(blocks, zip(*masks)) if pair[0]]:
+                self._under_masks(block, own)
+            return
+        groups: dict[int, list[Copy]] = {}
+        for condition, copy in zip(conditions, state.copies):
+            groups.setdefault(id(condition), []).append(copy)
+        for condition in {id(condition): condition for condition in conditions}.values():
+            jammed = state.jammed if len(groups) == 1 else None
+            with frame.if_else(frame.unequal(condition, 0)) as branches:
+                for side, block in zip(branches, blocks):
+                    with side, state.region(copies=[copy.inner() for copy in groups[id(condition)]], jammed=jammed):
+                        self.block(block)
+
+    def _under_masks(self, block: ir.Block, masks: Sequence[Value]) -> None:
+        state, frame = self._state, self._frame
+        copies = [copy.inner(mask=mask) for copy, mask in zip(state.copies, masks)]
+        is_wanted = (
+            vectors.any_lane(frame, reduce(frame.or_, masks)) if trees.loops_in(block) else frame.equal(word(0), 0)
+        )
+        with frame.if_then(is_wanted), state.region(copies=copies):
+            self.block(block)
+
+    # Loops
+
+    def _loop(self, loop: Loop, start: Value, stop: Value) -> None:
+        if (loop.lanes or loop.copies) and not self._knows_strides:
+            self._knows_strides = True
+            strides.emit_versions(self._state, loop, lambda version: self._loop(version, start, stop))
+            self._knows_strides = False
+            return
+        frame = self._frame
+        count = frame.select(frame.icmp_signed("<", start, stop), frame.sub(stop, start), word(0))
+        if loop.lanes:
+            self._in_lanes(loop, start, count)
+            return
+        for copies in (*loop.copies, 1):
+            start, count = self._rounds(loop, start, count, copies, partial(self._in_lockstep, loop, copies))
+
+    def _rounds(
+        self, loop: Loop, start: Value, count: Value, step: int, body: Callable[[Value], None], is_tail: bool = False
+    ) -> tuple[Value, Value]:
+        """`body` is given the count of iterations that are left. Gives the start and count of those after the last."""
+        state, frame = self._state, self._frame
+        rounds = frame.udiv(frame.add(count, word(step - 1)) if is_tail else count, word(step))
+        is_hot = not (is_tail or loop.hints.cold) and step == max(
+            (*loop.copies, *(loop.lanes.widths if loop.lanes else ()), 1)
+        )
+        properties = frame.as_written()
+        if loop.hints.unroll > 1 and not trees.loops_in(loop.body):
+            properties = [frame.not_vectorised(), frame.unrolling(loop.hints.unroll)]
+        with frame.count(rounds, properties, is_hot) as number, state.region():
+            done = frame.mul(number, word(step))
+            state.symbols[loop.counter] = frame.add(start, done)
+            body(frame.sub(count, done) if is_tail else None)
+        done = frame.mul(rounds, word(step))
+        return frame.add(start, done), frame.sub(count, done)
+
+    def _in_lockstep(self, loop: Loop, copies: int, _: Value = None) -> None:
+        state, counter = self._state, loop.counter
+        if copies > 1:
+            shifts = [{counter: variable(counter) + shift} if shift else {} for shift in range(copies)]
+            state.copies = [copy.inner(shifts=copy.shifts | shift) for copy in state.copies for shift in shifts]
+            state.jammed = counter, copies
+        self.block(loop.body)
+
+    def _in_lanes(self, loop: Loop, start: Value, count: Value) -> None:
+        """The last few iterations go to the total itself, and the lanes are added after them: see `ir.Order`."""
+        assert loop.lanes
+        frame, lanes, totals = self._frame, loop.lanes, totals_of(self._state, loop)
+        everything, bounds = [total for own in totals for total in own], (start, count)
+        before = [frame.load(total.scalar.slot, typ=total.scalar.type) for total in everything]
+        phases = [(width, False) for width in lanes.widths] + [(lanes.tail, True)] * (lanes.tail > 1)
+        for total in everything:
+            total.start(phases[0][0])
+        for width, is_tail in phases:
+            variables = [{total.local: total.lanes(width) for total in own} for own in totals]
+            start, count = self._rounds(
+                loop, start, count, width, partial(self._vector, loop, width, variables), is_tail
+            )
+            for total in everything:
+                total.keep()
+        folded = [total.fold() for total in everything]
+        if lanes.tail == 1 and not loop.is_whole:
+            self._rounds(loop, start, count, 1, partial(self._in_lockstep, loop, 1))
+        for total, value in zip(everything, folded):
+            total.finish(value)
+        if as_extreme(loop) and isinstance(everything[0].local.type, Float):
+            self._settle_sign_of_zero(loop, everything[0], before[0], *bounds)
+
+    def _vector(self, loop: Loop, width: int, totals: list[dict[ir.Local, Variable]], left: Value) -> None:
+        state, frame, mask = self._state, self._frame, None
+        if left:
+            lanes = frame.trunc(frame.intrinsic("smin", left, word(width)), I32)
+            mask = frame.icmp_signed("<", vectors.counting(I32, width), vectors.splat(frame, lanes, width))
+        state.vector = Vector(loop.counter, width, totals[0].keys(), left, mask)
+        for copy, own in zip(state.copies, totals):
+            copy.scalars, copy.mask = copy.scalars | own, mask
+        self.block(loop.body)
+
+    def _settle_sign_of_zero(self, loop: Loop, total: Total, before: Value, start: Value, count: Value) -> None:
+        """Of equal extremes the first is kept, and only zeros are equal without being the same."""
+        state, frame, (slot, type_) = self._state, self._frame, total.scalar
+        number = total.local.type
+        is_zero = state.apply(Op.EQ, BOOL, number, [frame.load(slot, typ=type_), state.constant(0.0, number)])
+        with frame.if_then(frame.unequal(is_zero, 0), likely=False):
+            frame.store(before, slot)
+            self._rounds(walk.changed(loop, hints=trees.COLD), start, count, 1, partial(self._in_lockstep, loop, 1))

@@ -1,0 +1,60 @@
+"""What the passes over one kernel share."""
+
+from collections.abc import Callable, Container, Sequence
+from typing import NamedTuple, TypeAlias
+
+from nadya.diagnostics.model import Span
+from nadya.ir import nodes as ir
+from nadya.kernels import indices
+from nadya.kernels.guards import Guard
+from nadya.kernels.nodes import Array, Counter, Loop
+from nadya.regions.symbolic import Value, constant
+from nadya.targets import Target
+
+Note: TypeAlias = Callable[[Span, str], object]
+"""Takes a sentence about the loop or statement at a place."""
+
+
+class Plan(NamedTuple):
+    target: Target
+    guard: Guard
+    lasting: Container[Array]
+    """The arrays that it makes for the code after it."""
+    dying: list[Array]
+    """Those from outside that it frees, and reaches by no other name."""
+    heirs: dict[Array, ir.Place]
+    """Those that take over the memory of one of those."""
+    is_shared: bool
+    """Other threads may write next to what it touches, so it must not store an element that the text would not."""
+    note: Note
+
+    def trying(self) -> tuple["Plan", Callable[[], None]]:
+        """A plan whose notes are held back, and how to pass them on."""
+        held: list[tuple[Span, str]] = []
+
+        def keep() -> None:
+            for span, sentence in held:
+                self.note(span, sentence)
+
+        return self._replace(note=lambda *note: held.append(note)), keep
+
+    def require_if_invariant(self, value: Value) -> bool:
+        """Whether the guard can see to it that it is not negative."""
+        if (value.known or 0) < 0 or any(isinstance(symbol, Counter) for symbol in value.symbols()):
+            return False
+        self.guard.require(value)
+        return True
+
+
+def most_iterations(loop: Loop, around: Sequence[Loop], otherwise: int) -> Value:
+    """In any iteration of the loops around it."""
+    needed: list[Value] = []
+    try:
+        most = indices.extreme(loop.count, [(own.counter, own.start, own.stop) for own in around], True, needed.append)
+    except indices.Unbounded:
+        return constant(otherwise)
+    return constant(otherwise) if needed else indices.larger(most, 0)
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

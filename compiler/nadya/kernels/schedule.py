@@ -1,0 +1,60 @@
+"""The passes over a kernel, in order."""
+
+from functools import partial
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.kernels import trees
+from nadya.kernels.contractions import as_contraction, count_contractions
+from nadya.kernels.dependence import is_independent
+from nadya.kernels.distribution import distributed
+from nadya.kernels.fusion import fuse_loops
+from nadya.kernels.interchange import interchange
+from nadya.kernels.jamming import jam_loops
+from nadya.kernels.nodes import Loop
+from nadya.kernels.packing import lower_contraction
+from nadya.kernels.plan import Plan
+from nadya.kernels.producers import forward_producers
+from nadya.kernels.reuse import reuse_buffers
+from nadya.kernels.shrinking import shrink_arrays
+from nadya.kernels.threading import thread_loops
+from nadya.kernels.trees import Around
+from nadya.kernels.unrolling import remove_single_iterations, unroll_short_loops
+from nadya.kernels.vectorising import vectorise
+
+_ROWS_PER_PACKING = 240
+
+
+def schedule(plan: Plan, block: ir.Block) -> ir.Block:
+    block = trees.map_blocks_upwards(block, remove_single_iterations)
+    block = trees.map_blocks_upwards(block, partial(forward_producers, plan))
+    block = interchange(plan, block)
+    block = trees.map_blocks_upwards(block, partial(fuse_loops, plan))
+    block = shrink_arrays(plan, block)
+    block = reuse_buffers(plan, block)
+    block = trees.map_loops(block, partial(_lower_contractions, plan))
+    block = trees.map_blocks_upwards(block, unroll_short_loops)
+    block = shrink_arrays(plan, block)
+    block = vectorise(plan, block)
+    block = jam_loops(plan, block)
+    return thread_loops(plan, block)
+
+
+def _lower_contractions(plan: Plan, loop: Loop, around: Around) -> ir.Block:
+    if found := as_contraction(plan, loop, around):
+        return lower_contraction(plan, found)
+    return [trees.inside(_with_contractions_apart(plan, loop, around), partial(_lower_contractions, plan), around)]
+
+
+def _with_contractions_apart(plan: Plan, loop: Loop, around: Around) -> Loop:
+    """A loop over rows that does more than a contraction is distributed, so that each such part is one."""
+    parts = trees.split_at(loop.body, lambda s: isinstance(s, Loop) and bool(trees.loops_in(s.body)))
+    if len(parts) < 2 or not is_independent(plan, loop, around):
+        return loop
+    blocks = distributed(plan, loop, parts, _ROWS_PER_PACKING, around)
+    if not blocks or count_contractions(plan, [blocks], around) <= count_contractions(plan, [loop], around):
+        return loop
+    plan.note(
+        loop.span, f"Distributed, {_ROWS_PER_PACKING} iterations at a time, so that its contractions can be packed."
+    )
+    return walk.changed(blocks, hints=trees.TRUSTED)

@@ -1,0 +1,108 @@
+"""Cache tiling, for the two kinds of nest that cannot be interchanged into walking rows alone."""
+
+from collections.abc import Callable
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.kernels import costs, indices, trees
+from nadya.kernels.costs import Walk
+from nadya.kernels.dependence import is_independent
+from nadya.kernels.distribution import distributed
+from nadya.kernels.nodes import Lanes, Loop, Put, Set
+from nadya.kernels.plan import Plan
+from nadya.kernels.trees import Around
+from nadya.regions.symbolic import ZERO, Value
+
+_LARGEST_TRANSPOSED_TILE, _LARGEST_TRANSPOSED_BODY = 16, 12
+_TRANSPOSED_BLOCK = 64
+_COLUMNS_AT_A_TIME, _ROWS_AT_A_TIME, _FEWEST_ROWS = 1024, 8, 32
+
+
+def in_blocks(loop: Loop, size: int, body: Callable[[Loop], ir.Block]) -> Loop:
+    """A loop over blocks of its iterations. `body` is given the loop over one of them."""
+
+    def block(number: Value) -> ir.Block:
+        first = loop.start + number * size
+        return body(walk.changed(loop, start=first, stop=indices.smaller(first + size, loop.stop)))
+
+    hints = ir.LoopHints(independent=loop.hints.independent)
+    return trees.counting(loop.span, ZERO, indices.divided_up(loop.count, size), block, hints=hints)
+
+
+def transposed_in_registers(plan: Plan, loop: Loop, around: Around) -> ir.Block | None:
+    """Where the inner of two loops writes rows and reads columns, square tiles are loaded by rows and shuffled."""
+    loops, body = trees.band_of(loop)
+    if len(loops) != 2 or not all(isinstance(statement, Put | Set) for statement in body):
+        return None
+    outer, inner = (walk.changed(own, hints=trees.TRUSTED) for own in loops)
+    accesses = trees.accesses_in(body)
+    crossing = [access for access in accesses if costs.walk_of(*access[:2], inner.counter) is Walk.FAR]
+    if not crossing or any(
+        a.writes or not costs.is_transposable(*a[:2], outer.counter, inner.counter) for a in crossing
+    ):
+        return None
+    size = min(costs.lanes_for(body, plan.target), _LARGEST_TRANSPOSED_TILE)
+    if costs.size_of(body) > _LARGEST_TRANSPOSED_BODY or any((own.count.known or size) < size for own in loops):
+        return None
+    if indices.mentions([inner.start, inner.stop], [outer.counter]) or any(own.hints.vectorize == 1 for own in loops):
+        return None
+    whole = walk.changed(loops[1], body=body)
+    if not (is_independent(plan, loop, around) and is_independent(plan, whole, (*around, loop))):
+        return None
+    plan.note(loop.span, f"Tiled, and transposed in registers, {size} by {size} elements at a time.")
+    lanes = costs.lanes_of((size,), size, [access.array for access in accesses], plan.target)
+
+    def tile(rows: Loop, columns: Loop) -> ir.Block:
+        return [walk.changed(rows, copies=(size,), body=[walk.changed(columns, lanes=lanes, body=body)])]
+
+    if indices.is_cut(inner.count):
+        return tile(outer, inner)
+    return [
+        in_blocks(outer, _TRANSPOSED_BLOCK, lambda rows: [in_blocks(inner, _TRANSPOSED_BLOCK, lambda c: tile(rows, c))])
+    ]
+
+
+def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Loop], Lanes]) -> ir.Block | None:
+    """A vectorised loop whose inner loops go down long columns takes a few rows at a time instead.
+
+    for j: { s = 0; for i: s += a[i, j]; y[j] <- s }
+    =>  for j: held[j] <- 0; for each 8 rows: for j: { s = held[j]; for i: s += a[i, j]; held[j] <- s }; for j: …
+    """
+    if (
+        indices.is_cut(loop.count)
+        or (loop.count.known or _COLUMNS_AT_A_TIME) <= 4 * (loop.lanes or Lanes((1,), 1)).widths[0]
+    ):
+        return None
+    if not any(_goes_down_columns(statement, loop) for statement in loop.body):
+        return None
+    parts = trees.split_at(loop.body, lambda statement: _goes_down_columns(statement, loop))
+    if not (blocks := distributed(plan, walk.changed(loop, hints=trees.TRUSTED), parts, _COLUMNS_AT_A_TIME, around)):
+        return None
+    plan.note(loop.span, f"Tiled: its inner loops take {_ROWS_AT_A_TIME} rows at a time, so memory is read in order.")
+
+    def by_rows(part: Loop, _: Around) -> ir.Block:
+        part = walk.changed(part, lanes=lanes_for(part))
+        for down in [s for s in part.body if isinstance(s, Loop) and _goes_down_columns(s, part)]:
+            some_rows = in_blocks(down, _ROWS_AT_A_TIME, lambda rows: [_with(part, down, rows)])  # noqa: B023
+            return [walk.changed(some_rows, hints=trees.SERIAL)]
+        return [part]
+
+    return [walk.changed(trees.inside(blocks, by_rows, around), hints=trees.TRUSTED)]
+
+
+def _with(loop: Loop, old: ir.Statement, new: ir.Statement) -> Loop:
+    return walk.changed(loop, body=[new if statement is old else statement for statement in loop.body])
+
+
+def _goes_down_columns(inner: ir.Statement, loop: Loop) -> bool:
+    if (
+        not isinstance(inner, Loop)
+        or inner.hints.cold
+        or costs.usual_count(inner) < _FEWEST_ROWS
+        or trees.loops_in(inner.body)
+    ):
+        return False
+    walks = [
+        [costs.walk_of(*access[:2], own.counter) for own in (inner, loop)] for access in trees.accesses_in(inner.body)
+    ]
+    return [Walk.FAR, Walk.ADJACENT] in walks

@@ -1,0 +1,30 @@
+"""Writes out loops of a few iterations, so that the loop around them can be vectorised."""
+
+from nadya.ir import nodes as ir
+from nadya.kernels import costs, trees
+from nadya.kernels.nodes import Loop
+from nadya.kernels.trees import Around
+
+_MOST_ITERATIONS, _LARGEST = 7, 160
+"""The second is in instructions."""
+
+
+def remove_single_iterations(block: ir.Block, around: Around) -> ir.Block:
+    return [new for statement in block for new in _unrolled(statement, most=1)]
+
+
+def unroll_short_loops(block: ir.Block, around: Around) -> ir.Block:
+    return [new for statement in block for new in _unrolled(statement, _MOST_ITERATIONS)]
+
+
+def _unrolled(loop: ir.Statement, most: int) -> ir.Block:
+    if not isinstance(loop, Loop) or (count := loop.count.known) is None or count > most:
+        return [loop]
+    if count > 1:
+        has_lanes = loop.order and count >= loop.order.widths[-1]
+        is_wanted = not (has_lanes or loop.is_parallel or loop.hints.unroll == 1 or trees.loops_in(loop.body))
+        if not is_wanted or count * costs.size_of(loop.body) > _LARGEST:
+            return [loop]
+    copies = [trees.duplicated(loop.body, {loop.counter: loop.start + done}) for done in range(count)]
+    body = [statement for copy in copies for statement in copy]
+    return trees.map_blocks_upwards(body, remove_single_iterations)

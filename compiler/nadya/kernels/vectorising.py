@@ -1,0 +1,101 @@
+"""Chooses the loop of each nest whose iterations become the lanes of vectors. It need not be the innermost."""
+
+from functools import partial
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.ir.types import F32
+from nadya.kernels import costs, indices, tiling, trees
+from nadya.kernels.dependence import as_extreme, carried, exact_reductions, is_independent
+from nadya.kernels.distribution import distributed, split_off_recurrence
+from nadya.kernels.nodes import Array, Create, Lanes, Loop
+from nadya.kernels.plan import Plan
+from nadya.kernels.trees import Around
+
+_LARGEST_FOR_FOUR, _LARGEST_FOR_TWO = 60, 120
+"""In instructions. Several vectors side by side hide each other's latency, until they run out of registers."""
+_BLOCK_BEFORE_RECURRENCE = 256
+
+
+def vectorise(plan: Plan, block: ir.Block, around: Around = ()) -> ir.Block:
+    return trees.map_loops(block, partial(_vectorise, plan), around)
+
+
+def _vectorise(plan: Plan, loop: Loop, around: Around) -> ir.Block:
+    if loop.lanes or loop.copies:
+        return [loop]
+    if transposing := tiling.transposed_in_registers(plan, loop, around):
+        return transposing
+    if not trees.loops_in(loop.body):
+        return _innermost(plan, loop, around)
+    attempt, keep_notes = plan.trying()
+    inner = trees.inside(loop, partial(_vectorise, attempt), around)
+    if _can_hold_loops(loop):
+        outer = walk.changed(loop, lanes=_lanes(plan, loop))
+        if costs.loop_cycles(outer) < costs.loop_cycles(inner) and is_independent(plan, loop, around):
+            _note(plan, outer, "Vectorised around its inner loops")
+            return tiling.in_row_order(plan, outer, around, partial(_lanes, plan)) or [outer]
+    keep_notes()
+    return [inner]
+
+
+def _can_hold_loops(loop: Loop) -> bool:
+    """All lanes must go round them equally often."""
+    inner = trees.loops_in(loop.body)
+    has_arrays = any(isinstance(statement, Create) for statement in walk.statements(loop.body))
+    if has_arrays or loop.hints.vectorize == 1 or any(own.order or own.lanes or own.copies for own in inner):
+        return False
+    return not indices.mentions([bound for own in inner for bound in (own.start, own.stop)], [loop.counter])
+
+
+def _innermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
+    totals = [*exact_reductions(loop), *(local for local, _ in (loop.order.totals if loop.order else ()))]
+    totals += extreme[:1] if (extreme := as_extreme(loop)) else []
+    has_arrays = any(isinstance(statement, Create) for statement in walk.statements(loop.body))
+    if loop.hints.vectorize == 1 or has_arrays:
+        return [loop]
+    if (tie := carried(plan, loop, around, excused=totals)) is None:
+        vectorised = walk.changed(loop, lanes=_lanes(plan, loop))
+        if loop.order or loop.hints.vectorize or costs.loop_cycles(vectorised) < costs.loop_cycles(loop):
+            _note(plan, vectorised, "Vectorised")
+            return [vectorised]
+        plan.note(loop.span, "Not vectorised: gathering its elements would take longer than it saves.")
+        return [loop]
+    parts = split_off_recurrence(loop, lambda part: is_independent(plan, part, around))
+    if (
+        parts
+        and costs.is_heavy(parts[0])
+        and (blocks := distributed(plan, loop, parts, _BLOCK_BEFORE_RECURRENCE, around))
+    ):
+        plan.note(loop.span, "Distributed: what does not depend on an earlier iteration is computed first, in blocks.")
+        return [trees.inside(blocks, partial(_vectorise, plan), around)]
+    name = f"`{tie.name}`" if tie.name else "a total"
+    plan.note(loop.span, f"Not vectorised: an iteration may depend on an earlier one through {name}.")
+    return [loop]
+
+
+def _lanes(plan: Plan, loop: Loop) -> Lanes:
+    lanes, size = costs.lanes_for(loop.body, plan.target), costs.size_of(loop.body)
+    accesses = trees.accesses_in(loop.body)
+    walks = [costs.walk_of(access.array, access.indices, loop.counter) for access in accesses]
+    arrays: list[Array] = [access.array for access, how in zip(accesses, walks) if how is not costs.Walk.STILL]
+    vectors = 4 if size <= _LARGEST_FOR_FOUR else 2 if size <= _LARGEST_FOR_TWO else 1
+    if totals := len(trees.assigned_in(loop.body)):
+        vectors = min(vectors, max(1, plan.target.registers // 4 // totals))
+    if costs.Walk.FAR in walks:
+        vectors = 1
+    vectors = max(1, loop.hints.vectorize * F32.bits // plan.target.vector_bits) if loop.hints.vectorize else vectors
+    width = lanes << vectors.bit_length() - 1
+    while (loop.count.known or width) < width > lanes:
+        width //= 2
+    chosen = costs.lanes_of((width,), lanes, arrays, plan.target)
+    if loop.order:
+        chosen = Lanes(loop.order.widths, 1)
+    suits = costs.is_heavy(loop.body) or any(costs.is_stretched(access.indices) for access in accesses)
+    return chosen._replace(suits_any_strides=suits)
+
+
+def _note(plan: Plan, loop: Loop, start: str) -> None:
+    assert loop.lanes
+    tail = "one by one" if loop.lanes.tail == 1 else "under a mask"
+    plan.note(loop.span, f"{start}, {loop.lanes.widths[0]} iterations at a time, and the last few {tail}.")

@@ -1,0 +1,129 @@
+"""Replaces each run of loops that can be a kernel by its optimised form. Runs once calls are inlined.
+
+A loop that cannot be one stays as it is, and its body is searched in turn.
+"""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterable
+
+from nadya.ir import lowered as low
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.kernels import trees
+from nadya.kernels.assembly import assemble
+from nadya.kernels.dependence import is_independent
+from nadya.kernels.extraction import Extraction
+from nadya.kernels.guards import Refusal
+from nadya.kernels.plan import Note
+from nadya.kernels.schedule import schedule
+from nadya.kernels.surroundings import Surroundings
+from nadya.targets import Target
+
+# The passes compare statements in pairs, so these keep compile time linear in the size of a function.
+_MOST_STATEMENTS, _MOST_NESTS, _MOST_NODES = 300, 12, 6000
+_DEEPEST_NEST = 12
+_LOOPS = (ir.For, low.Fork, low.BlockedSum)
+
+
+def form_kernels(function: ir.Function, target: Target, note: Note) -> ir.Function:
+    surroundings = Surroundings(ChainMap(), ChainMap(), ChainMap(), frozenset(function.parameters))
+    return walk.with_body(function, _Former(function, target, note).block(function.body, surroundings))
+
+
+def _mentions(block: Iterable[ir.Statement]) -> Counter[ir.Local]:
+    return Counter(place.local for place in walk.places(walk.statements(list(block))))
+
+
+class _Former:
+    def __init__(self, function: ir.Function, target: Target, note: Note) -> None:
+        self._target, self._note = target, note
+        self._mentions = _mentions(function.body) + Counter([function.result])
+
+    def block(self, block: ir.Block, surroundings: Surroundings) -> ir.Block:
+        surroundings, position = surroundings.nested(), 0
+        result: list[ir.Statement] = []
+        barren = 0
+        """No kernel starts before this position."""
+        while position < len(block):
+            statement = block[position]
+            if position >= barren and _may_start_kernel(statement):
+                run, reach = self._longest_run(block[position : position + _MOST_STATEMENTS], surroundings)
+                if kernel := self._formed(run, surroundings):
+                    result, position = result + kernel[0], position + kernel[1]
+                    continue
+                barren = position + (1 if run else reach)
+            result.append(self._inside(statement, surroundings))
+            surroundings.learn(statement)
+            position += 1
+        return result
+
+    def _inside(self, statement: ir.Statement, surroundings: Surroundings) -> ir.Statement:
+        if isinstance(statement, ir.For) and statement.hints.cold:
+            return statement
+        if isinstance(statement, low.Fork):
+            own = {local for local in map(walk.defined_local, walk.statements(statement.body)) if local}
+            surroundings = surroundings._replace(own=own.union(dict(statement.order.totals if statement.order else ())))
+        return walk.map_blocks(statement, lambda inner: self.block(inner, surroundings))
+
+    def _longest_run(self, block: ir.Block, surroundings: Surroundings) -> tuple[ir.Block, int]:
+        """It ends with a loop, or with a Drop after one. And how many statements could be part of a kernel."""
+        kernel, end, nests, nodes = Extraction(surroundings, block[0].span), 0, 0, 0
+        for at, statement in enumerate(block):
+            is_nest = any(isinstance(inner, _LOOPS) for inner in walk.statements([statement]))
+            nests, nodes = nests + is_nest, nodes + sum(1 for _ in trees.nodes_in([statement]))
+            try:
+                if nests > _MOST_NESTS or nodes > _MOST_NODES or _depth(statement) > _DEEPEST_NEST:
+                    raise Refusal("it is too large")
+                kernel.add(statement)
+            except Refusal as refusal:
+                self._explain(statement, refusal) if not at else None
+                return block[:end], at
+            end = at + 1 if is_nest or (end and isinstance(statement, ir.Drop)) else end
+        return block[:end], len(block)
+
+    def _formed(self, run: ir.Block, surroundings: Surroundings) -> tuple[list[ir.Statement], int] | None:
+        """And how many statements it stands for."""
+        if not any(isinstance(statement, _LOOPS) for statement in walk.statements(run)):
+            return None
+        inside = _mentions(run)
+        defined = [walk.defined_local(s) if not isinstance(s, ir.For) else None for s in walk.statements(run)]
+        lasting = {local for local in defined if local and self._mentions[local] > inside[local]}
+        kernel = Extraction(surroundings, run[0].span, lasting)
+        try:
+            for at, statement in enumerate(run):
+                kernel.add(statement)
+                if not kernel.can_hand_on(statement):
+                    return self._formed(run[:at], surroundings)
+            plan, keep_notes = kernel.finish(self._target, self._note).trying()
+            parallel = [(loop, around) for loop, around in trees.loops_with_around(kernel.body) if loop.is_parallel]
+            if not all(is_independent(plan, *pair) for pair in parallel):
+                raise Refusal("only the checker can tell that its iterations are independent")
+            statements = assemble(plan, kernel, schedule(plan, kernel.body), run)
+        except Refusal as refusal:
+            self._explain(run[0], refusal)
+            return None
+        keep_notes()
+        self._explain_checks(run, kernel)
+        return statements, len(run)
+
+    def _explain(self, statement: ir.Statement, refusal: Refusal) -> None:
+        if isinstance(statement, _LOOPS):
+            self._note(statement.span, f"Not rearranged or threaded, since {refusal}.")
+
+    def _explain_checks(self, run: ir.Block, kernel: Extraction) -> None:
+        guard = kernel.guard
+        are_tested = guard.conditions or guard.trials or guard.tests
+        sentence = "Its checks are made once, before it starts." if are_tested else "It needs no checks."
+        for loop in [s for s in run if isinstance(s, low.Fork) or (isinstance(s, ir.For) and s.variable.name)]:
+            self._note(loop.span, sentence)
+
+
+def _may_start_kernel(statement: ir.Statement) -> bool:
+    if isinstance(statement, ir.For | low.BlockedSum):
+        return not statement.hints.cold
+    return isinstance(statement, low.Fork) or (isinstance(statement, ir.Let) and type(statement.value) is low.Allocate)
+
+
+def _depth(statement: ir.Statement) -> int:
+    inner = (_depth(part) for block in walk.blocks(statement) for part in block)
+    return isinstance(statement, ir.For) + max(inner, default=0)

@@ -1,0 +1,36 @@
+"""What the optimiser and the back end need to know of a CPU. No result depends on it."""
+
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+    """As LLVM lists them."""
+    own_cache_bytes: int = 512 << 10
+    """The largest cache that a core has to itself."""
+    shared_cache_bytes: int = 16 << 20
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}," in self.features + ","
+
+    @property
+    def vector_bits(self) -> int:
+        return 512 if self.has("avx512f") else 256 if self.has("avx") else 128
+
+    @property
+    def registers(self) -> int:
+        """For vectors."""
+        return 32 if self.has("avx512f") or self.has("neon") else 16
+
+    def can_mask(self, element_bits: int) -> bool:
+        """Whether one instruction loads or stores some lanes of a vector."""
+        return self.has("avx512bw") or (self.has("avx2") and element_bits >= 32)
+
+    def dot_group(self, element_bits: int) -> int:
+        """How many products of such integers one instruction adds to each 32-bit lane."""
+        if element_bits == 8 and (self.has("avx512vnni") or (self.has("avxvnni") and self.vector_bits == 256)):
+            return 4
+        has_pairs = self.has("avx512bw") or (self.has("avx2") and self.vector_bits == 256)
+        return 2 if element_bits <= 16 and has_pairs else 1
