@@ -26,10 +26,10 @@ def cached_code(workspace: Workspace, body: Body, level: int, strict_fp: bool, i
 
 def cached_trampoline(use_cache: bool) -> bytes:
     def build() -> bytes:
-        from nadya.codegen.module import emit_object
+        from nadya.codegen.module import Module, emit_object
         from nadya.codegen.trampoline.call import emit_trampoline
 
-        return emit_object(emit_trampoline(), 1, host_target())
+        return emit_object(Module(emit_trampoline()), 1, host_target())
 
     # Builds of CPython differ in the size of an object's header.
     return _load_or_build(cache.cache_key("trampoline", object.__basicsize__), build) if use_cache else build()

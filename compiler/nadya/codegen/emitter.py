@@ -64,6 +64,12 @@ class Emitter(FoldingBuilder):
         super().__init__(function.append_basic_block())
         self.prologue.position_before(self.prologue.branch(self.block))
 
+    def append_basic_block(self, name: str = "") -> Value:
+        """Numbered in the order of their making."""
+        block = self.function.append_basic_block()
+        block.number = len(self.function.blocks) - 1
+        return block
+
     # Memory
 
     def slot(self, type_: Value, initial: Value = None) -> Value:

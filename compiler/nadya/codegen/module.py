@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 from llvmlite import binding
 
@@ -20,8 +21,16 @@ from nadya.ir import walk
 from nadya.native.jit import target_machine
 from nadya.targets import Target
 
+_TIDYING = ("always_inliner", "sroa", "simplify_cfg", "loop_rotate", "instruction_combine", "simplify_cfg")
 
-def emit_module(program: ir.Program, locate: Callable[[Span], Location], target: Target) -> str:
+
+class Module(NamedTuple):
+    text: str
+    has_plain_loops: bool = True
+    """If its only loops are kernels, which are optimised already, LLVM's passes would take long to gain nothing."""
+
+
+def emit_module(program: ir.Program, locate: Callable[[Span], Location], target: Target) -> Module:
     unit = Unit()
     functions = [program.entry, *program.functions.values()]
     # Numbered, so that no user's name can be one of libc's.
@@ -30,9 +39,8 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location], target:
     def emit(function: ir.Function, definition: Value) -> None:
         FunctionEmitter(Frame(unit, definition, linkage)).emit(function)
 
-    has_threads = any(
-        type(statement) is low.Fork for function in functions for statement in walk.statements(function.body)
-    )
+    statements = [statement for function in functions for statement in walk.statements(function.body)]
+    has_threads = any(type(statement) is low.Fork for statement in statements)
     routines = Routines(unit, program.routine_of, emit)
     callees = ChainMap(dict(zip(program.functions, defined[1:])), routines)
     linkage = Linkage(
@@ -43,25 +51,34 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location], target:
     routines.keep_vector_versions()
     emit_entry(unit, program.entry, defined[0])
     emit_link(unit)
-    return str(unit.module)
+    return Module(str(unit.module), bool(linkage.may_recurse) or any(map(_repeats, statements)))
 
 
-def optimize_module(text: str, level: int, target: Target) -> Value:
+def _repeats(statement: ir.Statement) -> bool:
+    if isinstance(statement, ir.For | low.BlockedSum):
+        return not statement.hints.cold
+    return isinstance(statement, ir.Loop) or (isinstance(statement, ir.Return) and statement.again is not None)
+
+
+def optimize_module(emitted: Module, level: int, target: Target) -> Value:
     machine = target_machine(level, target)
-    module = binding.parse_assembly(text, binding.create_context())
+    module = binding.parse_assembly(emitted.text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     if level:
         options = binding.create_pipeline_tuning_options(speed_level=level)
         options.slp_vectorization = level > 1
         passes = binding.create_pass_builder(machine, options)
-        passes.getModulePassManager().run(module, passes)
+        manager = passes.getModulePassManager() if emitted.has_plain_loops else binding.create_new_module_pass_manager()
+        for name in () if emitted.has_plain_loops else _TIDYING:
+            getattr(manager, f"add_{name}_pass")()
+        manager.run(module, passes)
         inline_vector_versions(module, passes)
     return module
 
 
-def emit_object(text: str, level: int, target: Target) -> bytes:
-    return bytes(target_machine(level, target).emit_object(optimize_module(text, level, target)))
+def emit_object(emitted: Module, level: int, target: Target) -> bytes:
+    return bytes(target_machine(level, target).emit_object(optimize_module(emitted, level, target)))
 
 
 def _may_recurse(program: ir.Program) -> set[Hashable]:

@@ -199,7 +199,9 @@ def _wake(emit: Emitter, gate: Value) -> None:
         emit.external("pthread_cond_broadcast", I32, emit.offset(gate, _CONDITION))
 
 
-FORK = Routine("nadya.fork", I32, [POINTER, POINTER, POINTER, I64], _fork)
-_SPAWN = Routine("nadya.spawn", VOID, [POINTER, I64], _spawn, ("noinline", "optnone"))
-_WORK = Routine("nadya.work", POINTER, [POINTER], _work)
-_PARTICIPATE = Routine("nadya.participate", VOID, [POINTER, I64], _participate)
+# They wait for atomics and for the system, so optimising them would only add to each compilation.
+_AS_WRITTEN = ("noinline", "optnone")
+FORK = Routine("nadya.fork", I32, [POINTER, POINTER, POINTER, I64], _fork, _AS_WRITTEN)
+_SPAWN = Routine("nadya.spawn", VOID, [POINTER, I64], _spawn, _AS_WRITTEN)
+_WORK = Routine("nadya.work", POINTER, [POINTER], _work, _AS_WRITTEN)
+_PARTICIPATE = Routine("nadya.participate", VOID, [POINTER, I64], _participate, _AS_WRITTEN)

@@ -8,7 +8,7 @@ from nadya.ir import walk
 from nadya.ir.operations import ACCUMULATING, Op
 from nadya.ir.types import Float
 from nadya.kernels import indices, trees
-from nadya.kernels.nodes import Choose, Get, Loop, Set
+from nadya.kernels.nodes import Choose, Counter, Get, Loop, Set
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Access, Around, Storage
 from nadya.regions.overlap import find_overlap
@@ -65,12 +65,14 @@ def are_apart(plan: Plan, first: Access, second: Access, around: Around) -> bool
 def _may_meet(plan: Plan, first: Access, second: Access, around: Around, varying: Around) -> bool:
     """In different iterations of the last of the `varying` loops, and any of the others."""
     own = {loop.counter: variable(Symbol(loop.counter.name, 1)) for loop in varying}
-    known = NO_FACTS
+    known, fixed = NO_FACTS, {loop.counter for loop in around}
     for condition in [value for value, *alternatives in plan.guard.conditions if not alternatives]:
         known = known.given(at_most(ZERO, condition)) if condition.weight < 6 else known
 
     def region(access: Access) -> Region:
-        names = own | {loop.counter: variable(Symbol(loop.counter.name, 1)) for loop in access.around}
+        bounds = [bound for loop in access.around for bound in (loop.start, loop.stop, variable(loop.counter))]
+        symbols = [symbol for value in (*access.indices, *bounds) for symbol in value.symbols()]
+        names = {s: variable(Symbol(s.name, 1)) for s in symbols if isinstance(s, Counter) and s not in fixed} | own
         facts = known
         for loop in (*around, *varying, *access.around):
             counter, start, stop = (indices.replaced(v, names) for v in (variable(loop.counter), loop.start, loop.stop))

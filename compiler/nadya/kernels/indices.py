@@ -52,9 +52,13 @@ def larger(first: Value, second: Value | int) -> Value:
     return applied(MAXIMUM, first, ZERO + second)
 
 
+def divided(value: Value, divisor: Value | int) -> Value:
+    return applied(DIVISION, value, ZERO + divisor)
+
+
 def divided_up(value: Value, divisor: Value | int) -> Value:
     """It is not positive if the value is not."""
-    return applied(DIVISION, value + divisor - 1, ZERO + divisor)
+    return divided(value + divisor - 1, divisor)
 
 
 def applied(function: str, *operands: Value) -> Value:

@@ -40,12 +40,12 @@ class Words(NamedTuple):
     def rows(self, count: Value, depth: Value) -> Array:
         return Array("rows", _integer(self.left), (count, self._padded(depth)))
 
-    def padding(self, array: Array, at: tuple[Value, ...], depth: Value) -> ir.Block:
+    def padding(self, array: Array, row: Value, depth: Value) -> ir.Block:
         span = self.left.span
         zero = ir.Const(array.element, span, 0)
         return [
             trees.counting(
-                span, depth, self._padded(depth), lambda k: [Put(span, array, (*at, k), zero)], hints=trees.COLD
+                span, depth, self._padded(depth), lambda k: [Put(span, array, (row, k), zero)], hints=trees.COLD
             )
         ]
 

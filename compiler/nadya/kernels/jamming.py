@@ -6,7 +6,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import as_extreme, is_independent
-from nadya.kernels.nodes import Affine, Choose, Create, Get, Load, Loop
+from nadya.kernels.nodes import Affine, Choose, Get, Load, Loop
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import variable
@@ -82,7 +82,7 @@ def _can_go_in_step(loop: Loop, inner: list[Loop]) -> bool:
         return False
     nodes = list(trees.nodes_in(loop.body))
     tests = [part for node in nodes if isinstance(node, ir.If | Choose) for part in walk.descendants(node.condition)]
-    if any(isinstance(node, Create) for node in nodes) or any(isinstance(part, Get | Load) for part in tests):
+    if not trees.is_plain(loop.body) or any(isinstance(part, Get | Load) for part in tests):
         return False
     values = [
         *(part.value for part in tests if isinstance(part, Affine)),

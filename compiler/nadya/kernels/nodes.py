@@ -22,7 +22,7 @@ LEAST_WORK_FOR_THREADS = 40_000 * WORK_PER_CYCLE
 
 @record
 class Counter(Symbol):
-    """A loop's variable. Any other symbol keeps its value throughout the kernel."""
+    """A loop's variable, or what a Define names. Any other symbol keeps its value throughout the kernel."""
 
     name: str = ""
     depth: int = 0
@@ -105,6 +105,14 @@ class Create(ir.Statement):
     array: Array
 
 
+@record
+class Define(ir.Statement):
+    """Names an index for the rest of its block."""
+
+    symbol: Counter
+    value: Value
+
+
 class Lanes(NamedTuple):
     """Iterations run as vectors of each width in turn, while enough are left, and then as masked vectors of `tail`."""
 
@@ -136,7 +144,7 @@ class Loop(ir.Statement):
     is_parallel: bool = False
     """The text asks for threads."""
     is_whole: bool = False
-    """Its count is a multiple of its order's first width."""
+    """Its count is a multiple of its first width, or of its copies."""
     lanes: Lanes | None = None
     copies: tuple[int, ...] = ()
     """So many iterations run in lockstep, statement by statement: each count in turn, while enough are left."""

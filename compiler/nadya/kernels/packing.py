@@ -10,6 +10,7 @@ The update keeps some rows of a panel's width in registers.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
@@ -17,11 +18,25 @@ from nadya.ir.operations import Op
 from nadya.ir.types import Scalar
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.contractions import Contraction
-from nadya.kernels.integer_dots import Words, as_words
-from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Array, Create, Load, Loop, Put, Set, Threads
+from nadya.kernels.indices import divided, divided_up, larger, smaller
+from nadya.kernels.integer_dots import as_words
+from nadya.kernels.nodes import (
+    LEAST_WORK_FOR_THREADS,
+    WORK_PER_CYCLE,
+    Array,
+    Counter,
+    Create,
+    Define,
+    Lanes,
+    Load,
+    Loop,
+    Put,
+    Set,
+    Threads,
+)
 from nadya.kernels.plan import Plan
 from nadya.kernels.threading import THREADED
-from nadya.regions.symbolic import DIVISION, ONE, ZERO, Value, constant
+from nadya.regions.symbolic import ONE, ZERO, Value, constant, variable
 
 _ROWS = 6
 _ROWS_IF_TRANSPOSED = 48
@@ -29,7 +44,9 @@ _ROWS_IF_TRANSPOSED = 48
 _MOST_PANELS = 8
 _ROWS_PER_PACKING = 16
 """Packing takes about as long as updating so many."""
-_ROW_LOOP = ir.LoopHints(independent=True, unroll=1)
+_AS_IT_IS = ir.LoopHints(independent=True, unroll=1)
+
+_Element = tuple[Value, Value]
 
 
 def lower_contraction(plan: Plan, found: Contraction) -> ir.Block:
@@ -38,228 +55,241 @@ def lower_contraction(plan: Plan, found: Contraction) -> ir.Block:
     sentence = f"A contraction: packed, and computed in registers in tiles of {_ROWS} by {packer.width}{words}."
     for loop in (*found.batch, *found.rows, *found.columns, *found.depth):
         plan.note(loop.span, sentence)
-    blocks = indices.divided_up(packer.column_count, packer.block_width)
-    threads = packer.threads(packer.row_count, packer.column_count, trees.total_count(found.depth))
-    if threads:
+    body = packer.whole()
+    if any(loop.threads for loop in trees.loops_in(body)):
         plan.note(found.rows[0].span, THREADED)
-    return trees.nested(found.batch, [packer.counting(ZERO, blocks, packer.column_block, threads=threads)])
+    return trees.nested(found.batch, body)
 
 
 class _Packer:
+    """Each method builds one level of the nest, and leaves in attributes what the levels inside it need."""
+
     def __init__(self, plan: Plan, found: Contraction) -> None:
-        self.found, self.span, self.target = found, found.update.span, plan.target
-        self.is_shared = plan.is_shared
-        total = found.update.local.type
-        assert isinstance(total, Scalar)
-        self.number, self.lanes = total, costs.lanes_for([found.update], plan.target)
-        self.width = self.lanes * (4 if plan.target.registers >= 32 else 2)
-        self.words: Words | None = as_words(found, plan.target)
-        self.columns = _bounding_box(found)
-        self.row_count, self.column_count = trees.total_count(found.rows), trees.total_count(self.columns)
-
-        step_bytes = self.width * sum(_element(right).bits // 8 for right in (self.words or found).rights)
-        most_steps = constant(max(1, plan.target.own_cache_bytes // 2 // step_bytes))
-        inner, outermost = trees.total_count(found.depth[1:]), found.depth[0]
-        self.depth_step = indices.larger(indices.applied(DIVISION, most_steps, indices.larger(inner, 1)), 1)
-        self.depth_blocks = indices.larger(indices.divided_up(outermost.count, self.depth_step), 1)
-        self.room = indices.larger(indices.smaller(outermost.count, self.depth_step), 0) * inner
-        panels = indices.applied(DIVISION, most_steps, indices.larger(self.room, 1))
-        panels = indices.smaller(
-            indices.smaller(panels, _MOST_PANELS), indices.divided_up(self.column_count, self.width)
+        self._found, self._plan, self._span = found, plan, found.update.span
+        self._number, self._lanes = (
+            _element(trees.get(found.update.local)),
+            costs.lanes_for([found.update], plan.target),
         )
-        self.panels = indices.larger(panels, 1)
-        self.block_width = self.panels * self.width
-        along_rows = [_walks(left, found.rows[-1]) and not _walks(left, found.depth[-1]) for left in found.lefts]
-        self.is_transposed = any(along_rows)
-        self.block_height = _ROWS_IF_TRANSPOSED if self.is_transposed else _ROWS
+        self.width = self._lanes * (4 if plan.target.registers >= 32 else 2)
+        self.words = as_words(found, plan.target)
+        self._columns = _bounding_box(found)
+        self._is_triangle = self._columns != found.columns
+        lefts, row, step = found.lefts, found.rows[-1], found.depth[-1]
+        self._is_transposed = any(_walks(left, row) and not _walks(left, step) for left in lefts)
+        self._block_height = _ROWS_IF_TRANSPOSED if self._is_transposed else _ROWS
 
-    def counting(self, start: Value, stop: Value, body: Callable[[Value], ir.Block], **fields: object) -> Loop:
-        return trees.counting(self.span, start, stop, body, **{"hints": trees.TRUSTED, **fields})
+    def _named(self, block: list[ir.Statement], name: str, value: Value) -> Value:
+        if value.known is not None:
+            return value
+        block.append(definition := Define(self._span, Counter(name), value))
+        return variable(definition.symbol)
 
-    def threads(self, rows: Value | int, columns: Value, depth: Value) -> Threads | None:
+    def _counting(self, stop: Value, body: Callable[[Value], ir.Block], start: Value = ZERO, **fields: Any) -> Loop:
+        return trees.counting(self._span, start, stop, body, **{"hints": _AS_IT_IS, **fields})
+
+    def _threads(self, rows: Value | int, columns: Value, depth: Value) -> Threads | None:
         """Two vectors are updated in each cycle."""
-        work = indices.applied(DIVISION, columns * depth * rows * WORK_PER_CYCLE, constant(2 * self.lanes))
+        work = divided(columns * depth * rows * WORK_PER_CYCLE, 2 * self._lanes)
         is_small = work.known is not None and work.known < LEAST_WORK_FOR_THREADS
-        return None if is_small or self.is_shared else Threads(work, 1)
+        return None if is_small or self._plan.is_shared else Threads(work, 1)
 
-    def column_block(self, number: Value) -> ir.Block:
-        self.first = number * self.block_width
-        self.end = indices.smaller(self.first + self.block_width, self.column_count)
-        self.used_panels = indices.divided_up(self.end - self.first, self.width)
-        is_cut = indices.smaller(self.depth_blocks - 1, 1)
-        self.unfinished = Array("unfinished", self.number, (self.row_count * is_cut, self.block_width))
-        blocks = self.counting(ZERO, self.depth_blocks, self._depth_block, hints=trees.SERIAL)
-        return [Create(self.span, self.unfinished), blocks]
+    def whole(self) -> ir.Block:
+        found, block = self._found, list[ir.Statement]()
+        self._row_count = self._named(block, "rows", trees.total_count(found.rows))
+        self._column_count = self._named(block, "columns", trees.total_count(self._columns))
+        step_bytes = self.width * sum(_element(right).bits // 8 for right in (self.words or found).rights)
+        most_steps = constant(max(1, self._plan.target.own_cache_bytes // 2 // step_bytes))
+        outermost, inner = larger(found.depth[0].count, 0), trees.total_count(found.depth[1:])
+        self._depth_step = self._named(block, "step", larger(divided(most_steps, larger(inner, 1)), 1))
+        self._depth_blocks = self._named(block, "cuts", larger(divided_up(outermost, self._depth_step), 1))
+        self._room = self._named(block, "room", smaller(outermost, self._depth_step) * inner)
+        fitting = smaller(divided(most_steps, larger(self._room, 1)), _MOST_PANELS)
+        self._panels = self._named(
+            block, "panels", larger(smaller(fitting, divided_up(self._column_count, self.width)), 1)
+        )
+        self._block_width = self._panels * self.width
+        threads = self._threads(self._row_count, self._column_count, outermost * inner)
+        return [
+            *block,
+            self._counting(divided_up(self._column_count, self._block_width), self._column_block, threads=threads),
+        ]
+
+    def _column_block(self, number: Value) -> ir.Block:
+        block: list[ir.Statement] = []
+        self._first = self._named(block, "first", number * self._block_width)
+        self._used = self._named(block, "used", smaller(self._block_width, self._column_count - self._first))
+        is_cut = smaller(self._depth_blocks - 1, 1)
+        self._unfinished = Array("unfinished", self._number, (self._row_count * is_cut, self._block_width))
+        blocks = self._counting(self._depth_blocks, self._depth_block, hints=trees.SERIAL)
+        return [*block, Create(self._span, self._unfinished), blocks]
 
     def _depth_block(self, number: Value) -> ir.Block:
-        outermost, *inner = self.found.depth
-        start = outermost.start + number * self.depth_step
-        stop = indices.smaller(start + self.depth_step, outermost.stop)
-        self.depth = [walk.changed(outermost, start=start, stop=stop), *inner]
-        self.is_first = trees.compared(Op.EQ, number, ZERO, self.span)
-        self.is_last = trees.compared(Op.EQ, number, self.depth_blocks - 1, self.span)
-        size, row_blocks = (self.end - self.first, self.room), indices.divided_up(self.row_count, self.block_height)
-        shape = self.panels, self.room, constant(self.width)
-        if self.words:
-            self.packed = self.words.panels(*shape)
-        else:
-            self.packed = [Array("panels", _element(right), shape) for right in self.found.rights]
+        (outermost, *inner), span = self._found.depth, self._span
+        start = outermost.start + number * self._depth_step
+        self._depth = [
+            walk.changed(outermost, start=start, stop=smaller(start + self._depth_step, outermost.stop)),
+            *inner,
+        ]
+        self._is_first = trees.compared(Op.EQ, number, ZERO, span)
+        self._is_last = trees.compared(Op.EQ, number, self._depth_blocks - 1, span)
+        shape, size = (self._panels, self._room, constant(self.width)), (self._used, self._room)
+        rights = [Array("panels", _element(right), shape) for right in self._found.rights]
+        self._packed = self.words.panels(*shape) if self.words else rights
+        row_blocks = divided_up(self._row_count, self._block_height)
         return [
-            *(Create(self.span, array) for array in self.packed),
-            self.counting(ZERO, self.used_panels, self._pack_panel, threads=self.threads(_ROWS_PER_PACKING, *size)),
-            self.counting(ZERO, row_blocks, self._row_block, threads=self.threads(self.row_count, *size)),
+            *(Create(span, array) for array in self._packed),
+            self._counting(
+                divided_up(self._used, self.width), self._pack_panel, threads=self._threads(_ROWS_PER_PACKING, *size)
+            ),
+            self._counting(row_blocks, self._row_block, threads=self._threads(self._row_count, *size)),
         ]
 
     def _pack_panel(self, panel: Value) -> ir.Block:
-        first = self.first + panel * self.width
-        end = indices.smaller(first + self.width, self.end)
+        first, count = self._first + panel * self.width, smaller(self._used - panel * self.width, self.width)
+        depth = [walk.changed(loop, hints=_AS_IT_IS) for loop in self._depth]
 
         def pack(right: ir.Expr, array: Array, at: tuple[Value, ...]) -> ir.Statement:
             def column(position: Value) -> ir.Block:
-                put = Put(self.span, array, (*at, trees.flat_position(self.depth), position - first), right)
-                return trees.nested(_trusted(self.depth), [put]) if is_short else [put]
+                put = Put(self._span, array, (*at, trees.flat_position(depth), position - first), right)
+                return trees.nested(depth, [put]) if has_short_runs else [put]
 
             # Rows that end inside a panel leave short runs, so then the depth goes inside the vectors.
-            is_short = len(self.columns) > 1 and _walks(right, self.columns[-1])
-            columns = [trees.part_of_nest(self.columns, first, end, column)]
-            if len(self.columns) > 1 and not is_short:
-                (rows,) = columns
-                columns = [walk.changed(rows, body=trees.nested(_trusted(self.depth), rows.body))]
-            return trees.duplicated(columns if len(self.columns) > 1 else trees.nested(_trusted(self.depth), columns))[
-                0
-            ]
+            has_short_runs = len(self._columns) > 1 and _walks(right, self._columns[-1])
+            nest: ir.Statement = trees.part_of_nest(self._columns, first, first + count, column)
+            if len(self._columns) == 1:
+                (nest,) = trees.nested(depth, [nest])
+            elif not has_short_runs:
+                nest = walk.map_blocks(nest, lambda row: trees.nested(depth, row))
+            return trees.duplicated([nest])[0]
 
         if self.words:
-            return self.words.pack_right(pack, self.packed, panel, trees.total_count(self.depth), end - first)
-        return [pack(right, array, (panel,)) for right, array in zip(self.found.rights, self.packed)]
+            return self.words.pack_right(pack, self._packed, panel, trees.total_count(depth), count)
+        return [pack(right, array, (panel,)) for right, array in zip(self._found.rights, self._packed)]
 
     def _row_block(self, number: Value) -> ir.Block:
-        found, span = self.found, self.span
-        top = number * self.block_height
-        height = indices.smaller(self.row_count - top, self.block_height)
-        tile = Array("tile", self.number, (constant(self.block_height), self.block_width))
+        found, span, total, block = self._found, self._span, self._found.update.local, list[ir.Statement]()
+        self._top = number * self._block_height
+        self._height = smaller(self._row_count - self._top, self._block_height)
+        self._tile = tile = Array("tile", self._number, (constant(self._block_height), self._block_width))
+        first, end = (self._named(block, "bound", bound) for bound in self._columns_of_block())
 
-        def in_row(row: Value, body: ir.Block) -> list[ir.Statement]:
-            return trees.duplicated(body, trees.counters_at(found.rows, top + row))
+        def unfinished(at: _Element) -> _Element:
+            return self._top + at[0], at[1]
 
-        def each_total(body: Callable[[tuple[Value, Value]], ir.Block]) -> Loop:
-            def row(at: Value) -> ir.Block:
-                first, end = self._own_columns()
-                columns = trees.part_of_nest(self.columns, first, end, lambda column: body((at, column - self.first)))
-                return in_row(at, [columns])
+        def begin(at: _Element) -> ir.Block:
+            return [*found.prologue, Put(span, tile, at, trees.get(total))]
 
-            return self.counting(ZERO, height, row, hints=_ROW_LOOP)
-
-        def kept(at: tuple[Value, Value]) -> tuple[Value, Value]:
-            return top + at[0], at[1]
-
-        total = found.update.local
-        begin = each_total(lambda at: [*found.prologue, Put(span, tile, at, trees.get(total))])
-        finish = each_total(lambda at: [Set(span, total, trees.load(tile, at, span), declares=True), *found.epilogue])
-        resume = each_total(lambda at: [Put(span, tile, at, trees.load(self.unfinished, kept(at), span))])
-        suspend = each_total(lambda at: [Put(span, self.unfinished, kept(at), trees.load(tile, at, span))])
-        packing, lefts = self._lefts(height, in_row)
-        first, end = self._columns_of_rows(top, height)
-        panels = indices.applied(DIVISION, first, constant(self.width)), indices.divided_up(end, self.width)
+        is_constant = all(isinstance(s, Set) and isinstance(s.value, ir.Const) for s in found.prologue)
+        starts = [self._in_whole_vectors(begin) if is_constant else self._each_total(begin)]
+        ends = [self._each_total(lambda at: [Set(span, total, trees.load(tile, at, span), True), *found.epilogue])]
+        resume = self._in_whole_vectors(
+            lambda at: [Put(span, tile, at, trees.load(self._unfinished, unfinished(at), span))]
+        )
+        suspend = self._in_whole_vectors(
+            lambda at: [Put(span, self._unfinished, unfinished(at), trees.load(tile, at, span))]
+        )
+        is_cut, packing = self._depth_blocks != ONE, self._pack_lefts()
+        panels = {"start": divided(first, self.width), "hints": trees.SERIAL}
         work: ir.Block = [
             Create(span, tile),
-            ir.If(span, self.is_first, [begin], [resume] * (self.depth_blocks != ONE)),
+            *([ir.If(span, self._is_first, starts, [resume])] if is_cut else starts),
             *packing,
-            self.counting(
-                *panels, lambda panel: [self._update(tile, panel, height, end, lefts, in_row)], hints=trees.SERIAL
-            ),
-            ir.If(span, self.is_last, [finish], [suspend] * (self.depth_blocks != ONE)),
+            self._counting(divided_up(end, self.width), lambda panel: [self._update(panel, end)], **panels),
+            *([ir.If(span, self._is_last, ends, [suspend])] if is_cut else ends),
         ]
-        return (
-            work if self.columns == found.columns else [ir.If(span, trees.compared(Op.LT, first, end, span), work, [])]
-        )
+        return [
+            *block,
+            *([ir.If(span, trees.compared(Op.LT, first, end, span), work, [])] if self._is_triangle else work),
+        ]
 
-    def _own_columns(self) -> tuple[Value, Value]:
-        """The numbers of those in this block that the current row has."""
-        if self.columns == self.found.columns:
-            return self.first, self.end
-        (own,), (box,) = self.found.columns, self.columns
-        return indices.larger(own.start - box.start, self.first), indices.smaller(own.stop - box.start, self.end)
+    def _in_row(self, row: Value, body: ir.Block) -> ir.Block:
+        return trees.duplicated(body, trees.counters_at(self._found.rows, self._top + row))
 
-    def _columns_of_rows(self, top: Value, height: Value) -> tuple[Value, Value]:
-        """Counted from the block's first."""
-        first, end = self._own_columns()
-        row = self.found.rows[0]
-        rows = [(row.counter, row.start + top, row.start + top + height)]
-        first, end = (indices.extreme(bound, rows, upwards, id) for bound, upwards in ((first, False), (end, True)))
-        return first - self.first, end - self.first
-
-    def _lefts(
-        self, height: Value, in_row: Callable[[Value, ir.Block], ir.Block]
-    ) -> tuple[ir.Block, list[Array | None]]:
-        """An operand that is only an element is read where it lies."""
-        if self.words:
-            operands, arrays = [self.words.left], [self.words.rows(constant(self.block_height), self.room)]
-        else:
-            operands = self.found.lefts
-            arrays = [Array("rows", _element(left), (constant(self.block_height), self.room)) for left in operands]
-        is_packed = [self.is_transposed or bool(self.words) or not isinstance(left, Load) for left in operands]
-        statements: list[ir.Statement] = []
-        for left, array in [pair for pair, wanted in zip(zip(operands, arrays), is_packed) if wanted]:
-
-            def row(at: Value, left: ir.Expr = left, array: Array = array) -> ir.Block:
-                put = Put(self.span, array, (at, trees.flat_position(self.depth)), left)
-                padding = self.words.padding(array, (at,), trees.total_count(self.depth)) if self.words else []
-                return in_row(at, [*trees.nested(_trusted(self.depth), [put]), *padding])
-
-            statements += [Create(self.span, array), self.counting(ZERO, height, row, hints=_ROW_LOOP)]
-        return statements, [array if wanted else None for array, wanted in zip(arrays, is_packed)]
-
-    def _update(
-        self,
-        tile: Array,
-        panel: Value,
-        height: Value,
-        end: Value,
-        lefts: list[Array | None],
-        in_row: Callable[[Value, ir.Block], ir.Block],
-    ) -> Loop:
-        found, span, total = self.found, self.span, self.found.update.local
-        step = trees.flat_position(self.depth)
-
-        def element(row: Value, column: Value) -> ir.Block:
-            at = row, panel * self.width + column
-            start: ir.Expr = trees.load(tile, at, span)
-            if self.words and lefts[0]:
-                steps = self.words.update(
-                    total, lefts[0], row, self.packed, panel, column, trees.total_count(self.depth)
-                )
-            else:
-                reads = {
-                    **{trees.structure(e): trees.load(a, (row, step), span) for e, a in zip(found.lefts, lefts) if a},
-                    **{
-                        trees.structure(e): trees.load(a, (panel, step, column), span)
-                        for e, a in zip(found.rights, self.packed)
-                    },
-                }
-                depth = [walk.changed(loop, hints=trees.SERIAL) for loop in self.depth]
-                steps = trees.nested(depth, [_with_operands(found.update, reads)])
-            return [Set(span, total, start, declares=True), *steps, Put(span, tile, at, trees.get(total))]
-
-        # Whole vectors where the panel has them: what lies beyond the diagonal of a triangle is not used.
-        wanted = indices.divided_up(end, self.lanes) * self.lanes if self.columns != found.columns else end
-        count = indices.smaller(indices.smaller(wanted, self.end - self.first) - panel * self.width, self.width)
-        widths = tuple(width for width in (self.width, self.width // 2) if width > self.lanes)
-        lanes = costs.lanes_of(widths, self.lanes, [tile, *self.packed], self.target)
+    def _each_total(self, body: Callable[[_Element], ir.Block]) -> Loop:
+        """`body` is given its place in the tile."""
 
         def row(at: Value) -> ir.Block:
-            return in_row(at, [self.counting(ZERO, count, lambda column: element(at, column), lanes=lanes)])
+            bounds = (self._first + bound for bound in self._own_columns())
+            return self._in_row(at, [trees.part_of_nest(self._columns, *bounds, lambda n: body((at, n - self._first)))])
 
-        return self.counting(ZERO, height, row, copies=(_ROWS, 2))
+        return self._counting(self._height, row)
+
+    def _in_whole_vectors(self, body: Callable[[_Element], ir.Block]) -> ir.Statement:
+        columns, fields = (
+            divided_up(self._used, self._lanes) * self._lanes,
+            {"lanes": Lanes((self._lanes,), 1), "is_whole": True},
+        )
+        rows = self._counting(self._height, lambda row: [self._counting(columns, lambda n: body((row, n)), **fields)])
+        return trees.duplicated([rows])[0]
+
+    def _own_columns(self) -> _Element:
+        """The bounds of those in this block that the current row has."""
+        if not self._is_triangle:
+            return ZERO, self._used
+        (own,), before = self._found.columns, self._columns[0].start + self._first
+        return larger(own.start - before, 0), smaller(own.stop - before, self._used)
+
+    def _columns_of_block(self) -> _Element:
+        row, (first, end) = self._found.rows[0], self._own_columns()
+        rows = [(row.counter, row.start + self._top, row.start + self._top + self._height)]
+        return indices.extreme(first, rows, False, id), indices.extreme(end, rows, True, id)
+
+    def _pack_lefts(self) -> ir.Block:
+        """An operand that is only an element is read where it lies."""
+        span, shape, depth = self._span, (constant(self._block_height), self._room), self._depth
+        if self.words:
+            self._lefts = [(self.words.left, self.words.rows(*shape))]
+        else:
+            wanted = [left for left in self._found.lefts if self._is_transposed or not isinstance(left, Load)]
+            self._lefts = [(left, Array("rows", _element(left), shape)) for left in wanted]
+
+        def pack(left: ir.Expr, array: Array) -> Loop:
+            def row(at: Value) -> ir.Block:
+                put = Put(span, array, (at, trees.flat_position(depth)), left)
+                return self._in_row(at, trees.nested([walk.changed(loop, hints=_AS_IT_IS) for loop in depth], [put]))
+
+            return self._counting(self._height, row)
+
+        def pad(array: Array) -> ir.Block:
+            words, count = self.words, trees.total_count(depth)
+            return [self._counting(self._height, lambda at: words.padding(array, at, count))] if words else []
+
+        return [new for left, array in self._lefts for new in (Create(span, array), pack(left, array), *pad(array))]
+
+    def _update(self, panel: Value, end: Value) -> Loop:
+        """Where fewer rows are left than fit in registers, the last is computed several times."""
+        found, span, total, step = self._found, self._span, self._found.update.local, trees.flat_position(self._depth)
+
+        def element(row: Value, own_row: Value, column: Value) -> ir.Block:
+            at = row, panel * self.width + column
+            if self.words:
+                operands = self._lefts[0][1], own_row, self._packed, panel, column
+                steps = self.words.update(total, *operands, trees.total_count(self._depth))
+            else:
+                reads = [(left, trees.load(array, (own_row, step), span)) for left, array in self._lefts]
+                reads += [(r, trees.load(a, (panel, step, column), span)) for r, a in zip(found.rights, self._packed)]
+                update = _with_operands(found.update, {trees.structure(operand): read for operand, read in reads})
+                steps = trees.nested([walk.changed(loop, hints=trees.SERIAL) for loop in self._depth], [update])
+            start = Set(span, total, trees.load(self._tile, at, span), declares=True)
+            return [start, *steps, Put(span, self._tile, at, trees.get(total))]
+
+        # Whole vectors where the panel has them: what lies beyond the diagonal of a triangle is not used.
+        end = smaller(divided_up(end, self._lanes) * self._lanes, self._used) if self._is_triangle else end
+        count = smaller(end - panel * self.width, self.width)
+        widths = tuple(width for width in (self.width, self.width // 2) if width > self._lanes)
+        lanes = costs.lanes_of(widths, self._lanes, [self._tile, *self._packed], self._plan.target)
+
+        def row(at: Value) -> ir.Block:
+            own = smaller(at, self._height - 1)
+            return self._in_row(own, [self._counting(count, lambda column: element(at, own, column), lanes=lanes)])
+
+        rows = constant(_ROWS) if self._block_height == _ROWS else divided_up(self._height, _ROWS) * _ROWS
+        return self._counting(rows, row, copies=(_ROWS,), is_whole=True)
 
 
 def _element(value: ir.Expr) -> Scalar:
     assert isinstance(value.type, Scalar)
     return value.type
-
-
-def _trusted(loops: list[Loop]) -> list[Loop]:
-    return [walk.changed(loop, hints=trees.TRUSTED) for loop in loops]
 
 
 def _walks(value: ir.Expr, loop: Loop) -> bool:

@@ -8,7 +8,7 @@ from nadya.ir.operations import SUM_BLOCK, SUM_LANES, Op
 from nadya.ir.types import Scalar
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.nodes import Array, Create, Loop, Put, Set
-from nadya.regions.symbolic import DIVISION, ZERO, Value, constant
+from nadya.regions.symbolic import ZERO, Value, constant
 
 _MOST_LEVELS = 48
 
@@ -25,7 +25,7 @@ def blocked_sum(loops: Sequence[Loop], element: ir.Expr) -> tuple[list[ir.Statem
     def add_block(block: Value) -> ir.Block:
         first, total = block * SUM_BLOCK, build.temporary(number, span, mutable=True)
         length = indices.smaller(count - first, SUM_BLOCK)
-        dealt = indices.applied(DIVISION, length, constant(SUM_LANES)) * SUM_LANES
+        dealt = indices.divided(length, constant(SUM_LANES)) * SUM_LANES
 
         def add(at: Value) -> ir.Block:
             value = trees.transformed_part(element, trees.substitution({loops[0].counter: first + at}))

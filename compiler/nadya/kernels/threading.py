@@ -7,10 +7,10 @@ from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import carried, is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
-from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Loop, Threads
+from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Define, Loop, Threads
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
-from nadya.regions.symbolic import DIVISION, ZERO, Symbol, Value, constant
+from nadya.regions.symbolic import ZERO, Symbol, Value, constant
 
 THREADED = "Threads share its iterations when there is enough work."
 
@@ -28,6 +28,8 @@ def _outermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     has_loops = bool(trees.loops_in(loop.body))
     if loop.threads or loop.order or (len(around) > 1 and not has_loops and not loop.is_parallel):
         return [loop]
+    if loop.hints.independent and loop.hints.unroll == 1 and not loop.is_parallel:
+        return [loop]  # A contraction that is too small.
     tie = None if loop.hints == trees.SERIAL else carried(plan, loop, around)
     if not tie and loop.hints != trees.SERIAL:
         threaded = _threaded(plan, _MOST_ALTERNATIVES, loop, around)
@@ -86,12 +88,14 @@ def _work(loop: Loop, middles: dict[Symbol, Value], lane: Symbol | None, width: 
     if loop.lanes:
         lane, width = loop.counter, costs.native_width(loop.lanes)
     start, count = (indices.replaced(value, middles) for value in (loop.start, loop.count))
-    inner = middles | {loop.counter: start + indices.applied(DIVISION, count - 1, constant(2))}
+    inner = middles | {loop.counter: start + indices.divided(count - 1, constant(2))}
 
     def of_block(block: ir.Block) -> Value:
         total = ZERO
         for statement in block:
-            if not isinstance(statement, Loop):
+            if isinstance(statement, Define):
+                inner[statement.symbol] = indices.replaced(statement.value, inner)
+            elif not isinstance(statement, Loop):
                 total += round(WORK_PER_CYCLE * costs.cycles_of(statement, lane, width) / width)
                 total += sum(map(of_block, walk.blocks(statement)), ZERO)
             elif not statement.hints.cold:

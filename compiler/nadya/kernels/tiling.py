@@ -15,7 +15,7 @@ from nadya.regions.symbolic import ZERO, Value
 
 _LARGEST_TRANSPOSED_TILE, _LARGEST_TRANSPOSED_BODY = 16, 12
 _TRANSPOSED_BLOCK = 64
-_COLUMNS_AT_A_TIME, _ROWS_AT_A_TIME, _FEWEST_ROWS = 1024, 8, 32
+_COLUMNS_AT_A_TIME, _ROWS_AT_A_TIME, _FEWEST_ROWS, _FEWEST_COLUMNS = 1024, 8, 32, 256
 
 
 def in_blocks(loop: Loop, size: int, body: Callable[[Loop], ir.Block]) -> Loop:
@@ -68,10 +68,7 @@ def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Lo
     for j: { s = 0; for i: s += a[i, j]; y[j] <- s }
     =>  for j: held[j] <- 0; for each 8 rows: for j: { s = held[j]; for i: s += a[i, j]; held[j] <- s }; for j: …
     """
-    if (
-        indices.is_cut(loop.count)
-        or (loop.count.known or _COLUMNS_AT_A_TIME) <= 4 * (loop.lanes or Lanes((1,), 1)).widths[0]
-    ):
+    if indices.is_cut(loop.count) or (loop.count.known or _COLUMNS_AT_A_TIME) <= _FEWEST_COLUMNS:
         return None
     if not any(_goes_down_columns(statement, loop) for statement in loop.body):
         return None

@@ -12,8 +12,8 @@ from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.types import IDX
 from nadya.kernels import indices
-from nadya.kernels.nodes import Affine, Array, Counter, Create, Get, Indices, Load, Loop, Put, Set
-from nadya.regions.symbolic import DIVISION, ONE, REMAINDER, ZERO, Symbol, Value, variable
+from nadya.kernels.nodes import Affine, Array, Counter, Create, Define, Get, Indices, Load, Loop, Put, Set
+from nadya.regions.symbolic import ONE, REMAINDER, ZERO, Symbol, Value, variable
 
 Storage: TypeAlias = ir.Local | Array
 Around: TypeAlias = tuple[Loop, ...]
@@ -75,7 +75,7 @@ def counters_at(loops: Sequence[Loop], position: Value) -> dict[Symbol, Value]:
     for loop in loops[:0:-1]:
         count = indices.larger(loop.count, 1)
         values[loop.counter] = loop.start + indices.applied(REMAINDER, position, count)
-        position = indices.applied(DIVISION, position, count)
+        position = indices.divided(position, count)
     return values | {loop.counter: loop.start + position for loop in loops[:1]}
 
 
@@ -92,9 +92,7 @@ def part_of_nest(loops: Sequence[Loop], first: Value, end: Value, body: Callable
         bounds = indices.larger(first - before, 0), indices.smaller(end - before, length)
         return substituted([part_of_nest([last], *bounds, lambda at: body(before + at))], counters_at(outer, number))
 
-    return counting(
-        last.span, indices.applied(DIVISION, first, length), indices.divided_up(end, length), row, hints=TRUSTED
-    )
+    return counting(last.span, indices.divided(first, length), indices.divided_up(end, length), row, hints=TRUSTED)
 
 
 # Searching
@@ -106,6 +104,11 @@ def nodes_in(block: Iterable[ir.Statement]) -> Iterator[walk.Node]:
 
 def loops_in(block: ir.Block) -> list[Loop]:
     return [statement for statement in walk.statements(block) if type(statement) is Loop]
+
+
+def is_plain(block: ir.Block) -> bool:
+    """Whether it holds only what several iterations can do at once."""
+    return not any(isinstance(statement, Create | Define) for statement in walk.statements(block))
 
 
 def loops_with_around(block: ir.Block, around: Around = ()) -> Iterator[tuple[Loop, Around]]:
@@ -128,7 +131,7 @@ def values_of(node: walk.Node) -> Sequence[Value]:
         return node.indices
     if isinstance(node, Loop):
         return node.start, node.stop, *([node.threads.work] if node.threads else [])
-    return (node.value,) if type(node) is Affine else node.array.extents if type(node) is Create else ()
+    return (node.value,) if isinstance(node, Affine | Define) else node.array.extents if type(node) is Create else ()
 
 
 def symbols_of(nodes: Iterable[walk.Node]) -> dict[Symbol, None]:
@@ -229,7 +232,7 @@ def with_values(node: walk.N, rewrite: Callable[[Value], Value]) -> walk.N:
         return walk.changed(node, indices=tuple(map(rewrite, node.indices)))
     if isinstance(node, Loop):
         return walk.changed(node, start=rewrite(node.start), stop=rewrite(node.stop))
-    return walk.changed(node, value=rewrite(node.value)) if isinstance(node, Affine) else node
+    return walk.changed(node, value=rewrite(node.value)) if isinstance(node, Affine | Define) else node
 
 
 def substitution(values: Mapping[Symbol, Value]) -> Callable[[walk.N], walk.N]:

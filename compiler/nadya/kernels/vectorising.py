@@ -8,7 +8,7 @@ from nadya.ir.types import F32
 from nadya.kernels import costs, indices, tiling, trees
 from nadya.kernels.dependence import as_extreme, carried, exact_reductions, is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
-from nadya.kernels.nodes import Array, Create, Lanes, Loop
+from nadya.kernels.nodes import Array, Lanes, Loop
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 
@@ -42,8 +42,11 @@ def _vectorise(plan: Plan, loop: Loop, around: Around) -> ir.Block:
 def _can_hold_loops(loop: Loop) -> bool:
     """All lanes must go round them equally often."""
     inner = trees.loops_in(loop.body)
-    has_arrays = any(isinstance(statement, Create) for statement in walk.statements(loop.body))
-    if has_arrays or loop.hints.vectorize == 1 or any(own.order or own.lanes or own.copies for own in inner):
+    if (
+        not trees.is_plain(loop.body)
+        or loop.hints.vectorize == 1
+        or any(own.order or own.lanes or own.copies for own in inner)
+    ):
         return False
     return not indices.mentions([bound for own in inner for bound in (own.start, own.stop)], [loop.counter])
 
@@ -51,8 +54,7 @@ def _can_hold_loops(loop: Loop) -> bool:
 def _innermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     totals = [*exact_reductions(loop), *(local for local, _ in (loop.order.totals if loop.order else ()))]
     totals += extreme[:1] if (extreme := as_extreme(loop)) else []
-    has_arrays = any(isinstance(statement, Create) for statement in walk.statements(loop.body))
-    if loop.hints.vectorize == 1 or has_arrays:
+    if loop.hints.vectorize == 1 or not trees.is_plain(loop.body):
         return [loop]
     if (tie := carried(plan, loop, around, excused=totals)) is None:
         vectorised = walk.changed(loop, lanes=_lanes(plan, loop))
@@ -89,6 +91,8 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
     while (loop.count.known or width) < width > lanes:
         width //= 2
     chosen = costs.lanes_of((width,), lanes, arrays, plan.target)
+    if loop.hints.independent and plan.target.vector_bits > 256 and chosen.tail > 1 and not costs.is_heavy(loop.body):
+        chosen = Lanes((), lanes)  # Packing and the like, where less code is worth more than the last cycle.
     if loop.order:
         chosen = Lanes(loop.order.widths, 1)
     suits = costs.is_heavy(loop.body) or any(costs.is_stretched(access.indices) for access in accesses)
@@ -98,4 +102,7 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
 def _note(plan: Plan, loop: Loop, start: str) -> None:
     assert loop.lanes
     tail = "one by one" if loop.lanes.tail == 1 else "under a mask"
-    plan.note(loop.span, f"{start}, {loop.lanes.widths[0]} iterations at a time, and the last few {tail}.")
+    plan.note(
+        loop.span,
+        f"{start}, {max((*loop.lanes.widths, loop.lanes.tail))} iterations at a time, and the last few {tail}.",
+    )

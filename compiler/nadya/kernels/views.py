@@ -8,7 +8,7 @@ from nadya.ir import nodes as ir
 from nadya.kernels import indices
 from nadya.kernels.guards import Guard, Refusal
 from nadya.kernels.nodes import Array, Indices
-from nadya.regions.symbolic import DIVISION, ONE, ZERO, Value, constant
+from nadya.regions.symbolic import ONE, ZERO, Value, constant
 from nadya.regions.views import Change, Grouped, Rearranged, Reversed, Select, Slice
 from nadya.regions.views import View as Changes
 
@@ -48,7 +48,7 @@ def take_step(view: View, step: ir.Step, guard: Guard, index_of: IndexOf, is_new
         case ir.Group():
             guard.require_divisor(size := index_of(step.size))
             guard.require(shape[0] - 1)  # Any size divides 0, even one that is too large.
-            guard.require_equal((groups := indices.applied(DIVISION, shape[0], size)) * size, shape[0])
+            guard.require_equal((groups := indices.divided(shape[0], size)) * size, shape[0])
             return view.changed(Grouped(size), [groups, size, *shape[1:]])
     assert isinstance(step, ir.Reshape | ir.Stretch | ir.Conform)
     wanted = [guard.canonical(index_of(extent)) for extent in step.extents]

@@ -103,8 +103,8 @@ def outline(
     for heap in scratch.on_heap:
         inner.frame.run(runtime.RELEASE, inner.frame.get(POINTER, heap))
     inner.frame.ret(runtime.OK)
-    if scratch.stack_bytes > 256:  # Or a recursive caller would carry it in each of its frames.
-        function.attributes.add("noinline")
+    # A recursive caller would carry its scratch memory in each of its frames.
+    function.attributes.add("noinline" if scratch.stack_bytes > 256 and not own else "alwaysinline")
     return Outlined(function, passed)
 
 

@@ -1,6 +1,6 @@
 """Loads and stores of a kernel. A store never touches an element between its own, which may be another subview's."""
 
-from functools import cache
+from functools import cache, partial
 
 from llvmlite import ir as llvm
 
@@ -12,8 +12,7 @@ from nadya.codegen.layout import I1, I8, I64, POINTER, VOID, Value, like, llvm_t
 from nadya.ir import types
 from nadya.kernels import costs, indices
 from nadya.kernels.nodes import Array, Indices, Load, Put
-from nadya.regions.symbolic import Value as Index
-from nadya.regions.symbolic import constant, variable
+from nadya.regions.symbolic import variable
 
 
 def load(state: State, node: Load, copy: Copy) -> Value:
@@ -53,11 +52,10 @@ def store(state: State, node: Put, value: Value, copy: Copy) -> None:
 
 
 def address(state: State, array: Array, at: Indices) -> Value:
-    """Of the first lane. The constant part is added last, so that neighbouring elements share the rest."""
+    """Of the first lane."""
     pointer, strides = state.arrays[array]
-    for part in [Index(0, index.terms) for index in at], [constant(index.constant) for index in at]:
-        if known(offset := state.offset(part, strides)) != 0:
-            pointer = state.once((id(pointer), id(offset)), lambda p=pointer, o=offset: state.frame.offset(p, o))  # type: ignore[misc]
+    for offset in state.offsets(at, strides):
+        pointer = state.once("offset", partial(state.frame.offset, pointer, offset), [pointer, offset])
     return pointer
 
 
@@ -81,6 +79,8 @@ def _load(state: State, node: Load, at: Indices, mask: Value) -> Value:
     frame, array, number = state.frame, node.array, llvm_type(node.type)
     pointer, size = address(state, array, at), array.element.bits // 8
     if not (state.vector and indices.mentions(at, [state.vector.counter])):
+        if node.always_exists and array.is_alone:
+            return state.load_once(array, node.type, lambda: frame.get(number, pointer), pointer)
         if mask and not node.always_exists:
             pointer = frame.select(vectors.any_lane(frame, mask), pointer, frame.unit.data(bytes(8)))
         return frame.get(number, pointer)

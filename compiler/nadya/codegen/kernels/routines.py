@@ -1,5 +1,6 @@
 """The transcendentals on vectors: their Nadya code with each call inlined, and both sides of each branch computed."""
 
+from functools import partial
 from typing import Any
 
 from nadya.codegen import floats, vectors
@@ -18,14 +19,10 @@ _EAGER = {Op.AND_THEN: Op.AND, Op.OR_ELSE: Op.OR}
 
 def run_routine(state: State, op: Op, type_: Float, operands: list[Value]) -> Value:
     """f16 and bf16 go through f32."""
-
-    def run() -> Value:
-        program = state.frame.linkage.routine_code(op, F64 if type_ is F64 else F32)
-        arguments = [floats.widen(state.frame, operand, type_) for operand in operands]
-        result = _Flattener(state, program).call(program.entry, arguments, state.constant(True, BOOL))
-        return floats.narrow(state.frame, result, type_), operands
-
-    return state.once((op, type_, *map(id, operands)), run)[0]
+    program = state.frame.linkage.routine_code(op, F64 if type_ is F64 else F32)
+    arguments = [state.once(("widen", type_), partial(floats.widen, state.frame, x, type_), [x]) for x in operands]
+    result = _Flattener(state, program).call(program.entry, arguments, state.constant(True, BOOL))
+    return state.once(("narrow", type_), partial(floats.narrow, state.frame, result, type_), [result])
 
 
 class _Flattener:

@@ -18,7 +18,7 @@ from nadya.ir.operations import Op
 from nadya.ir.types import BOOL, Float
 from nadya.kernels import trees
 from nadya.kernels.dependence import as_extreme
-from nadya.kernels.nodes import Code, Create, Loop, Put, Set
+from nadya.kernels.nodes import Code, Create, Define, Loop, Put, Set
 from nadya.regions.symbolic import variable
 
 
@@ -64,6 +64,8 @@ class _Emitter:
                             self._set(statement, value, copy)
                 case ir.If():
                     self._branch(statement)
+                case Define():
+                    state.symbols[statement.symbol] = state.index(statement.value)
                 case Create():
                     self._scratch.create(state, statement)
                 case Loop(threads=None):
@@ -132,7 +134,7 @@ class _Emitter:
         if loop.lanes:
             self._in_lanes(loop, start, count)
             return
-        for copies in (*loop.copies, 1):
+        for copies in loop.copies if loop.is_whole and loop.copies else (*loop.copies, 1):
             start, count = self._rounds(loop, start, count, copies, partial(self._in_lockstep, loop, copies))
 
     def _rounds(
@@ -147,7 +149,8 @@ class _Emitter:
         properties = frame.as_written()
         if loop.hints.unroll > 1 and not trees.loops_in(loop.body):
             properties = [frame.not_vectorised(), frame.unrolling(loop.hints.unroll)]
-        with frame.count(rounds, properties, is_hot) as number, state.region():
+        entry, written = state.entry(), trees.effects_of(loop.body).writes
+        with frame.count(rounds, properties, is_hot) as number, state.region(entry, written):
             done = frame.mul(number, word(step))
             state.symbols[loop.counter] = frame.add(start, done)
             body(frame.sub(count, done) if is_tail else None)
@@ -201,6 +204,6 @@ class _Emitter:
         state, frame, (slot, type_) = self._state, self._frame, total.scalar
         number = total.local.type
         is_zero = state.apply(Op.EQ, BOOL, number, [frame.load(slot, typ=type_), state.constant(0.0, number)])
-        with frame.if_then(frame.unequal(is_zero, 0), likely=False):
+        with frame.if_then(frame.unequal(is_zero, 0), likely=False), state.region():
             frame.store(before, slot)
             self._rounds(walk.changed(loop, hints=trees.COLD), start, count, 1, partial(self._in_lockstep, loop, 1))
