@@ -1,5 +1,6 @@
 """The way from a checked program to object code, or to a listing."""
 
+import gc
 from collections.abc import Sequence
 
 from nadya.analysis.programs import program_from
@@ -13,9 +14,14 @@ from nadya.semantics.bodies import Body, Script, body_of
 
 def compile_body(workspace: Workspace, entry: Body, level: int, strict_fp: bool = False) -> bytes:
     """Only what the entry can reach is compiled."""
-    target = host_target()
-    program = optimize(program_from(workspace.database, entry, strict_fp), level, target)
-    return emit_object(emit_module(program, workspace.locate, target), level, target)
+    target, was_collecting = host_target(), gc.isenabled()
+    gc.disable()  # Nearly all that is built stays in use until the end, and one full collection can outlast the rest.
+    try:
+        program = optimize(program_from(workspace.database, entry, strict_fp), level, target)
+        return emit_object(emit_module(program, workspace.locate, target), level, target)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def compile_script(workspace: Workspace, path: str, level: int, strict_fp: bool = False) -> bytes:

@@ -10,6 +10,7 @@ from nadya.ir.operations import Op
 from nadya.ir.types import BOOL, tensor_of
 from nadya.kernels import trees
 from nadya.kernels.extraction import Extraction
+from nadya.kernels.indices import THREAD_COUNT
 from nadya.kernels.nodes import LARGEST_ON_STACK, Array, Code, Counter, Create, Get, Set
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Storage
@@ -106,7 +107,7 @@ class _Assembler:
         scalars = [storage for storage in outer if isinstance(storage, ir.Local)]
         symbols = trees.symbols_of([*trees.nodes_in(body), *(Create(span, a) for a in arrays if a.is_dense)])
         code = Code(
-            [symbol for symbol in symbols if not isinstance(symbol, Counter)],
+            [symbol for symbol in symbols if not isinstance(symbol, Counter) and symbol is not THREAD_COUNT],
             [local for local in scalars if local not in effects.writes],
             [local for local in scalars if local in effects.writes],
             arrays,

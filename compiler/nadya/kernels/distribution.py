@@ -18,14 +18,16 @@ from nadya.kernels.trees import Around, Storage
 from nadya.regions.symbolic import ZERO, Value, variable
 
 
-def distributed(plan: Plan, loop: Loop, parts: Sequence[ir.Block], block_size: int, around: Around) -> Loop | None:
+def distributed(
+    plan: Plan, loop: Loop, parts: Sequence[ir.Block], block_size: Value | int, around: Around
+) -> Loop | None:
     """The loop over the blocks, whose body ends with a loop for each part. None if that would change the result."""
     whole = walk.changed(loop, body=[statement for part in parts for statement in part])
     if loop.order or not all(are_separable(plan, whole, *pair, around) for pair in combinations(parts, 2)):
         return None
     effects = [trees.effects_of(s for s in part if not isinstance(s, Create)) for part in parts]
     handed_on = [s for s in trees.effects_of(whole.body).declared if sum(s in own.touched for own in effects) > 1]
-    room = indices.smaller(most_iterations(loop, around, block_size), block_size)
+    room = indices.smaller(most_iterations(loop, around) or ZERO + block_size, block_size)
     held = {storage: _widened(storage, room) for storage in handed_on}
     creates = {s.array: s for s in whole.body if isinstance(s, Create)}
 

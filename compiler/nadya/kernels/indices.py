@@ -33,6 +33,8 @@ BROADCAST = "broadcast"
 IS_WIDE = "wide"
 """0 for an extent of 1, and otherwise 1: an index is multiplied by it where an axis may be broadcast."""
 POWER_OF_TWO = "exp2"
+THREAD_COUNT = Symbol("threads", 0)
+THREADS = variable(THREAD_COUNT)
 
 _OPERATIONS = {
     PRODUCT: Op.MUL,

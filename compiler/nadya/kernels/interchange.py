@@ -16,9 +16,9 @@ from nadya.kernels.plan import Plan, listed
 from nadya.kernels.trees import Access, Around
 
 
-def interchange(plan: Plan, block: ir.Block) -> ir.Block:
+def interchange(plan: Plan, block: ir.Block, around: Around = ()) -> ir.Block:
     block = trees.map_blocks_upwards(block, lambda inner, _: _without_stand_ins(inner))
-    return trees.map_loops(block, partial(_reorder, plan))
+    return trees.map_loops(block, partial(_reorder, plan), around)
 
 
 def _without_stand_ins(block: ir.Block) -> ir.Block:

@@ -13,6 +13,7 @@ from nadya.regions.symbolic import Symbol, Value
 
 Indices: TypeAlias = tuple[Value, ...]
 
+LINE_BYTES = 64
 LARGEST_ON_STACK = 8 << 10
 """In bytes."""
 WORK_PER_CYCLE = 16
@@ -96,6 +97,16 @@ class Put(ir.Statement):
     indices: Indices
     value: ir.Expr
     always_exists: bool = True
+    excess: Value | None = None
+    """If this is not negative, its nest would flush the caches anyway, and it bypasses them."""
+
+
+@record
+class Prefetch(ir.Statement):
+    """It has no effect, so the element need not exist."""
+
+    array: Array
+    indices: Indices
 
 
 @record
@@ -113,6 +124,15 @@ class Define(ir.Statement):
     value: Value
 
 
+@record
+class Skew(ir.Statement):
+    """Names the number of elements from this one to the start of the next cache line, or 0 if it starts one."""
+
+    symbol: Counter
+    array: Array
+    indices: Indices
+
+
 class Lanes(NamedTuple):
     """Iterations run as vectors of each width in turn, while enough are left, and then as masked vectors of `tail`."""
 
@@ -121,6 +141,8 @@ class Lanes(NamedTuple):
     """Or one by one, if it is 1."""
     suits_any_strides: bool = False
     """Vectors pay even if their elements must be gathered."""
+    aligned: tuple[Array, Indices] | None = None
+    """The widest vectors are shifted so that those of this access do not straddle cache lines."""
 
 
 class Threads(NamedTuple):

@@ -24,9 +24,7 @@ from nadya.kernels.nodes import (
     LEAST_WORK_FOR_THREADS,
     WORK_PER_CYCLE,
     Array,
-    Counter,
     Create,
-    Define,
     Lanes,
     Load,
     Loop,
@@ -36,7 +34,7 @@ from nadya.kernels.nodes import (
 )
 from nadya.kernels.plan import Plan
 from nadya.kernels.threading import THREADED
-from nadya.regions.symbolic import ONE, ZERO, Value, constant, variable
+from nadya.regions.symbolic import ONE, ZERO, Value, constant
 
 _ROWS = 6
 _ROWS_IF_TRANSPOSED = 48
@@ -44,7 +42,6 @@ _ROWS_IF_TRANSPOSED = 48
 _MOST_PANELS = 8
 _ROWS_PER_PACKING = 16
 """Packing takes about as long as updating so many."""
-_AS_IT_IS = ir.LoopHints(independent=True, unroll=1)
 
 _Element = tuple[Value, Value]
 
@@ -79,13 +76,10 @@ class _Packer:
         self._block_height = _ROWS_IF_TRANSPOSED if self._is_transposed else _ROWS
 
     def _named(self, block: list[ir.Statement], name: str, value: Value) -> Value:
-        if value.known is not None:
-            return value
-        block.append(definition := Define(self._span, Counter(name), value))
-        return variable(definition.symbol)
+        return trees.named(block, name, value, self._span)
 
     def _counting(self, stop: Value, body: Callable[[Value], ir.Block], start: Value = ZERO, **fields: Any) -> Loop:
-        return trees.counting(self._span, start, stop, body, **{"hints": _AS_IT_IS, **fields})
+        return trees.counting(self._span, start, stop, body, **{"hints": trees.AS_IT_IS, **fields})
 
     def _threads(self, rows: Value | int, columns: Value, depth: Value) -> Threads | None:
         """Two vectors are updated in each cycle."""
@@ -146,7 +140,7 @@ class _Packer:
 
     def _pack_panel(self, panel: Value) -> ir.Block:
         first, count = self._first + panel * self.width, smaller(self._used - panel * self.width, self.width)
-        depth = [walk.changed(loop, hints=_AS_IT_IS) for loop in self._depth]
+        depth = [walk.changed(loop, hints=trees.AS_IT_IS) for loop in self._depth]
 
         def pack(right: ir.Expr, array: Array, at: tuple[Value, ...]) -> ir.Statement:
             def column(position: Value) -> ir.Block:
@@ -189,12 +183,16 @@ class _Packer:
             lambda at: [Put(span, self._unfinished, unfinished(at), trees.load(tile, at, span))]
         )
         is_cut, packing = self._depth_blocks != ONE, self._pack_lefts()
-        panels = {"start": divided(first, self.width), "hints": trees.SERIAL}
         work: ir.Block = [
             Create(span, tile),
             *([ir.If(span, self._is_first, starts, [resume])] if is_cut else starts),
             *packing,
-            self._counting(divided_up(end, self.width), lambda panel: [self._update(panel, end)], **panels),
+            self._counting(
+                divided_up(end, self.width),
+                lambda panel: [self._update(panel, end)],
+                divided(first, self.width),
+                hints=trees.SERIAL,
+            ),
             *([ir.If(span, self._is_last, ends, [suspend])] if is_cut else ends),
         ]
         return [
@@ -209,17 +207,18 @@ class _Packer:
         """`body` is given its place in the tile."""
 
         def row(at: Value) -> ir.Block:
-            bounds = (self._first + bound for bound in self._own_columns())
-            return self._in_row(at, [trees.part_of_nest(self._columns, *bounds, lambda n: body((at, n - self._first)))])
+            first, end = (self._first + bound for bound in self._own_columns())
+            return self._in_row(
+                at, [trees.part_of_nest(self._columns, first, end, lambda n: body((at, n - self._first)))]
+            )
 
         return self._counting(self._height, row)
 
     def _in_whole_vectors(self, body: Callable[[_Element], ir.Block]) -> ir.Statement:
-        columns, fields = (
-            divided_up(self._used, self._lanes) * self._lanes,
-            {"lanes": Lanes((self._lanes,), 1), "is_whole": True},
+        columns, lanes = divided_up(self._used, self._lanes) * self._lanes, Lanes((self._lanes,), 1)
+        rows = self._counting(
+            self._height, lambda row: [self._counting(columns, lambda n: body((row, n)), lanes=lanes, is_whole=True)]
         )
-        rows = self._counting(self._height, lambda row: [self._counting(columns, lambda n: body((row, n)), **fields)])
         return trees.duplicated([rows])[0]
 
     def _own_columns(self) -> _Element:
@@ -246,7 +245,9 @@ class _Packer:
         def pack(left: ir.Expr, array: Array) -> Loop:
             def row(at: Value) -> ir.Block:
                 put = Put(span, array, (at, trees.flat_position(depth)), left)
-                return self._in_row(at, trees.nested([walk.changed(loop, hints=_AS_IT_IS) for loop in depth], [put]))
+                return self._in_row(
+                    at, trees.nested([walk.changed(loop, hints=trees.AS_IT_IS) for loop in depth], [put])
+                )
 
             return self._counting(self._height, row)
 

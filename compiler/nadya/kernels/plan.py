@@ -8,7 +8,7 @@ from nadya.ir import nodes as ir
 from nadya.kernels import indices
 from nadya.kernels.guards import Guard
 from nadya.kernels.nodes import Array, Counter, Loop
-from nadya.regions.symbolic import Value, constant
+from nadya.regions.symbolic import Value
 from nadya.targets import Target
 
 Note: TypeAlias = Callable[[Span, str], object]
@@ -46,14 +46,14 @@ class Plan(NamedTuple):
         return True
 
 
-def most_iterations(loop: Loop, around: Sequence[Loop], otherwise: int) -> Value:
+def most_iterations(loop: Loop, around: Sequence[Loop]) -> Value | None:
     """In any iteration of the loops around it."""
     needed: list[Value] = []
     try:
         most = indices.extreme(loop.count, [(own.counter, own.start, own.stop) for own in around], True, needed.append)
     except indices.Unbounded:
-        return constant(otherwise)
-    return constant(otherwise) if needed else indices.larger(most, 0)
+        return None
+    return None if needed else indices.larger(most, 0)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import indices
-from nadya.kernels.nodes import Affine, Array, Create, Define, Get, Indices, Load, Loop, Put, Set
+from nadya.kernels.nodes import Affine, Array, Create, Define, Get, Indices, Load, Loop, Prefetch, Put, Set, Skew
 from nadya.regions.symbolic import Symbol, Value, variable
 
 
@@ -48,6 +48,10 @@ class _Printer:
                 return f"{self._name(node.local)} {'=' if node.declares else '<-'} {self._show(node.value)}"
             case Define():
                 return f"{self._name(node.symbol)} = {self._value(node.value)}"
+            case Prefetch():
+                return f"prefetch {self._element(node.array, node.indices)}"
+            case Skew():
+                return f"{self._name(node.symbol)} = skew {self._element(node.array, node.indices)}"
             case Create():
                 return f"create {self._element(node.array, node.array.extents)}"
             case Loop():

@@ -7,7 +7,7 @@ from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import carried, is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
-from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Define, Loop, Threads
+from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Define, Loop, Skew, Threads
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import ZERO, Symbol, Value, constant
@@ -28,7 +28,7 @@ def _outermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     has_loops = bool(trees.loops_in(loop.body))
     if loop.threads or loop.order or (len(around) > 1 and not has_loops and not loop.is_parallel):
         return [loop]
-    if loop.hints.independent and loop.hints.unroll == 1 and not loop.is_parallel:
+    if loop.hints == trees.AS_IT_IS and not loop.is_parallel:
         return [loop]  # A contraction that is too small.
     tie = None if loop.hints == trees.SERIAL else carried(plan, loop, around)
     if not tie and loop.hints != trees.SERIAL:
@@ -93,8 +93,10 @@ def _work(loop: Loop, middles: dict[Symbol, Value], lane: Symbol | None, width: 
     def of_block(block: ir.Block) -> Value:
         total = ZERO
         for statement in block:
-            if isinstance(statement, Define):
-                inner[statement.symbol] = indices.replaced(statement.value, inner)
+            if isinstance(statement, Define | Skew):
+                inner[statement.symbol] = (
+                    indices.replaced(statement.value, inner) if type(statement) is Define else ZERO
+                )
             elif not isinstance(statement, Loop):
                 total += round(WORK_PER_CYCLE * costs.cycles_of(statement, lane, width) / width)
                 total += sum(map(of_block, walk.blocks(statement)), ZERO)

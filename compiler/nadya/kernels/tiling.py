@@ -8,25 +8,27 @@ from nadya.kernels import costs, indices, trees
 from nadya.kernels.costs import Walk
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.distribution import distributed
-from nadya.kernels.nodes import Lanes, Loop, Put, Set
+from nadya.kernels.nodes import Counter, Lanes, Loop, Put, Set, Skew
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
-from nadya.regions.symbolic import ZERO, Value
+from nadya.regions.symbolic import ZERO, Value, variable
 
 _LARGEST_TRANSPOSED_TILE, _LARGEST_TRANSPOSED_BODY = 16, 12
 _TRANSPOSED_BLOCK = 64
 _COLUMNS_AT_A_TIME, _ROWS_AT_A_TIME, _FEWEST_ROWS, _FEWEST_COLUMNS = 1024, 8, 32, 256
 
 
-def in_blocks(loop: Loop, size: int, body: Callable[[Loop], ir.Block]) -> Loop:
-    """A loop over blocks of its iterations. `body` is given the loop over one of them."""
+def in_blocks(loop: Loop, size: int, body: Callable[[Loop], ir.Block], skew: Value = ZERO) -> Loop:
+    """A loop over blocks of its iterations. `body` is given the loop over one. A `skew` is the length of the first."""
+    lead = indices.smaller(skew, 1) * size - skew
 
     def block(number: Value) -> ir.Block:
-        first = loop.start + number * size
-        return body(walk.changed(loop, start=first, stop=indices.smaller(first + size, loop.stop)))
+        first = loop.start + number * size - lead
+        start = indices.larger(first, loop.start) if skew != ZERO else first
+        return body(walk.changed(loop, start=start, stop=indices.smaller(first + size, loop.stop)))
 
     hints = ir.LoopHints(independent=loop.hints.independent)
-    return trees.counting(loop.span, ZERO, indices.divided_up(loop.count, size), block, hints=hints)
+    return trees.counting(loop.span, ZERO, indices.divided_up(loop.count + lead, size), block, hints=hints)
 
 
 def transposed_in_registers(plan: Plan, loop: Loop, around: Around) -> ir.Block | None:
@@ -57,9 +59,18 @@ def transposed_in_registers(plan: Plan, loop: Loop, around: Around) -> ir.Block 
 
     if indices.is_cut(inner.count):
         return tile(outer, inner)
-    return [
-        in_blocks(outer, _TRANSPOSED_BLOCK, lambda rows: [in_blocks(inner, _TRANSPOSED_BLOCK, lambda c: tile(rows, c))])
+    corner = {outer.counter: outer.start, inner.counter: inner.start}
+    stores = [access for access in accesses if access.writes] or crossing
+    skews = [
+        Skew(loop.span, Counter("skew"), array, tuple(indices.replaced(index, corner) for index in at))
+        for array, at, _, _ in (crossing[0], stores[0])
     ]
+    down, across = (variable(skew.symbol) for skew in skews)
+
+    def some_rows(rows: Loop) -> ir.Block:
+        return [in_blocks(inner, _TRANSPOSED_BLOCK, lambda columns: tile(rows, columns), across)]
+
+    return [*skews, in_blocks(outer, _TRANSPOSED_BLOCK, some_rows, down)]
 
 
 def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Loop], Lanes]) -> ir.Block | None:
@@ -68,7 +79,7 @@ def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Lo
     for j: { s = 0; for i: s += a[i, j]; y[j] <- s }
     =>  for j: held[j] <- 0; for each 8 rows: for j: { s = held[j]; for i: s += a[i, j]; held[j] <- s }; for j: …
     """
-    if indices.is_cut(loop.count) or (loop.count.known or _COLUMNS_AT_A_TIME) <= _FEWEST_COLUMNS:
+    if loop.hints == trees.AS_IT_IS or (loop.count.known or _COLUMNS_AT_A_TIME) <= _FEWEST_COLUMNS:
         return None
     if not any(_goes_down_columns(statement, loop) for statement in loop.body):
         return None
@@ -79,16 +90,16 @@ def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Lo
 
     def by_rows(part: Loop, _: Around) -> ir.Block:
         part = walk.changed(part, lanes=lanes_for(part))
-        for down in [s for s in part.body if isinstance(s, Loop) and _goes_down_columns(s, part)]:
-            some_rows = in_blocks(down, _ROWS_AT_A_TIME, lambda rows: [_with(part, down, rows)])  # noqa: B023
-            return [walk.changed(some_rows, hints=trees.SERIAL)]
-        return [part]
+        down = next((s for s in part.body if isinstance(s, Loop) and _goes_down_columns(s, part)), None)
+        if not down:
+            return [part]
+
+        def across(rows: Loop) -> ir.Block:
+            return [walk.changed(part, body=trees.with_statement(part.body, down, rows))]
+
+        return [walk.changed(in_blocks(down, _ROWS_AT_A_TIME, across), hints=trees.SERIAL)]
 
     return [walk.changed(trees.inside(blocks, by_rows, around), hints=trees.TRUSTED)]
-
-
-def _with(loop: Loop, old: ir.Statement, new: ir.Statement) -> Loop:
-    return walk.changed(loop, body=[new if statement is old else statement for statement in loop.body])
 
 
 def _goes_down_columns(inner: ir.Statement, loop: Loop) -> bool:

@@ -12,7 +12,21 @@ from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
 from nadya.ir.types import IDX
 from nadya.kernels import indices
-from nadya.kernels.nodes import Affine, Array, Counter, Create, Define, Get, Indices, Load, Loop, Put, Set
+from nadya.kernels.nodes import (
+    Affine,
+    Array,
+    Counter,
+    Create,
+    Define,
+    Get,
+    Indices,
+    Load,
+    Loop,
+    Prefetch,
+    Put,
+    Set,
+    Skew,
+)
 from nadya.regions.symbolic import ONE, REMAINDER, ZERO, Symbol, Value, variable
 
 Storage: TypeAlias = ir.Local | Array
@@ -21,6 +35,8 @@ Around: TypeAlias = tuple[Loop, ...]
 
 TRUSTED = ir.LoopHints(independent=True)
 """For a loop whose iterations are independent by construction."""
+AS_IT_IS = ir.LoopHints(independent=True, unroll=1)
+"""For such a loop that is short, and so not worth much code."""
 SERIAL = ir.LoopHints(vectorize=1, unroll=1)
 """For one that is to stay as it is."""
 COLD = ir.LoopHints(cold=True)
@@ -57,8 +73,20 @@ def nested(loops: Sequence[Loop], body: ir.Block) -> list[ir.Statement]:
     return list(body)
 
 
+def named(block: list[ir.Statement], name: str, value: Value, span: Span) -> Value:
+    """Adds its definition to the block."""
+    if value.known is not None:
+        return value
+    block.append(definition := Define(span, Counter(name), value))
+    return variable(definition.symbol)
+
+
+def element_count(extents: Sequence[Value]) -> Value:
+    return prod([indices.larger(extent, 0) for extent in extents], start=ONE)
+
+
 def total_count(loops: Sequence[Loop]) -> Value:
-    return prod([indices.larger(loop.count, 0) for loop in loops], start=ONE)
+    return element_count([loop.count for loop in loops])
 
 
 def flat_position(loops: Sequence[Loop]) -> Value:
@@ -84,7 +112,7 @@ def part_of_nest(loops: Sequence[Loop], first: Value, end: Value, body: Callable
     *outer, last = loops
     if not outer:
         inside = body(variable(last.counter) - last.start)
-        return walk.changed(last, start=last.start + first, stop=last.start + end, body=inside, hints=TRUSTED)
+        return walk.changed(last, start=last.start + first, stop=last.start + end, body=inside, hints=AS_IT_IS)
     length = indices.larger(last.count, 1)
 
     def row(number: Value) -> ir.Block:
@@ -92,7 +120,7 @@ def part_of_nest(loops: Sequence[Loop], first: Value, end: Value, body: Callable
         bounds = indices.larger(first - before, 0), indices.smaller(end - before, length)
         return substituted([part_of_nest([last], *bounds, lambda at: body(before + at))], counters_at(outer, number))
 
-    return counting(last.span, indices.divided(first, length), indices.divided_up(end, length), row, hints=TRUSTED)
+    return counting(last.span, indices.divided(first, length), indices.divided_up(end, length), row, hints=AS_IT_IS)
 
 
 # Searching
@@ -108,7 +136,7 @@ def loops_in(block: ir.Block) -> list[Loop]:
 
 def is_plain(block: ir.Block) -> bool:
     """Whether it holds only what several iterations can do at once."""
-    return not any(isinstance(statement, Create | Define) for statement in walk.statements(block))
+    return not any(isinstance(statement, Create | Define | Skew) for statement in walk.statements(block))
 
 
 def loops_with_around(block: ir.Block, around: Around = ()) -> Iterator[tuple[Loop, Around]]:
@@ -127,8 +155,8 @@ def split_at(block: ir.Block, stands_alone: Callable[[ir.Statement], bool]) -> l
 
 def values_of(node: walk.Node) -> Sequence[Value]:
     """Those that are its own, and not its parts'."""
-    if isinstance(node, Load | Put):
-        return node.indices
+    if isinstance(node, Load | Put | Prefetch | Skew):
+        return (*node.indices, node.excess) if isinstance(node, Put) and node.excess else node.indices
     if isinstance(node, Loop):
         return node.start, node.stop, *([node.threads.work] if node.threads else [])
     return (node.value,) if isinstance(node, Affine | Define) else node.array.extents if type(node) is Create else ()
@@ -228,10 +256,13 @@ def transformed(block: ir.Block, rewrite: Callable[[Any], Any]) -> list[ir.State
 
 
 def with_values(node: walk.N, rewrite: Callable[[Value], Value]) -> walk.N:
-    if isinstance(node, Load | Put):
+    if isinstance(node, Load | Put | Prefetch | Skew):
         return walk.changed(node, indices=tuple(map(rewrite, node.indices)))
     if isinstance(node, Loop):
-        return walk.changed(node, start=rewrite(node.start), stop=rewrite(node.stop))
+        lanes = node.lanes
+        if lanes and lanes.aligned:
+            lanes = lanes._replace(aligned=(lanes.aligned[0], tuple(map(rewrite, lanes.aligned[1]))))
+        return walk.changed(node, start=rewrite(node.start), stop=rewrite(node.stop), lanes=lanes)
     return walk.changed(node, value=rewrite(node.value)) if isinstance(node, Affine | Define) else node
 
 
@@ -260,6 +291,10 @@ def duplicated(block: ir.Block, values: Mapping[Symbol, Value] = {}) -> list[ir.
     block = substituted(block, {**values, **{old: variable(new) for old, new in counters.items()}})
     block = transformed(block, lambda n: walk.changed(n, counter=counters[n.counter]) if type(n) is Loop else n)
     return renamed(block, {storage: replace(storage) for storage in effects_of(block).declared})
+
+
+def with_statement(block: ir.Block, old: ir.Statement, new: ir.Statement) -> ir.Block:
+    return walk.map_statements(block, lambda statement: new if statement is old else statement)
 
 
 def map_loops(block: ir.Block, rewrite: Callable[[Loop, Around], ir.Block], around: Around = ()) -> list[ir.Statement]:

@@ -8,6 +8,7 @@ from nadya.ir.types import F32
 from nadya.kernels import costs, indices, tiling, trees
 from nadya.kernels.dependence import as_extreme, carried, exact_reductions, is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
+from nadya.kernels.extremes import with_integer_extremes
 from nadya.kernels.nodes import Array, Lanes, Loop
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
@@ -60,7 +61,7 @@ def _innermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
         vectorised = walk.changed(loop, lanes=_lanes(plan, loop))
         if loop.order or loop.hints.vectorize or costs.loop_cycles(vectorised) < costs.loop_cycles(loop):
             _note(plan, vectorised, "Vectorised")
-            return [vectorised]
+            return with_integer_extremes(vectorised)
         plan.note(loop.span, "Not vectorised: gathering its elements would take longer than it saves.")
         return [loop]
     parts = split_off_recurrence(loop, lambda part: is_independent(plan, part, around))
@@ -91,7 +92,12 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
     while (loop.count.known or width) < width > lanes:
         width //= 2
     chosen = costs.lanes_of((width,), lanes, arrays, plan.target)
-    if loop.hints.independent and plan.target.vector_bits > 256 and chosen.tail > 1 and not costs.is_heavy(loop.body):
+    if (
+        loop.hints == trees.AS_IT_IS
+        and plan.target.vector_bits > 256
+        and chosen.tail > 1
+        and not costs.is_heavy(loop.body)
+    ):
         chosen = Lanes((), lanes)  # Packing and the like, where less code is worth more than the last cycle.
     if loop.order:
         chosen = Lanes(loop.order.widths, 1)

@@ -12,7 +12,7 @@ from nadya.codegen import ownership, runtime
 from nadya.codegen.folding import known
 from nadya.codegen.frame import Frame
 from nadya.codegen.kernels.state import Copy, Memory, State, Variable
-from nadya.codegen.layout import I8, I32, I64, NULL, POINTER, Value, word
+from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.codegen.thread_pool import FORK, TASK_PARAMETERS, divide_up, thread_count
 from nadya.codegen.views import check_shape, contiguous, element_count
 from nadya.ir import nodes as ir
@@ -100,6 +100,9 @@ def outline(
     inner.symbols = {symbol: within(value) for symbol, value in symbols.items()}
     inner.copies = [Copy({}, {local: within(value) for local, value in scalars.items()})]
     emit(inner, scratch, function.args[1 : 1 + len(own)])
+    if inner.has_bypassed:  # Other threads see such stores in order only after a fence.
+        with inner.frame.if_then(inner.frame.load(inner.has_bypassed, typ=I1)):
+            inner.frame.external("llvm.x86.sse.sfence", VOID)
     for heap in scratch.on_heap:
         inner.frame.run(runtime.RELEASE, inner.frame.get(POINTER, heap))
     inner.frame.ret(runtime.OK)

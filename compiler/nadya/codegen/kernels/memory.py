@@ -1,6 +1,6 @@
 """Loads and stores of a kernel. A store never touches an element between its own, which may be another subview's."""
 
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 from llvmlite import ir as llvm
 
@@ -8,11 +8,14 @@ from nadya.codegen import vectors
 from nadya.codegen.emitter import Emitter, Routine
 from nadya.codegen.folding import known
 from nadya.codegen.kernels.state import Copy, State
-from nadya.codegen.layout import I1, I8, I64, POINTER, VOID, Value, like, llvm_type, suffix_of, word
+from nadya.codegen.layout import I1, I8, I32, I64, POINTER, VOID, Value, like, llvm_type, suffix_of, word
 from nadya.ir import types
+from nadya.ir.operations import Op
 from nadya.kernels import costs, indices
-from nadya.kernels.nodes import Array, Indices, Load, Put
+from nadya.kernels.nodes import LINE_BYTES, Array, Indices, Load, Prefetch, Put
 from nadya.regions.symbolic import variable
+
+_READ_INTO_ALL_CACHES = 0, 3, 1
 
 
 def load(state: State, node: Load, copy: Copy) -> Value:
@@ -26,7 +29,51 @@ def load(state: State, node: Load, copy: Copy) -> Value:
     return frame.zext(frame.unequal(value, 0), like(value, I8)) if is_bool else value
 
 
-def store(state: State, node: Put, value: Value, copy: Copy) -> None:
+def store_all(state: State, node: Put, values: list[Value]) -> None:
+    """One value for each copy."""
+    frame, array, vector, pairs = state.frame, node.array, state.vector, list(zip(values, state.copies))
+    size = array.element.bits // 8
+    is_whole = vector and vector.width * size >= LINE_BYTES and not any(copy.mask for copy in state.copies)
+    if not (node.excess and is_whole and _elements(_step(state, array, node.indices), size) == 1):
+        for value, copy in pairs:
+            _store(state, node, value, copy)
+        return
+    if not state.has_bypassed:
+        state.has_bypassed = frame.slot(I1)
+        frame.prologue.store(I1(0), state.has_bypassed)
+    stores = [(address(state, array, _own(node.indices, copy)), state.in_lanes(value)) for value, copy in pairs]
+    bits = reduce(frame.or_, [frame.ptrtoint(pointer, I64) for pointer, _ in stores])
+    is_large = frame.unequal(state.apply(Op.GE, types.BOOL, types.I64, [state.index(node.excess), word(0)]), 0)
+    with frame.if_else(frame.and_(is_large, frame.equal(frame.and_(bits, word(LINE_BYTES - 1)), 0))) as (
+        around,
+        through,
+    ):
+        with around:
+            frame.store(I1(1), state.has_bypassed)
+            for pointer, value in stores:
+                frame.store(value, pointer, LINE_BYTES).set_metadata("nontemporal", frame.module.add_metadata([I32(1)]))
+        with through:
+            for pointer, value in stores:
+                frame.put(pointer, value)
+    state.loaded = {key: found for key, found in state.loaded.items() if key[0].is_alone}
+
+
+def prefetch(state: State, node: Prefetch) -> None:
+    frame, size, vector = state.frame, node.array.element.bits // 8, state.vector
+    if vector and not vector.mask:
+        pointer = address(state, node.array, node.indices)
+        for line in range(0, vector.width * size, LINE_BYTES):
+            frame.external("llvm.prefetch.p0", VOID, frame.offset(pointer, line), *map(I32, _READ_INTO_ALL_CACHES))
+
+
+def skew_of(state: State, array: Array, at: Indices, unit: int) -> Value:
+    """How many elements there are from this one to the next multiple of `unit` bytes."""
+    frame = state.frame
+    short = frame.and_(frame.neg(frame.ptrtoint(address(state, array, at), I64)), word(unit - 1))
+    return frame.udiv(short, word(array.element.bits // 8))
+
+
+def _store(state: State, node: Put, value: Value, copy: Copy) -> None:
     frame, array, at, mask = state.frame, node.array, _own(node.indices, copy), copy.mask
     state.loaded = {key: found for key, found in state.loaded.items() if key[0] is not array and key[0].is_alone}
     pointer = address(state, array, at)

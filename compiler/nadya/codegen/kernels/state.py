@@ -67,7 +67,7 @@ class _Level(NamedTuple):
     before: Value
     """The block that leads into it, if it is a loop."""
     first_block: int
-    written: Container[Array]
+    written: Container[object]
     computed: dict[Hashable, tuple[Value, object]]
     """With the operands, which keeps their identities in use."""
 
@@ -82,20 +82,22 @@ class State:
         self.vector: Vector | None = None
         self.jammed: tuple[Symbol, int] | None = None
         """The innermost loop that runs in lockstep, and its number of copies."""
+        self.has_bypassed: Value = None
+        """A slot that says whether a store of this function has bypassed the caches, if one can."""
         self.loaded: dict[tuple[Array, Hashable], Value] = {}
         self._levels = [_Level(None, 0, {}, {})]
         self._constants: dict[Hashable, Value] = {}
 
     @contextmanager
-    def region(self, entry: Entry | None = None, written: Container[Array] = (), **changes: object) -> Iterator[None]:
+    def region(self, entry: Entry = (None, 0), written: Container[object] = (), **changes: object) -> Iterator[None]:
         """For the body of a branch, or of a loop with its `entry`. Its values cannot be used after it."""
         saved = dict(vars(self))
         self.symbols, self.arrays = dict(self.symbols), dict(self.arrays)
         self.copies, self.loaded = [copy.inner() for copy in self.copies], {}
-        self._levels = [*self._levels, _Level(*(entry or (None, 0)), written, {})]
+        self._levels = [*self._levels, _Level(entry[0], entry[1], written, {})]
         vars(self).update(changes)
         yield
-        vars(self).update(saved, loaded={})
+        vars(self).update(saved, loaded={}, has_bypassed=self.has_bypassed)
 
     def entry(self) -> Entry:
         """To be asked just before a loop is begun."""

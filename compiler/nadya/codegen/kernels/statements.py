@@ -11,6 +11,7 @@ from nadya.codegen.kernels.functions import Scratch
 from nadya.codegen.kernels.state import Copy, Memory, State, Variable, Vector
 from nadya.codegen.kernels.totals import Total, totals_of
 from nadya.codegen.layout import I32, Value, llvm_type, word
+from nadya.codegen.thread_pool import thread_count
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
@@ -18,7 +19,9 @@ from nadya.ir.operations import Op
 from nadya.ir.types import BOOL, Float
 from nadya.kernels import trees
 from nadya.kernels.dependence import as_extreme
-from nadya.kernels.nodes import Code, Create, Define, Loop, Put, Set
+from nadya.kernels.indices import THREAD_COUNT
+from nadya.kernels.nodes import LINE_BYTES, Code, Create, Define, Loop, Prefetch, Put, Set, Skew
+from nadya.kernels.streaming import SHORTEST_ALIGNED
 from nadya.regions.symbolic import variable
 
 
@@ -28,6 +31,8 @@ def emit_kernel(frame: Frame, kernel: low.Kernel) -> None:
     operands = iter([(frame.evaluate(operand), operand.type) for operand in kernel.operands])
     scalars = state.copies[0].scalars
     state.symbols = {symbol: next(operands)[0] for symbol in code.symbols}
+    if THREAD_COUNT in trees.symbols_of(trees.nodes_in(code.body)):
+        state.symbols[THREAD_COUNT] = thread_count(frame)
     scalars |= {local: next(operands)[0] for local in code.inputs}
     scalars |= {local: Variable(next(operands)[0], llvm_type(local.type)) for local in code.outputs}
     for array in code.arrays:
@@ -55,13 +60,17 @@ class _Emitter:
         state = self._state
         for statement in block:
             match statement:
-                case Set() | Put():
-                    values = [evaluate(state, statement.value, copy) for copy in state.copies]
-                    for copy, value in zip(state.copies, values):
-                        if isinstance(statement, Put):
-                            memory.store(state, statement, value, copy)
-                        else:
-                            self._set(statement, value, copy)
+                case Set():
+                    for copy in state.copies:
+                        self._set(statement, evaluate(state, statement.value, copy), copy)
+                case Put():
+                    memory.store_all(state, statement, [evaluate(state, statement.value, c) for c in state.copies])
+                case Prefetch():
+                    memory.prefetch(state, statement)
+                case Skew():
+                    state.symbols[statement.symbol] = memory.skew_of(
+                        state, statement.array, statement.indices, LINE_BYTES
+                    )
                 case ir.If():
                     self._branch(statement)
                 case Define():
@@ -176,9 +185,11 @@ class _Emitter:
             total.start(phases[0][0])
         for width, is_tail in phases:
             variables = [{total.local: total.lanes(width) for total in own} for own in totals]
-            start, count = self._rounds(
-                loop, start, count, width, partial(self._vector, loop, width, variables), is_tail
-            )
+            body = partial(self._vector, loop, width, variables)
+            if lanes.aligned and width == lanes.widths[0] and not is_tail:
+                start, count = self._aligned_rounds(loop, start, count, body, everything)
+            else:
+                start, count = self._rounds(loop, start, count, width, body, is_tail)
             for total in everything:
                 total.keep()
         folded = [total.fold() for total in everything]
@@ -189,11 +200,43 @@ class _Emitter:
         if as_extreme(loop) and isinstance(everything[0].local.type, Float):
             self._settle_sign_of_zero(loop, everything[0], before[0], *bounds)
 
-    def _vector(self, loop: Loop, width: int, totals: list[dict[ir.Local, Variable]], left: Value) -> None:
-        state, frame, mask = self._state, self._frame, None
-        if left:
-            lanes = frame.trunc(frame.intrinsic("smin", left, word(width)), I32)
-            mask = frame.icmp_signed("<", vectors.counting(I32, width), vectors.splat(frame, lanes, width))
+    def _aligned_rounds(
+        self, loop: Loop, start: Value, count: Value, body: Callable[..., None], totals: list[Total]
+    ) -> tuple[Value, Value]:
+        """The same iterations as the widest rounds, in vectors that are shifted, and so need a mask at either end.
+
+        Each lane then has the iterations of another, in the same order. So the totals only have to be turned back.
+        """
+        assert loop.lanes and loop.lanes.aligned
+        state, frame, width = self._state, self._frame, loop.lanes.widths[0]
+        with state.region(symbols=state.symbols | {loop.counter: start}):
+            unit = min(frame.linkage.target.vector_bits // 8, width * loop.lanes.aligned[0].element.bits // 8)
+            skew = memory.skew_of(state, *loop.lanes.aligned, unit)
+        skew = frame.select(frame.icmp_signed(">=", count, word(max(SHORTEST_ALIGNED, width))), skew, word(0))
+        whole, is_shifted = frame.and_(count, word(-width)), frame.unequal(skew, 0)
+        middle = frame.select(is_shifted, frame.sub(whole, word(width)), whole)
+        with frame.count(frame.select(is_shifted, word(2), word(1)), frame.as_written()) as turn, state.region():
+            is_head = frame.equal(turn, 0)
+            with frame.if_then(is_shifted), state.region():
+                state.symbols[loop.counter] = frame.add(
+                    frame.add(start, skew), frame.select(is_head, word(-width), middle)
+                )
+                is_early = self._first_lanes(frame.sub(word(width), skew), width)
+                body(mask=frame.xor(is_early, vectors.splat(frame, is_head, width)))
+            self._rounds(loop, frame.add(start, skew), frame.select(is_head, middle, word(0)), width, body)
+        for total in totals:
+            total.turn_back(skew)
+        return frame.add(start, whole), frame.sub(count, whole)
+
+    def _first_lanes(self, count: Value, width: int) -> Value:
+        frame = self._frame
+        lanes = vectors.splat(frame, frame.trunc(frame.intrinsic("smin", count, word(width)), I32), width)
+        return frame.icmp_signed("<", vectors.counting(I32, width), lanes)
+
+    def _vector(
+        self, loop: Loop, width: int, totals: list[dict[ir.Local, Variable]], left: Value = None, mask: Value = None
+    ) -> None:
+        state, mask = self._state, self._first_lanes(left, width) if left else mask
         state.vector = Vector(loop.counter, width, totals[0].keys(), left, mask)
         for copy, own in zip(state.copies, totals):
             copy.scalars, copy.mask = copy.scalars | own, mask

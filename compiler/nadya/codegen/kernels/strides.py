@@ -1,7 +1,7 @@
 """Gives a vector loop one version for when the elements of its rows are adjacent, and one for any strides."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from nadya.codegen.folding import known
 from nadya.codegen.kernels.state import Memory, State
@@ -23,15 +23,16 @@ def emit_versions(state: State, loop: Loop, emit: Callable[[Loop], None]) -> Non
         arrays[array] = Memory(data, [*strides[: -len(last)], *map(word, last)])
     holds = reduce(frame.and_, tests, frame.equal(word(0), 0))
     not_broadcast = dict.fromkeys(widths, ONE)
-    body = trees.transformed(
-        loop.body, lambda node: trees.with_values(node, lambda v: indices.replaced(v, not_broadcast))
+    (usual_loop,) = trees.transformed(
+        [loop], partial(trees.with_values, rewrite=partial(indices.replaced, values=not_broadcast))
     )
+    assert isinstance(usual_loop, Loop)
     if known(holds) is not None:
-        emit(walk.changed(loop, body=body) if known(holds) else _for_any_strides(loop))
+        emit(usual_loop if known(holds) else _for_any_strides(loop))
         return
     with frame.if_else(holds, likely=True) as (adjacent, strided):
         with adjacent, state.region(arrays=arrays):
-            emit(walk.changed(loop, body=body))
+            emit(usual_loop)
         with strided, state.region():
             emit(_for_any_strides(loop))
 
@@ -59,7 +60,7 @@ def _for_any_strides(loop: Loop) -> Loop:
     def simplified(node: walk.Node) -> walk.Node:
         if not isinstance(node, Loop):
             return node
-        lanes = node.lanes
+        lanes = node.lanes and node.lanes._replace(aligned=None)
         if lanes and not node.order:
             narrowest = Lanes((), lanes.tail) if lanes.tail > 1 else Lanes(lanes.widths[-1:], 1)
             lanes = narrowest if lanes.suits_any_strides else None

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
+from llvmlite import ir as llvm
+
 from nadya.codegen import vectors
 from nadya.codegen.kernels.state import Copy, State, Variable
-from nadya.codegen.layout import I32, Value
+from nadya.codegen.layout import I32, Value, word
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
@@ -38,6 +40,19 @@ class Total:
         first = vectors.part(frame, self._lanes, 0, width)
         self._variable = Variable(frame.slot(first.type, first), first.type)
         return self._variable
+
+    def turn_back(self, skew: Value) -> None:
+        """After rounds in which each lane stood for the one so many places higher."""
+        if not self._is_ordered:
+            return
+        frame, (slot, vector) = self._state.frame, self._variable
+        with frame.if_then(frame.unequal(skew, 0)):
+            twice = frame.slot(llvm.ArrayType(vector, 2))
+            for half in range(2):
+                frame.put(frame.offset(twice, half, vector), self._read(self._variable))
+            frame.store(
+                frame.get(vector, frame.offset(twice, frame.sub(word(vector.count), skew), vector.element)), slot
+            )
 
     def keep(self) -> None:
         updated = self._read(self._variable)

@@ -1,0 +1,101 @@
+"""Helps the memory system along: aligned vectors, prefetching the next row, and stores that bypass the caches."""
+
+from functools import partial
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.kernels import costs, indices, trees
+from nadya.kernels.costs import Walk
+from nadya.kernels.nodes import Counter, Lanes, Loop, Prefetch, Put
+from nadya.kernels.plan import Plan
+from nadya.kernels.trees import Access, Around
+from nadya.regions.symbolic import ZERO, Value, variable
+
+SHORTEST_ALIGNED = 192
+"""In iterations. A shorter loop would spend more on its masked ends than it saves."""
+_LARGEST_ALIGNED_BODY = 24
+"""In instructions. A longer one waits for arithmetic, and not for memory."""
+
+
+def bypass_caches(plan: Plan, block: ir.Block) -> ir.Block:
+    """Marks each store that fills a result once. It runs before tiling, while a nest's size is plain to see."""
+    if not plan.target.has("sse2"):
+        return block
+    reads = trees.effects_of(block).reads
+    temporaries = trees.effects_of(block).declared
+
+    def mark(loop: Loop, _: Around) -> ir.Block:
+        accesses = trees.accesses_in([loop])
+        once = [access for access in accesses if _touches_each_once(access) and access.array not in temporaries]
+        traffic = sum(
+            (trees.total_count(a.around) * (a.array.element.bits // 8) for a in {a.array: a for a in once}.values()),
+            ZERO,
+        )
+        stores = [access.array for access in accesses if access.writes]
+        filled = [a.array for a in once if a.writes and a.array not in reads and stores.count(a.array) == 1]
+        excess = traffic - plan.target.shared_cache_bytes
+        if (excess.known or 0) < 0:
+            return [loop]
+        return trees.transformed(
+            [loop], lambda n: walk.changed(n, excess=excess) if type(n) is Put and n.array in filled else n
+        )
+
+    return trees.map_loops(block, mark)
+
+
+def _touches_each_once(access: Access) -> bool:
+    bounds = [symbol for loop in access.around for symbol in loop.count.symbols()]
+    is_counted = all(indices.mentions(access.indices, [loop.counter]) for loop in access.around)
+    return is_counted and not any(isinstance(symbol, Counter) for symbol in bounds)
+
+
+def align_vectors(plan: Plan, block: ir.Block) -> ir.Block:
+    def rewrite(loop: walk.Node) -> walk.Node:
+        if not (isinstance(loop, Loop) and loop.lanes and loop.lanes.widths and _is_worth_aligning(plan, loop)):
+            return loop
+        rows = [a for a in trees.accesses_in(loop.body) if a.array.place and _goes_forwards(a, loop)]
+        if not rows:
+            return loop
+        array, at, _, inner = max(rows, key=lambda access: (len(access.indices), access.writes))
+        for own in reversed(inner):
+            at = tuple(indices.replaced(index, {own.counter: own.start}) for index in at)
+        return walk.changed(loop, lanes=Lanes(*loop.lanes[:3], aligned=(array, at)))
+
+    return trees.transformed(block, rewrite)
+
+
+def _is_worth_aligning(plan: Plan, loop: Loop) -> bool:
+    accesses = trees.accesses_in([loop])
+    has_masks = all(plan.target.can_mask(access.array.element.bits) for access in accesses)
+    is_light = costs.size_of(loop.body) <= _LARGEST_ALIGNED_BODY and not costs.is_heavy(loop.body)
+    is_straight = not any(costs.walk_of(*access[:2], loop.counter) is Walk.FAR for access in accesses)
+    return has_masks and is_light and is_straight and (loop.count.known or SHORTEST_ALIGNED) >= SHORTEST_ALIGNED
+
+
+def _goes_forwards(access: Access, loop: Loop) -> bool:
+    is_adjacent = costs.walk_of(*access[:2], loop.counter) is Walk.ADJACENT
+    return is_adjacent and access.indices[-1].terms.get(loop.counter) != -1
+
+
+def prefetch_rows(plan: Plan, block: ir.Block) -> ir.Block:
+    return trees.map_loops(block, partial(_prefetch, plan))
+
+
+def _prefetch(plan: Plan, loop: Loop, around: Around) -> ir.Block:
+    """Memory would be idle while one of several passes over a row computes, so that asks for what is needed next."""
+    passes = [inner for inner in trees.loops_in(loop.body) if inner.lanes and not trees.loops_in(inner.body)]
+    own = [statement for statement in loop.body if isinstance(statement, Loop) and statement in passes]
+    if loop.lanes or loop.copies or len(passes) < 2 or not own:
+        return [loop if loop.lanes or loop.copies else trees.inside(loop, partial(_prefetch, plan), around)]
+    busiest = max(reversed(own), key=lambda inner: costs.size_of(inner.body))
+    wanted: dict[object, Prefetch] = {}
+    for at, inner in enumerate(passes):
+        for access in trees.accesses_in(inner.body):
+            *row, column = access.indices or [ZERO]
+            is_plain = column == variable(inner.counter) and (inner.start, inner.stop) == (busiest.start, busiest.stop)
+            if is_plain and access.array.place and indices.mentions(row, [loop.counter]):
+                ahead: Value = variable(loop.counter) + (at <= passes.index(busiest))
+                element = *(indices.replaced(index, {loop.counter: ahead}) for index in row), variable(busiest.counter)
+                wanted.setdefault(access.array, Prefetch(loop.span, access.array, element))
+    fetching = walk.changed(busiest, body=[*wanted.values(), *busiest.body])
+    return [walk.changed(loop, body=[fetching if statement is busiest else statement for statement in loop.body])]
