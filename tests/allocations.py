@@ -15,7 +15,7 @@ class Allocations:
 
     def __init__(self):
         self.live, self.faults, self._freed = {}, [], {}
-        self.peak_bytes = self._bytes = 0
+        self.count = self.peak_bytes = self._bytes = 0
         self._lock = threading.Lock()
         pointer, size = ctypes.c_void_p, ctypes.c_size_t
         self._callbacks = {
@@ -40,6 +40,7 @@ class Allocations:
             ctypes.memset(address, _POISON, min(size, _LARGEST_POISONED))
             with self._lock:
                 self.live[address] = size
+                self.count += 1
                 self._bytes += size
                 self.peak_bytes = max(self.peak_bytes, self._bytes)
         return address

@@ -10,7 +10,6 @@ class Target(NamedTuple):
     """As LLVM lists them."""
     own_cache_bytes: int = 512 << 10
     """The largest cache that a core has to itself."""
-    shared_cache_bytes: int = 16 << 20
 
     def has(self, feature: str) -> bool:
         return f"+{feature}," in self.features + ","

@@ -25,7 +25,7 @@ def choose_order(body: LoopBody, order: ir.Order, forks: bool, is_outermost: boo
     work = sum(map(work_of, ops)) + len(elements)
     # The less an iteration does, the more it takes to hide an addition's latency. A transcendental is all latency.
     is_one_chain = has_calls or sum(op in TRANSCENDENTALS for op in ops) == 1
-    vectors = 4 if is_one_chain else 8 if work <= 2 else 4 if work <= 8 else 2
+    vectors = 4 if is_one_chain else 8 if work <= 5 and len(order.totals) == 1 else 4 if work <= 8 else 2
     lanes = (
         _VECTOR_BYTES * 8 // max(32, *(local.type.bits for local, _ in order.totals if isinstance(local.type, Float)))
     )

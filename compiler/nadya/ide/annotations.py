@@ -9,6 +9,7 @@ from nadya.diagnostics.model import Span
 from nadya.ide.bodies import BodyFacts, Key, body_facts
 from nadya.ide.examples import closures_in_use, shown_instances
 from nadya.ide.fast_math import accounts_of
+from nadya.ide.loops import decisions_of
 from nadya.ide.ownership.lifetimes import describe_lifetime, describe_summary
 from nadya.ide.ownership.memory import Destruction, memory_events
 from nadya.ide.ownership.subviews import describe_subview, origin_of, write_type
@@ -67,6 +68,16 @@ class _Annotator:
             at_end = isinstance(event, Destruction) and event.is_at_end
             yield self._at(event.span, kind, str(event.place), event.sentence, at_end)
         yield from () if self.strict_fp else self._rewrites()
+        yield from self._optimisations()
+
+    def _optimisations(self) -> Iterator[Annotation]:
+        """One line may be several statements."""
+        found: dict[tuple[int, str, str], Annotation] = {}
+        for statement, sentences in decisions_of(self.workspace.database, self.key, self.strict_fp).items():
+            name = statement.variable.name if isinstance(statement, ir.For) else ""
+            for annotation in [self._at(statement.span, "optimisation", name, sentence) for sentence in sentences]:
+                found.setdefault((annotation.line, name, annotation.message), annotation)
+        return iter(found.values())
 
     def _rewrites(self) -> Iterator[Annotation]:
         for span, _, change, applied, withheld in accounts_of(self.workspace.database, self.key) or ():

@@ -12,6 +12,7 @@ from nadya.ide.bodies import BodyFacts, Key, body_at, body_facts, expression_typ
 from nadya.ide.documentation import comment_of_line, describe_declaration, written_as
 from nadya.ide.fast_math import describe_scope
 from nadya.ide.instances import describe_closure, describe_splice, describe_template
+from nadya.ide.loops import describe_loop
 from nadya.ide.markdown import code_block, join_paragraphs, prose
 from nadya.ide.names.resolution import Resolver, binding_of, module_file
 from nadya.ide.names.symbols import CALLED, Cursor, Kind, Occurrence, Symbol
@@ -43,6 +44,8 @@ def hover(workspace: Workspace, cursor: Cursor) -> Hover | None:
     span, paragraphs = None, list[str]()
     with suppress(TooManyInstances):
         span, paragraphs = describe_scope(workspace, key, cursor)
+        if key and not span:
+            span, paragraphs = describe_loop(workspace, key, cursor)
         # Just after a name, the cursor is on what follows if that is an expression's bracket.
         if key and not span and (name is None or _opens_bracket(workspace.database, cursor)):
             span, paragraphs = _describe_expression(workspace, key, cursor)

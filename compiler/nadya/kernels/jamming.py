@@ -44,7 +44,7 @@ def _jam(plan: Plan, loop: Loop, around: Around) -> ir.Block:
             return walk.changed(node, lanes=node.lanes._replace(widths=widths))
         return node
 
-    plan.note(loop.span, f"Unrolled and jammed: {copies} iterations share their inner loops.")
+    plan.note(loop.span, f"Unrolled and jammed: {copies} iterations go through its inner loops together.")
     return [walk.changed(loop, copies=(copies,), body=trees.transformed(loop.body, narrowed))]
 
 

@@ -270,7 +270,10 @@ class _Packer:
                 reads = [(left, trees.load(array, (own_row, step), span)) for left, array in self._lefts]
                 reads += [(r, trees.load(a, (panel, step, column), span)) for r, a in zip(found.rights, self._packed)]
                 update = _with_operands(found.update, {trees.structure(operand): read for operand, read in reads})
-                steps = trees.nested([walk.changed(loop, hints=trees.SERIAL) for loop in self._depth], [update])
+                steps = trees.nested(
+                    [walk.changed(loop, hints=trees.SERIAL) for loop in self._depth],
+                    [update],
+                )
             start = Set(span, total, trees.load(self._tile, at, span), declares=True)
             return [start, *steps, Put(span, self._tile, at, trees.get(total))]
 

@@ -1,4 +1,4 @@
-"""Computes the elements of a temporary tensor where they are read, if that is in one place.
+"""Computes the elements of a temporary tensor where they are read, if that is once or they are cheap.
 
 for i: t[i] <- exp(x[i]); for j: y[j] <- t[n - 1 - j]    =>    for j: y[j] <- exp(x[n - 1 - j])
 """
@@ -11,6 +11,7 @@ from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import ZERO, variable
 
+_MOST_READS = 2
 _MOST_REPEATED, _LARGEST = 4, 400
 """In instructions: for a value that is then computed more than once, and for any."""
 
@@ -24,20 +25,23 @@ def forward_producers(plan: Plan, block: ir.Block, around: Around) -> ir.Block:
 def _forwarded(plan: Plan, create: Create, block: list[ir.Statement]) -> ir.Block | None:
     array, effects = create.array, [trees.effects_of([statement]) for statement in block]
     users = [at for at, own in enumerate(effects) if array in own.touched and block[at] is not create]
-    if array in plan.lasting or len(users) != 2 or array in effects[users[1]].writes:
+    if array in plan.lasting or len(users) < 2 or any(array in effects[at].writes for at in users[1:]):
         return None
-    producer, consumer = (block[at] for at in users)
+    producer, consumers = block[users[0]], [block[at] for at in users[1:]]
     if not isinstance(producer, Loop) or not (definition := _definition(array, producer)):
         return None
-    loops, put = definition
-    inputs = effects[users[0]].reads
-    *earlier, is_overwritten = (not inputs.keys().isdisjoint(own.writes) for own in effects[users[0] : users[1] + 1])
-    if any(earlier) or (is_overwritten and not _is_same_element_update(put, loops, consumer)):
+    (loops, put), inputs = definition, effects[users[0]].reads
+    *earlier, is_overwritten = (not inputs.keys().isdisjoint(own.writes) for own in effects[users[0] : users[-1] + 1])
+    if any(earlier) or (is_overwritten and not _is_same_element_update(put, loops, consumers[-1])):
         return None
-    reads = [access for access in trees.accesses_in([consumer]) if access.array is array]
+    reads = [access for access in trees.accesses_in(consumers) if access.array is array]
     is_repeated = len(reads) > 1 or any(_is_repeated(loop, reads[0]) for loop in reads[0].around)
     size = costs.size_of([put])
-    if size > _LARGEST or (is_repeated and (size > _MOST_REPEATED or costs.is_heavy([put]) or len(reads) > 1)):
+    if (
+        size > _LARGEST
+        or len(reads) > _MOST_READS
+        or (is_repeated and (size > _MOST_REPEATED or costs.is_heavy([put])))
+    ):
         return None
 
     def rewrite(node: walk.Node) -> walk.Node:
@@ -48,7 +52,8 @@ def _forwarded(plan: Plan, create: Create, block: list[ir.Statement]) -> ir.Bloc
         return value if node.always_exists else trees.transformed_part(value, _only_where_written)
 
     plan.note(producer.span, "Fused: its elements are computed where they are read, and need no memory.")
-    block[users[1]] = trees.transformed([consumer], rewrite)[0]
+    for at in users[1:]:
+        (block[at],) = trees.transformed([block[at]], rewrite)
     return [statement for statement in block if statement is not create and statement is not producer]
 
 

@@ -39,12 +39,25 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     block = trees.map_loops(block, partial(_lower_contractions, plan))
     block = trees.map_loops(block, partial(_with_column_updates_apart, plan))
     block = trees.map_loops(block, partial(tile_in_time, plan))
-    block = trees.map_blocks_upwards(block, unroll_short_loops)
+    block = trees.map_blocks_upwards(block, partial(unroll_short_loops, plan))
     block = shrink_arrays(plan, block)
     block = vectorise(plan, block)
     block = jam_loops(plan, block)
     block = align_vectors(plan, prefetch_rows(plan, block))
+    _note_vectors(plan, block)
     return thread_loops(plan, block)
+
+
+def _note_vectors(plan: Plan, block: ir.Block) -> None:
+    """Last, since jamming narrows them. Those that a contraction adds are not the text's."""
+    for loop in trees.loops_in(block):
+        if loop.lanes and loop.hints != trees.AS_IT_IS:
+            how = " around its inner loops" * bool(trees.loops_in(loop.body))
+            width, tail = (
+                max((*loop.lanes.widths, loop.lanes.tail)),
+                "one by one" if loop.lanes.tail == 1 else "under a mask",
+            )
+            plan.note(loop.span, f"Vectorised{how}, {width} iterations at a time, and the last few {tail}.")
 
 
 def _lower_contractions(plan: Plan, loop: Loop, around: Around) -> ir.Block:

@@ -10,7 +10,7 @@ from nadya.ir import nodes as ir
 from nadya.kernels import indices, trees
 from nadya.kernels.nodes import Array, Create, Indices, Load, Loop, Put, Set
 from nadya.kernels.plan import Plan
-from nadya.regions.symbolic import variable
+from nadya.regions.symbolic import ONE, variable
 
 _MOST_SCALARS = 32
 
@@ -42,7 +42,7 @@ def _shrunk(plan: Plan, create: Create, block: ir.Block) -> ir.Block:
                     return walk.changed(node, array=smaller, indices=node.indices[:axis] + node.indices[axis + 1 :])
                 return node
 
-            if array.name and len(array.extents) > 1:
+            if array.name and len(array.extents) > 1 and smaller.extents != (ONE,):
                 plan.note(create.span, f"Only one row of `{array.name}` is in memory at a time.")
             inner = walk.changed(loop, body=[Create(create.span, smaller), *trees.transformed(loop.body, rewrite)])
             return [inner if statement is loop else statement for statement in block if statement is not create]

@@ -6,12 +6,14 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.costs import Walk
-from nadya.kernels.nodes import Counter, Lanes, Loop, Prefetch, Put
+from nadya.kernels.nodes import Counter, Loop, Prefetch, Put
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Access, Around
-from nadya.regions.symbolic import ZERO, Value, variable
+from nadya.regions.symbolic import ZERO, variable
 
-SHORTEST_ALIGNED = 192
+_SHARED_CACHE_BYTES = 32 << 20
+"""About what one core can use. A CPU reports that of its whole socket."""
+SHORTEST_ALIGNED = 1536
 """In iterations. A shorter loop would spend more on its masked ends than it saves."""
 _LARGEST_ALIGNED_BODY = 24
 """In instructions. A longer one waits for arithmetic, and not for memory."""
@@ -33,7 +35,7 @@ def bypass_caches(plan: Plan, block: ir.Block) -> ir.Block:
         )
         stores = [access.array for access in accesses if access.writes]
         filled = [a.array for a in once if a.writes and a.array not in reads and stores.count(a.array) == 1]
-        excess = traffic - plan.target.shared_cache_bytes
+        excess = traffic - _SHARED_CACHE_BYTES
         if (excess.known or 0) < 0:
             return [loop]
         return trees.transformed(
@@ -50,18 +52,23 @@ def _touches_each_once(access: Access) -> bool:
 
 
 def align_vectors(plan: Plan, block: ir.Block) -> ir.Block:
-    def rewrite(loop: walk.Node) -> walk.Node:
-        if not (isinstance(loop, Loop) and loop.lanes and loop.lanes.widths and _is_worth_aligning(plan, loop)):
-            return loop
+    """Not those of several passes over a row, which is in the nearest cache for all but the first."""
+
+    def rewrite(loop: Loop, around: Around) -> ir.Block:
+        if not loop.lanes:
+            has_passes = not loop.copies and len([s for s in trees.loops_in(loop.body) if s.lanes]) > 1
+            return [loop if has_passes and loop.hints == ir.LoopHints() else trees.inside(loop, rewrite, around)]
+        if not (loop.lanes.widths and _is_worth_aligning(plan, loop)):
+            return [loop]
         rows = [a for a in trees.accesses_in(loop.body) if a.array.place and _goes_forwards(a, loop)]
         if not rows:
-            return loop
+            return [loop]
         array, at, _, inner = max(rows, key=lambda access: (len(access.indices), access.writes))
         for own in reversed(inner):
             at = tuple(indices.replaced(index, {own.counter: own.start}) for index in at)
-        return walk.changed(loop, lanes=Lanes(*loop.lanes[:3], aligned=(array, at)))
+        return [walk.changed(loop, lanes=loop.lanes._replace(aligned=(array, at)))]
 
-    return trees.transformed(block, rewrite)
+    return trees.map_loops(block, rewrite)
 
 
 def _is_worth_aligning(plan: Plan, loop: Loop) -> bool:
@@ -82,20 +89,30 @@ def prefetch_rows(plan: Plan, block: ir.Block) -> ir.Block:
 
 
 def _prefetch(plan: Plan, loop: Loop, around: Around) -> ir.Block:
-    """Memory would be idle while one of several passes over a row computes, so that asks for what is needed next."""
-    passes = [inner for inner in trees.loops_in(loop.body) if inner.lanes and not trees.loops_in(inner.body)]
-    own = [statement for statement in loop.body if isinstance(statement, Loop) and statement in passes]
-    if loop.lanes or loop.copies or len(passes) < 2 or not own:
+    passes = [(inner, outside) for inner, outside in trees.loops_with_around(loop.body) if inner.lanes]
+    is_over_rows = all(not outside or (inner.order and len(outside) == 1) for inner, outside in passes)
+    if loop.lanes or loop.copies or loop.hints == trees.AS_IT_IS or not is_over_rows:
         return [loop if loop.lanes or loop.copies else trees.inside(loop, partial(_prefetch, plan), around)]
-    busiest = max(reversed(own), key=lambda inner: costs.size_of(inner.body))
-    wanted: dict[object, Prefetch] = {}
-    for at, inner in enumerate(passes):
-        for access in trees.accesses_in(inner.body):
-            *row, column = access.indices or [ZERO]
-            is_plain = column == variable(inner.counter) and (inner.start, inner.stop) == (busiest.start, busiest.stop)
-            if is_plain and access.array.place and indices.mentions(row, [loop.counter]):
-                ahead: Value = variable(loop.counter) + (at <= passes.index(busiest))
-                element = *(indices.replaced(index, {loop.counter: ahead}) for index in row), variable(busiest.counter)
-                wanted.setdefault(access.array, Prefetch(loop.span, access.array, element))
-    fetching = walk.changed(busiest, body=[*wanted.values(), *busiest.body])
-    return [walk.changed(loop, body=[fetching if statement is busiest else statement for statement in loop.body])]
+    inner = [own for own, _ in passes if not trees.loops_in(own.body)]
+    body = loop.body
+    for own, requests in _requests(loop, inner).items():
+        body = trees.with_statement(body, own, walk.changed(own, body=[*requests, *own.body]))
+    return [walk.changed(loop, body=body)]
+
+
+def _requests(loop: Loop, passes: list[Loop]) -> dict[Loop, list[Prefetch]]:
+    """Memory would be idle while a pass over a row computes, so that asks for what the other passes will need."""
+    requests: dict[Loop, list[Prefetch]] = {}
+    seen = set()
+    for at, own in enumerate(passes if len(passes) > 1 else ()):
+        for access in [access for access in trees.accesses_in(own.body) if access.array.place]:
+            row = access.indices[:-1]
+            if access.array in seen or not (_goes_forwards(access, own) and indices.mentions(row, [loop.counter])):
+                continue
+            seen.add(access.array)
+            chosen = max(passes[:at] or passes[1:], key=lambda other: costs.size_of(other.body))
+            ahead = variable(loop.counter) + int(at == 0)
+            element = *(indices.replaced(index, {loop.counter: ahead}) for index in row), variable(chosen.counter)
+            if not indices.mentions(element[:-1], [other.counter for other in trees.loops_in(loop.body)]):
+                requests.setdefault(chosen, []).append(Prefetch(loop.span, access.array, element))
+    return requests

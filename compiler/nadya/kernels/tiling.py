@@ -36,7 +36,7 @@ def transposed_in_registers(plan: Plan, loop: Loop, around: Around) -> ir.Block 
     loops, body = trees.band_of(loop)
     if len(loops) != 2 or not all(isinstance(statement, Put | Set) for statement in body):
         return None
-    outer, inner = (walk.changed(own, hints=trees.TRUSTED) for own in loops)
+    outer, inner = (walk.changed(own, hints=own.hints._replace(independent=True)) for own in loops)
     accesses = trees.accesses_in(body)
     crossing = [access for access in accesses if costs.walk_of(*access[:2], inner.counter) is Walk.FAR]
     if not crossing or any(
@@ -51,7 +51,8 @@ def transposed_in_registers(plan: Plan, loop: Loop, around: Around) -> ir.Block 
     whole = walk.changed(loops[1], body=body)
     if not (is_independent(plan, loop, around) and is_independent(plan, whole, (*around, loop))):
         return None
-    plan.note(loop.span, f"Tiled, and transposed in registers, {size} by {size} elements at a time.")
+    if loop.hints != trees.AS_IT_IS:
+        plan.note(loop.span, f"Tiled, and transposed in registers, {size} by {size} elements at a time.")
     lanes = costs.lanes_of((size,), size, [access.array for access in accesses], plan.target)
 
     def tile(rows: Loop, columns: Loop) -> ir.Block:

@@ -3,6 +3,7 @@
 from nadya.ir import nodes as ir
 from nadya.kernels import costs, trees
 from nadya.kernels.nodes import Loop
+from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 
 _MOST_ITERATIONS, _LARGEST = 7, 160
@@ -13,8 +14,11 @@ def remove_single_iterations(block: ir.Block, around: Around) -> ir.Block:
     return [new for statement in block for new in _unrolled(statement, most=1)]
 
 
-def unroll_short_loops(block: ir.Block, around: Around) -> ir.Block:
-    return [new for statement in block for new in _unrolled(statement, _MOST_ITERATIONS)]
+def unroll_short_loops(plan: Plan, block: ir.Block, around: Around) -> ir.Block:
+    results = [(statement, _unrolled(statement, _MOST_ITERATIONS)) for statement in block]
+    for loop in [s for s, result in results if isinstance(s, Loop) and s not in result and s.hints != trees.AS_IT_IS]:
+        plan.note(loop.span, "Unrolled in full.")
+    return [new for _, result in results for new in result]
 
 
 def _unrolled(loop: ir.Statement, most: int) -> ir.Block:

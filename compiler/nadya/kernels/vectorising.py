@@ -34,7 +34,6 @@ def _vectorise(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     if _can_hold_loops(loop):
         outer = walk.changed(loop, lanes=_lanes(plan, loop))
         if costs.loop_cycles(outer) < costs.loop_cycles(inner) and is_independent(plan, loop, around):
-            _note(plan, outer, "Vectorised around its inner loops")
             return tiling.in_row_order(plan, outer, around, partial(_lanes, plan)) or [outer]
     keep_notes()
     return [inner]
@@ -60,7 +59,6 @@ def _innermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     if (tie := carried(plan, loop, around, excused=totals)) is None:
         vectorised = walk.changed(loop, lanes=_lanes(plan, loop))
         if loop.order or loop.hints.vectorize or costs.loop_cycles(vectorised) < costs.loop_cycles(loop):
-            _note(plan, vectorised, "Vectorised")
             return with_integer_extremes(vectorised)
         plan.note(loop.span, "Not vectorised: gathering its elements would take longer than it saves.")
         return [loop]
@@ -103,12 +101,3 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
         chosen = Lanes(loop.order.widths, 1)
     suits = costs.is_heavy(loop.body) or any(costs.is_stretched(access.indices) for access in accesses)
     return chosen._replace(suits_any_strides=suits)
-
-
-def _note(plan: Plan, loop: Loop, start: str) -> None:
-    assert loop.lanes
-    tail = "one by one" if loop.lanes.tail == 1 else "under a mask"
-    plan.note(
-        loop.span,
-        f"{start}, {max((*loop.lanes.widths, loop.lanes.tail))} iterations at a time, and the last few {tail}.",
-    )

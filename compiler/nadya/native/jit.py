@@ -13,8 +13,8 @@ from nadya.native.host import ENTRY_SYMBOL, Entry
 from nadya.native.threads import LINK_SYMBOL, connect
 from nadya.targets import Target
 
-# Names of `sysconf` in glibc, which Python does not list.
-_LEVEL2_CACHE_SIZE, _LEVEL3_CACHE_SIZE = 191, 194
+_LEVEL2_CACHE_SIZE = 191
+"""A name of `sysconf` in glibc, which Python does not list."""
 
 _lock = threading.Lock()
 _library_numbers = itertools.count()
@@ -31,8 +31,7 @@ def host_cpu() -> tuple[str, str, str]:
 @cache
 def host_target() -> Target:
     usual = Target(*host_cpu())
-    own, shared = os.sysconf(_LEVEL2_CACHE_SIZE), os.sysconf(_LEVEL3_CACHE_SIZE)
-    return usual._replace(own_cache_bytes=own, shared_cache_bytes=shared) if 0 < own < shared else usual
+    return usual._replace(own_cache_bytes=size) if (size := os.sysconf(_LEVEL2_CACHE_SIZE)) > 0 else usual
 
 
 @cache

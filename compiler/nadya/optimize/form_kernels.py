@@ -76,7 +76,8 @@ class _Former:
                     raise Refusal("it is too large")
                 kernel.add(statement)
             except Refusal as refusal:
-                self._explain(statement, refusal) if not at else None
+                if not at:
+                    self._explain(statement, refusal)
                 return block[:end], at
             end = at + 1 if is_nest or (end and isinstance(statement, ir.Drop)) else end
         return block[:end], len(block)
@@ -107,8 +108,8 @@ class _Former:
         return statements, len(run)
 
     def _explain(self, statement: ir.Statement, refusal: Refusal) -> None:
-        if isinstance(statement, _LOOPS):
-            self._note(statement.span, f"Not rearranged or threaded, since {refusal}.")
+        if isinstance(statement, ir.For | low.BlockedSum):
+            self._note(statement.span, f"Left in its order, and not threaded unasked, since {refusal}.")
 
     def _explain_checks(self, run: ir.Block, kernel: Extraction) -> None:
         guard = kernel.guard

@@ -24,17 +24,14 @@ _NOT_INLINED = (ir.Loop, low.Fork, ir.Foreign)
 
 def inline_calls(program: ir.Program) -> ir.Program:
     inliner = _Inliner(program)
-    entry = _inlined(program.entry, inliner.small, everywhere=_starts_again(program.entry))
+    entry = inliner.into(program.entry)
     functions: dict[Hashable, ir.Function] = {}
     reached = [entry]
     for caller in reached:  # The list grows.
         for key in {
             key: None for s in walk.statements(caller.body) for key in walk.callees_of(s) if key not in functions
         }:
-            function = program.functions[key]
-            functions[key] = _unrolled(
-                key, _inlined(function, inliner.small, _starts_again(function), for_tensors=True)
-            )
+            functions[key] = _unrolled(key, inliner.into(program.functions[key]))
             reached.append(functions[key])
     return replace(program, entry=entry, functions=functions)
 
@@ -48,12 +45,16 @@ class _Inliner:
         self._functions = program.functions
         self._flat: dict[Hashable, ir.Function | None] = {}
 
-    def small(self, callee: Hashable) -> ir.Function | None:
+    def into(self, function: ir.Function) -> ir.Function:
+        calls = sum(type(s) is ir.Call and isinstance(s.result.type, Tensor) for s in walk.statements(function.body))
+        return _inlined(function, self._small, _starts_again(function), for_tensors=calls + _count_loops(function) > 1)
+
+    def _small(self, callee: Hashable) -> ir.Function | None:
         """With its own calls inlined. None while that is under way, so a recursion ends."""
         if callee not in self._flat:
             self._flat[callee] = None
             if small := _as_one_block(self._functions[callee]):
-                self._flat[callee] = _as_small(_inlined(small, self.small, everywhere=True)) or small
+                self._flat[callee] = _as_small(_inlined(small, self._small, everywhere=True)) or small
         return self._flat[callee]
 
 

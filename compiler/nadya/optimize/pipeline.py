@@ -18,30 +18,21 @@ from nadya.optimize.unit_strides import mark_unit_strides
 from nadya.targets import Target
 
 Pass = Callable[[ir.Program], ir.Program]
+Note = Callable[[Span, str], object]
 
 
 def optimize(
-    program: ir.Program,
-    level: int,
-    target: Target,
-    after_pass: Callable[[ir.Function], None] | None = None,
-    note: Callable[[Span, str], object] = lambda span, sentence: None,
+    program: ir.Program, level: int, target: Target, after_pass: Callable[[ir.Function], None] | None = None
 ) -> ir.Program:
-    """`note` is told what was done to each loop, or what stood in the way."""
-    # Each with the lowest level at which it runs. Scopes are rewritten at all, so that the level changes no result.
-    passes: list[tuple[Pass, int]] = [
-        (_on_each(lower_tensors), 0),
-        (_on_each(partial(_rewrite_scopes, program=program)), 0),
-        (_on_each(cut_pieces), 0),
-        (_on_each(lower_parallel), 0),
-        (inline_calls, 2),
-        (_on_each(partial(_form_kernels, target=target, note=note)), 2),
-        (_on_each(hoist_fields), 2),
-        (_on_each(interleave_chains), 2),
-        (_on_each(hoist_checks), 2),
-        (_on_each(mark_unit_strides), 2),
+    loop_passes: list[Pass] = [
+        _on_each(partial(_form_kernels, target=target, note=lambda span, sentence: None)),
+        # These help LLVM with the innermost loops that are not in a kernel.
+        _on_each(hoist_fields),
+        _on_each(interleave_chains),
+        _on_each(hoist_checks),
+        _on_each(mark_unit_strides),
     ]
-    for run_pass in [run_pass for run_pass, lowest_level in passes if level >= lowest_level]:
+    for run_pass in _lowering(program) + [inline_calls, *loop_passes] * (level >= 2):
         program = run_pass(program)
         for function in (program.entry, *program.functions.values()):
             if after_pass:
@@ -49,11 +40,24 @@ def optimize(
     return program
 
 
+def explain(program: ir.Program, target: Target, note: Note) -> None:
+    """Tells `note` what is done to each loop of the entry, or what stands in the way."""
+    for run_pass in (*_lowering(program), inline_calls):
+        program = run_pass(program)
+    _form_kernels(program.entry, target, note)
+
+
+def _lowering(program: ir.Program) -> list[Pass]:
+    """For every level. Scopes are rewritten here, so that the level changes no result."""
+    rewrite_scopes = partial(_rewrite_scopes, program=program)
+    return [_on_each(rewrite) for rewrite in (lower_tensors, rewrite_scopes, cut_pieces, lower_parallel)]
+
+
 def _on_each(rewrite: Callable[[ir.Function], ir.Function]) -> Pass:
     return partial(walk.map_functions, rewrite=rewrite)
 
 
-def _form_kernels(function: ir.Function, target: Target, note: Callable[[Span, str], object]) -> ir.Function:
+def _form_kernels(function: ir.Function, target: Target, note: Note) -> ir.Function:
     if not any(isinstance(statement, ir.For | low.BlockedSum) for statement in walk.statements(function.body)):
         return function
     from nadya.optimize.coalesce_moves import coalesce_moves

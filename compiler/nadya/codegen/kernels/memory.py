@@ -60,10 +60,9 @@ def store_all(state: State, node: Put, values: list[Value]) -> None:
 
 def prefetch(state: State, node: Prefetch) -> None:
     frame, size, vector = state.frame, node.array.element.bits // 8, state.vector
-    if vector and not vector.mask:
-        pointer = address(state, node.array, node.indices)
-        for line in range(0, vector.width * size, LINE_BYTES):
-            frame.external("llvm.prefetch.p0", VOID, frame.offset(pointer, line), *map(I32, _READ_INTO_ALL_CACHES))
+    for line in range(0, vector.width * size if vector and not vector.mask else 0, LINE_BYTES):
+        pointer = frame.offset(address(state, node.array, node.indices), line)
+        frame.external("llvm.prefetch.p0", VOID, pointer, *map(I32, _READ_INTO_ALL_CACHES))
 
 
 def skew_of(state: State, array: Array, at: Indices, unit: int) -> Value:

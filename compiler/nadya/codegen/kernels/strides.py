@@ -9,7 +9,7 @@ from nadya.codegen.layout import word
 from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.costs import Walk
-from nadya.kernels.nodes import Array, Lanes, Loop
+from nadya.kernels.nodes import Array, Lanes, Loop, Prefetch
 from nadya.regions.symbolic import ONE, Atom, variable
 
 
@@ -64,7 +64,7 @@ def _for_any_strides(loop: Loop) -> Loop:
         if lanes and not node.order:
             narrowest = Lanes((), lanes.tail) if lanes.tail > 1 else Lanes(lanes.widths[-1:], 1)
             lanes = narrowest if lanes.suits_any_strides else None
-        return walk.changed(node, lanes=lanes, copies=())
+        return walk.changed(node, lanes=lanes, copies=(), body=[s for s in node.body if not isinstance(s, Prefetch)])
 
     (result,) = trees.transformed([loop], simplified)
     assert isinstance(result, Loop)
