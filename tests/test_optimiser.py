@@ -171,14 +171,18 @@ CASES = {
     ),
     "Unrolled and jammed": (
         [
-            IJ + "y[i] <- y[i] + c[i, j] * x[j]",
+            IJ + "x[i] <- max(x[i], c[i, j] * y[j])",
             "for (i from 1 to n) for (j from 0 to n) a[i, j] <- c[i - 1, j] + c[i, j]",
         ],
         [IJ + "x[i] <- x[i] + c[i, j] * x[j] / 9", EACH_I + "for (j from 0 to i) y[i] <- y[i] + c[i, j] * x[j]"],
     ),
     "transposed in registers": (
-        ["a <- transpose(c) + b"],
-        [IJ + "a[i, j] <- a[j, i] + 1", EACH_I + "for (j from 0 to i) a[i, j] <- c[j, i]"],
+        ["a <- transpose(c) + b", IJ + "y[i] <- y[i] + c[i, j] * x[j]"],
+        [
+            IJ + "{ y[i] <- y[i] + c[i, j]\n y[i] <- y[i] * 0.5 }",
+            IJ + "a[i, j] <- a[j, i] + 1",
+            EACH_I + "for (j from 0 to i) a[i, j] <- c[j, i]",
+        ],
     ),
     "rows at a time": (["x <- sum(c, 0)"], ["x <- sum(c, 1)", "for (i from 1 to n) x <- x * 0.5 + c[i] * x[0]"]),
     "Tiled in time": (

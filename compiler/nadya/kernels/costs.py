@@ -137,5 +137,7 @@ def loop_cycles(loop: Loop, lane: Symbol | None = None, width: int = 1) -> float
     if loop.lanes:
         width = native_width(loop.lanes)
         return -(-count // width) * (cycles(loop.body, loop.counter, width) + 0.25) + 2
+    if lane and loop.copies:  # Its rows are transposed in registers.
+        return count * (cycles(loop.body) + _LATENCY)
     waits = not lane and has_recurrence(loop)
     return count * max(cycles(loop.body, lane, width) + 0.25, _LATENCY * waits) + 2

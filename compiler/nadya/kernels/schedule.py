@@ -57,6 +57,7 @@ def _note_vectors(plan: Plan, block: ir.Block) -> None:
                 max((*loop.lanes.widths, loop.lanes.tail)),
                 "one by one" if loop.lanes.tail == 1 else "under a mask",
             )
+            how += ", whose rows are transposed in registers" * any(own.copies for own in trees.loops_in(loop.body))
             plan.note(loop.span, f"Vectorised{how}, {width} iterations at a time, and the last few {tail}.")
 
 

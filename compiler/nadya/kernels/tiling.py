@@ -74,6 +74,28 @@ def transposed_in_registers(plan: Plan, loop: Loop, around: Around) -> ir.Block 
     return [*skews, in_blocks(outer, _TRANSPOSED_BLOCK, some_rows, down)]
 
 
+def with_rows_transposed(loop: Loop) -> Loop:
+    """Where each lane of a vectorised loop reduces a row of its own, those are loaded in square tiles too.
+
+    The copies of an inner loop run each statement in their order, so a total that only one statement touches keeps it.
+    """
+    assert loop.lanes
+    size = costs.native_width(loop.lanes)
+
+    def in_tiles(inner: Loop, _: Around) -> ir.Block:
+        if not all(isinstance(statement, Set) for statement in inner.body):
+            return [trees.inside(inner, in_tiles, ())]
+        touched = [trees.effects_of([statement]).touched for statement in inner.body]
+        crossing = [a for a in trees.accesses_in(inner.body) if costs.walk_of(*a[:2], loop.counter) is Walk.FAR]
+        is_in_order = all(sum(total in own for own in touched) == 1 for total in trees.assigned_in(inner.body))
+        are_rows = crossing and all(costs.is_transposable(*a[:2], inner.counter, loop.counter) for a in crossing)
+        is_small = size <= _LARGEST_TRANSPOSED_TILE and costs.size_of(inner.body) <= _LARGEST_TRANSPOSED_BODY
+        is_long = (inner.count.known or size) >= size and not costs.is_window(inner)
+        return [walk.changed(inner, copies=(size,)) if is_in_order and are_rows and is_small and is_long else inner]
+
+    return trees.inside(loop, in_tiles, ()) if max((*loop.lanes.widths, size)) == size else loop
+
+
 def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Loop], Lanes]) -> ir.Block | None:
     """A vectorised loop whose inner loops go down long columns takes a few rows at a time instead.
 

@@ -32,7 +32,7 @@ def _vectorise(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     attempt, keep_notes = plan.trying()
     inner = trees.inside(loop, partial(_vectorise, attempt), around)
     if _can_hold_loops(loop):
-        outer = walk.changed(loop, lanes=_lanes(plan, loop))
+        outer = tiling.with_rows_transposed(walk.changed(loop, lanes=_lanes(plan, loop)))
         if costs.loop_cycles(outer) < costs.loop_cycles(inner) and is_independent(plan, loop, around):
             return tiling.in_row_order(plan, outer, around, partial(_lanes, plan)) or [outer]
     keep_notes()
