@@ -62,7 +62,9 @@ def _using(
 
     scalars = [local for local in held if isinstance(local, ir.Local) and local in own.touched]
     loads = [Set(s.span, s, trees.load(held[s], [slot], s.span), True) for s in scalars if s not in own.declared]
-    stores = [Put(s.span, held[s], (slot,), trees.get(s)) for s in scalars if s in own.writes and s in later]
+    # A part may itself be cut up later, and then needs what it has left in the scalars of earlier parts.
+    kept = [s for s in scalars if s in own.writes and (s in later or s not in own.declared)]
+    stores = [Put(s.span, held[s], (slot,), trees.get(s)) for s in kept]
     return [*loads, *trees.transformed(part, rewrite), *stores]
 
 
