@@ -20,16 +20,19 @@ def coalesce_moves(function: ir.Function) -> ir.Function:
         allocated: set[ir.Local] = set()
         kept: list[ir.Statement] = []
         seen: Counter[ir.Local] = Counter()
+        defined: set[ir.Local | None] = set()  # As a result is by an early `return`.
         for statement in _without_scopes(block):
             seen.update(place.local for place in walk.places(walk.statements([statement])) if place.local in allocated)
             match statement:
                 case ir.Let(local=local, value=low.Allocate()):
                     allocated.add(local)
                 case ir.Let(local=local, value=ir.Move(place=ir.Place(local=old, steps=()))) if old in allocated:
-                    if seen[old] == mentions[old] and definitions[old] == 1 and _is_only_a_name(old, local):
+                    is_free = local not in defined and _is_only_a_name(old, local)
+                    if seen[old] == mentions[old] and definitions[old] == 1 and is_free:
                         names[old] = local
                         allocated.add(local)
                         continue
+            defined.update(map(walk.defined_local, walk.statements([statement])))
             kept.append(walk.map_blocks(statement, coalesced))
         return kept
 
