@@ -17,7 +17,7 @@ _MOST_SCALARS = 32
 
 def shrink_arrays(plan: Plan, block: ir.Block) -> ir.Block:
     for create in [s for s in block if isinstance(s, Create) and s.array not in plan.lasting]:
-        block = _shrunk(plan, create, block)
+        block = block if create.array in plan.heirs else _shrunk(plan, create, block)
     return [walk.map_blocks(statement, lambda inner: shrink_arrays(plan, inner)) for statement in block]
 
 
