@@ -9,6 +9,7 @@ from nadya.kernels.contractions import as_contraction, count_contractions
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.distribution import distributed
 from nadya.kernels.fusion import fuse_loops
+from nadya.kernels.guards import Refusal
 from nadya.kernels.interchange import interchange
 from nadya.kernels.jamming import jam_loops
 from nadya.kernels.nodes import Loop
@@ -42,6 +43,8 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     block = trees.map_blocks_upwards(block, partial(unroll_short_loops, plan))
     block = shrink_arrays(plan, block)
     block = vectorise(plan, block)
+    if any(loop.order and not loop.lanes for loop in trees.loops_in(block)):
+        raise Refusal("its total is added up in lanes, and the rest of it cannot run in them")
     block = jam_loops(plan, block)
     block = align_vectors(plan, prefetch_rows(plan, block))
     _note_vectors(plan, block)
