@@ -13,7 +13,7 @@ from nadya.ir import walk
 from nadya.ir.types import Scalar
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import is_independent
-from nadya.kernels.nodes import Affine, Counter, Get, Load, Loop, Set
+from nadya.kernels.nodes import Affine, Choose, Counter, Get, Load, Loop, Set
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.limits import MAX_TENSOR_BYTES
@@ -94,9 +94,15 @@ def _around_reduction(loops: list[Loop], before: ir.Block, reduction: Loop, afte
     batch, rows, columns = groups
     lefts, rights, mixed = _operands(value, update.local, rows, columns)
     is_simple = len(mixed) <= _MOST_MIXED_OPERATIONS and not any(costs.is_slow(node) for node in mixed)
+    if any(isinstance(node, Choose) for node in mixed) and not all(map(_always_exists, [*lefts, *rights])):
+        return None  # Packing would read an operand where the condition does not hold.
     if not (is_simple and 0 < len(lefts) <= _MOST_OPERANDS >= len(rights) > 0):
         return None
     return Contraction(batch, rows, columns, depth, before, update, [*again, *after], lefts, rights)
+
+
+def _always_exists(value: ir.Expr) -> bool:
+    return all(node.always_exists for node in walk.descendants(value) if isinstance(node, Load))
 
 
 def _needed_again(prologue: ir.Block, epilogue: ir.Block, total: ir.Local) -> list[ir.Statement] | None:
