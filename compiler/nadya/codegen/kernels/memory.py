@@ -161,7 +161,7 @@ def _load(state: State, node: Load, at: Indices, mask: Value) -> Value:
 def _load_transposed(state: State, node: Load, at: Indices, mask: Value) -> bool:
     """For all the copies at once, if there are as many as lanes, and each lane's elements lie side by side."""
     vector, array, size = state.vector, node.array, node.array.element.bits // 8
-    if not (vector and state.jammed and state.jammed[1] == vector.width and mask is vector.mask):
+    if not (vector and state.jammed and state.jammed[1] == vector.width and mask is vector.mask and node.always_exists):
         return False
     row, count = state.jammed
     if not indices.mentions(at, [vector.counter]) or not costs.is_transposable(array, at, row, vector.counter):
