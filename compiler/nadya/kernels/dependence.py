@@ -126,7 +126,7 @@ def as_extreme(loop: Loop) -> tuple[ir.Local, Op, ir.Expr] | None:
         return None
     is_first = _reads(test.operands[0], best)
     others = trees.effects_of([*lets, Set(loop.span, best, value)]).reads
-    if best in others or not _reads(test.operands[not is_first], best):
+    if best in others or best in trees.effects_of(lets).declared or not _reads(test.operands[not is_first], best):
         return None
     is_alike = trees.structure(test.operands[is_first]) == trees.structure(value)
     return (best, _ORDERINGS[(test.op is Op.GT) != is_first], value) if is_alike else None
