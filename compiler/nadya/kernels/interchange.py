@@ -17,7 +17,7 @@ from nadya.kernels.trees import Access, Around
 
 
 def interchange(plan: Plan, block: ir.Block, around: Around = ()) -> ir.Block:
-    block = trees.map_blocks_upwards(block, lambda inner, _: _without_stand_ins(inner))
+    block = trees.map_blocks_upwards(block, lambda inner, loops: _without_stand_ins(inner) if loops else inner)
     return trees.map_loops(block, partial(_reorder, plan), around)
 
 
