@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from itertools import product
+from itertools import permutations, product
 from math import prod
 
 from nadya.diagnostics.model import Span
@@ -87,7 +87,9 @@ class Extraction(Operands):
             and not any(self.surroundings.may_share_elements(place, other) for other in places.values())
         ]
         lasting = {array for local, array in self.made.items() if local in self.lasting}
-        return Plan(target, self.guard, lasting, dying, {}, self.surroundings.own is not None, note)
+        pairs = permutations([array for array in places if array in self._earlier.writes], 2)
+        overlapping = {a for a, b in pairs if self.surroundings.may_share_elements(places[a], places[b])}
+        return Plan(target, self.guard, lasting, dying, {}, self.surroundings.own is not None, note, overlapping)
 
     def _require_room(self, array: Array) -> None:
         """As written, it would be an error to allocate a tensor that is too large."""

@@ -114,7 +114,7 @@ def _can_hold(plan: Plan, put: Put, loop: Loop, around: Around) -> bool:
     held = Access(put.array, put.indices, True, ())
     if not all(are_apart(plan, held, access, around) for access in accesses if access not in same):
         return False
-    return not plan.is_shared or _is_certain(plan, put, [loop])
+    return not (plan.is_shared or put.array in plan.overlapping) or _is_certain(plan, put, [loop])
 
 
 def _is_certain(plan: Plan, put: Put, block: ir.Block) -> bool:

@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     is_shared: bool
     """Other threads may write next to what it touches, so it must not store an element that the text would not."""
     note: Note
+    overlapping: Container[Array] = ()
+    """Nor may it in these, which share elements with others, though only ones that the text does not touch in both."""
 
     def trying(self) -> tuple["Plan", Callable[[], None]]:
         """A plan whose notes are held back, and how to pass them on."""
