@@ -8,7 +8,7 @@ from nadya.ir import walk
 from nadya.ir.operations import ACCUMULATING, Op
 from nadya.ir.types import Float
 from nadya.kernels import indices, trees
-from nadya.kernels.nodes import Choose, Counter, Get, Loop, Set
+from nadya.kernels.nodes import Choose, Counter, Get, Loop, Prefetch, Set
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Access, Around, Storage
 from nadya.regions.overlap import find_overlap
@@ -113,7 +113,7 @@ def _reads(value: ir.Expr, local: ir.Local) -> bool:
 
 def as_extreme(loop: Loop) -> tuple[ir.Local, Op, ir.Expr] | None:
     """If all that the loop does is `if (e > best) best <- e`, or the like: `best`, how `e` is compared with it, `e`."""
-    match loop.body:
+    match [statement for statement in loop.body if not isinstance(statement, Prefetch)]:
         case [*lets, ir.If(condition=test, then=[Set(local=best, value=value, declares=False)], otherwise=[])]:
             pass
         case [*lets, Set(local=best, value=Choose() | ir.Apply(op=Op.SELECT) as choice, declares=False)]:
