@@ -171,7 +171,8 @@ CASES = {
     ),
     "Unrolled and jammed": (
         [
-            IJ + "x[i] <- max(x[i], c[i, j] * y[j])",
+            EACH_I
+            + "{ let mut s = 0\n for (j from 0 to n) s <- s + cast<i32>(c[i, j] * y[j] * 9)\n x[i] <- cast<f32>(s) }",
             "for (i from 1 to n) for (j from 0 to n) a[i, j] <- c[i - 1, j] + c[i, j]",
         ],
         [IJ + "x[i] <- x[i] + c[i, j] * x[j] / 9", EACH_I + "for (j from 0 to i) y[i] <- y[i] + c[i, j] * x[j]"],
@@ -183,6 +184,13 @@ CASES = {
             IJ + "a[i, j] <- a[j, i] + 1",
             EACH_I + "for (j from 0 to i) a[i, j] <- c[j, i]",
         ],
+    ),
+    "borders are split off": (
+        [
+            IJ + "a[i, j] <- if (i > 0 && j + 1 < n) c[i - 1, j + 1] else 0",
+            EACH_I + "x[i] <- y[max(i - 2, 0)] + y[min(i + 1, n - 1)]",
+        ],
+        [IJ + "if (j > 0) a[i, j] <- a[i, j - 1] + 1", IJ + "if (j > i) a[i, j] <- c[i, j - i - 1]"],
     ),
     "rows at a time": (["x <- sum(c, 0)"], ["x <- sum(c, 1)", "for (i from 1 to n) x <- x * 0.5 + c[i] * x[0]"]),
     "Tiled in time": (

@@ -25,11 +25,12 @@ from nadya.regions.symbolic import (
     Derived,
     Symbol,
     Value,
+    constant,
     variable,
 )
 
 # Within these, the arithmetic on loop bounds that tiling adds cannot overflow.
-_LARGEST_BOUND = 1 << 61
+LARGEST_BOUND = 1 << 61
 _LARGEST_WALKED_EXTENT = 1 << 56
 _OPPOSITES = {Op.LT: Op.GE, Op.GE: Op.LT, Op.GT: Op.LE, Op.LE: Op.GT, Op.EQ: Op.NE, Op.NE: Op.EQ}
 
@@ -55,7 +56,7 @@ class Guard:
     @contextmanager
     def in_loop(self, counter: Symbol, start: Value, stop: Value) -> Iterator[None]:
         for bound in (start, stop):
-            for room in (self.extreme(bound, False) + _LARGEST_BOUND, -self.extreme(bound, True) + _LARGEST_BOUND):
+            for room in (self.extreme(bound, False) + LARGEST_BOUND, -self.extreme(bound, True) + LARGEST_BOUND):
                 if self._interval(room, _LARGEST_WALKED_EXTENT)[0] < 0:
                     self.require(room)
         self.ranges.append((counter, start, stop))
@@ -119,22 +120,17 @@ class Guard:
 
     def require_true(self, condition: ir.Expr, holds: bool = True) -> bool:
         """False if it is not made of comparisons of indices."""
-        if isinstance(condition, ir.Const):
-            self.require(Value(int(condition.value == holds) - 1, {}))
-            return True
-        if not isinstance(condition, ir.Apply):
-            return False
-        if condition.op in (Op.NOT, Op.AND if holds else Op.OR):
-            return all(self.require_true(part, holds != (condition.op is Op.NOT)) for part in condition.operands)
-        left, right = condition.operands[0], condition.operands[-1]
-        if condition.op not in _OPPOSITES or not (isinstance(left, Affine) and isinstance(right, Affine)):
-            return False
-        op = condition.op if holds else _OPPOSITES[condition.op]
-        if op is Op.EQ:
-            self.require_equal(left.value, right.value)
-        for fact in self._facts_of(condition, holds) if op not in (Op.EQ, Op.NE) else ():
-            self.require(fact)
-        return op is not Op.NE
+        for part, sense in conjuncts(condition, holds):
+            match part, facts_of(part, sense):
+                case ir.Const(), _:
+                    self.require(constant(int(part.value == sense) - 1))
+                case ir.Apply(operands=[Affine(value=left), Affine(value=right)]), [_, _]:
+                    self.require_equal(left, right)
+                case _, [fact]:
+                    self.require(fact)
+                case _:
+                    return False
+        return True
 
     def learn_equal(self, first: Value, second: Value) -> None:
         """So that loops over equal extents have equal bounds."""
@@ -151,18 +147,11 @@ class Guard:
     def canonical(self, value: Value) -> Value:
         return indices.replaced(value, self._equal) if self._equal else value
 
-    def _facts_of(self, condition: ir.Expr, holds: bool) -> list[Value]:
-        if not isinstance(condition, ir.Apply):
-            return []
-        if condition.op in (Op.NOT, Op.AND if holds else Op.OR):
-            return [f for part in condition.operands for f in self._facts_of(part, holds != (condition.op is Op.NOT))]
-        left, right = condition.operands[0], condition.operands[-1]
-        if condition.op not in _OPPOSITES or not (isinstance(left, Affine) and isinstance(right, Affine)):
-            return []
-        op, gap = condition.op if holds else _OPPOSITES[condition.op], left.value - right.value
-        if op is Op.NE:
-            return [side - 1 for side in (gap, -gap) if self._interval(self.extreme(side, False))[0] >= 0]
-        return {Op.GE: [gap], Op.GT: [gap - 1], Op.LE: [-gap], Op.LT: [-gap - 1], Op.EQ: [gap, -gap]}[op]
+    def _facts_of(self, condition: ir.Expr, holds: bool) -> Iterator[Value]:
+        for part, sense in conjuncts(condition, holds):
+            yield from facts_of(part, sense)
+            sides = facts_of(part, not sense)  # Two if it says that they differ.
+            yield from [side - 1 for side in sides if len(sides) == 2 and self._is_certain(self.extreme(side, False))]
 
     def _is_certain(self, value: Value, depth: int = 3) -> bool:
         """Whether it is never negative. It is enough that it is not with either side of a limit that cuts it."""
@@ -202,6 +191,23 @@ class Guard:
         symbols = [Symbol(f"{name}.{axis}", 0) for axis in range(rank)]
         self.extents.update(symbols)
         return tuple(map(variable, symbols))
+
+
+def conjuncts(condition: ir.Expr, holds: bool) -> list[tuple[ir.Expr, bool]]:
+    """Conditions that together say the same, each with whether it holds."""
+    if isinstance(condition, ir.Apply) and condition.op in (Op.NOT, Op.AND if holds else Op.OR):
+        return [found for part in condition.operands for found in conjuncts(part, holds != (condition.op is Op.NOT))]
+    return [(condition, holds)]
+
+
+def facts_of(comparison: ir.Expr, holds: bool) -> list[Value]:
+    """It says just that these are not negative. There are none if it cannot be said so."""
+    match comparison:
+        case ir.Apply(op=op, operands=[Affine(value=left), Affine(value=right)]) if op in _OPPOSITES:
+            gap = left - right
+            facts = {Op.GE: [gap], Op.GT: [gap - 1], Op.LE: [-gap], Op.LT: [-gap - 1], Op.EQ: [gap, -gap]}
+            return facts.get(op if holds else _OPPOSITES[op], [])
+    return []
 
 
 def _computable(value: Value) -> Value:

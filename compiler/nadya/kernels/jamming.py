@@ -12,9 +12,9 @@ from nadya.kernels.trees import Around
 from nadya.regions.symbolic import variable
 
 _COPIES = 4
-_LARGEST_BODY = 64
+_LARGEST_BODY = 100
 """In instructions."""
-_MOST_LOADS_LEFT = 0.8
+_MOST_LOADS_LEFT = 0.75
 
 
 def jam_loops(plan: Plan, block: ir.Block) -> ir.Block:
@@ -29,7 +29,7 @@ def _jam(plan: Plan, loop: Loop, around: Around) -> ir.Block:
         return [trees.inside(loop, partial(_jam, plan), around)]
     vectors = [inner for inner in trees.loops_in(loop.body) if inner.lanes]
     native = costs.lanes_for(loop.body, plan.target)
-    totals = max(1, len(trees.assigned_in(loop.body)))
+    totals = max(1, *(len(trees.assigned_in(inner.body)) for inner in vectors or [loop]))
     # The lanes of a reduction are fixed. Any other vector loop gives up width for the copies.
     fixed = max([inner.order.widths[0] // native for inner in vectors if inner.order], default=1)
     room = plan.target.registers // 2 // totals

@@ -5,6 +5,7 @@ from functools import partial
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import indices, trees
+from nadya.kernels.borders import split_borders
 from nadya.kernels.contractions import as_contraction, count_contractions
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.distribution import distributed
@@ -40,6 +41,7 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     block = trees.map_loops(block, partial(_lower_contractions, plan))
     block = trees.map_loops(block, partial(_with_column_updates_apart, plan))
     block = trees.map_loops(block, partial(tile_in_time, plan))
+    block = trees.map_loops(block, partial(split_borders, plan))
     block = trees.map_blocks_upwards(block, partial(unroll_short_loops, plan))
     block = shrink_arrays(plan, block)
     block = vectorise(plan, block)

@@ -1,26 +1,33 @@
 """Emits the expressions of a kernel, for one copy."""
 
+import math
+
 from llvmlite import ir as llvm
 
 from nadya.codegen import vectors
 from nadya.codegen.kernels import memory
 from nadya.codegen.kernels.routines import run_routine
 from nadya.codegen.kernels.state import Copy, State, Variable
-from nadya.codegen.layout import I8, I16, I32, Value
+from nadya.codegen.layout import I8, I16, I32, Value, like, word
 from nadya.ir import nodes as ir
-from nadya.ir.operations import TRANSCENDENTALS, Op
-from nadya.ir.types import Float
-from nadya.kernels import indices
+from nadya.ir.operations import COMPARISONS, TRANSCENDENTALS, Op
+from nadya.ir.types import F32, F64, Float
+from nadya.kernels import indices, trees
 from nadya.kernels.nodes import Affine, Choose, Dot, Get, Load
+from nadya.regions.symbolic import ONE, ZERO
 
 
 def evaluate(state: State, node: ir.Expr, copy: Copy) -> Value:
     match node:
+        case ir.Apply(operands=[Affine(), Affine()]) if found := _compare_lanes(state, node, copy):
+            return found
         case ir.Apply():
             operands = [evaluate(state, operand, copy) for operand in node.operands]
             if node.op in TRANSCENDENTALS:
                 assert isinstance(node.type, Float)
                 return run_routine(state, node.op, node.type, operands)
+            if node.op in (Op.MIN, Op.MAX) and (found := _extreme(state, node, operands)):
+                return found
             return state.apply(node.op, node.type, node.operands[-1].type, operands)
         case Load():
             return memory.load(state, node, copy)
@@ -46,6 +53,57 @@ def masks_for(state: State, condition: Value, copy: Copy) -> list[Value]:
     frame = state.frame
     holds = frame.unequal(state.in_lanes(condition), 0)
     return [frame.and_(copy.mask, mask) if copy.mask else mask for mask in (holds, frame.not_(holds))]
+
+
+def _compare_lanes(state: State, node: ir.Apply, copy: Copy) -> Value:
+    """An index that grows by 1 from lane to lane is compared in 32 bits, by its distance from the other side."""
+    vector = state.vector
+    if not vector or node.op not in COMPARISONS or (vector.mask and not vector.left):
+        return None
+    sides = [indices.replaced(value, copy.shifts) for side in node.operands for value in trees.values_of(side)]
+    if [indices.slope(side, vector.counter) for side in sides] != [ONE, ZERO]:
+        return None
+    frame, (left, right) = state.frame, map(state.index, sides)
+
+    def compare() -> Value:
+        gap = frame.intrinsic("smin", frame.intrinsic("ssub.sat", right, left), word(vector.width))
+        limit = vectors.splat(frame, frame.trunc(frame.intrinsic("smax", gap, word(-1)), I32), vector.width)
+        return frame.zext(frame.icmp_signed(node.op.value, vectors.counting(I32, vector.width), limit), like(limit, I8))
+
+    return state.once((node.op, vector.width), compare, [left, right])
+
+
+def _extreme(state: State, node: ir.Apply, operands: list[Value]) -> Value:
+    """AVX-512 has an instruction that orders the zeros, which LLVM does not use. It passes over a NaN."""
+    frame, vector = state.frame, state.vector
+    if not (
+        vector
+        and node.type in (F32, F64)
+        and frame.linkage.target.has("avx512dq")
+        and any(map(vectors.is_vector, operands))
+    ):
+        return None
+    assert isinstance(node.type, Float)
+    if vector.width % (native := 512 // node.type.bits) or any(
+        type(part) is ir.Const and not part.value for part in node.operands
+    ):
+        return None
+    operands = [state.in_lanes(operand) for operand in operands]
+
+    def of_native(first: Value, second: Value) -> Value:
+        name, mode = f"llvm.x86.avx512.mask.range.p{'s' if node.type is F32 else 'd'}.512", 4 + (node.op is Op.MAX)
+        both_are_numbers = frame.bitcast(frame.fcmp_ordered("ord", first, second), llvm.IntType(native))
+        return frame.external(
+            name, first.type, first, second, I32(mode), first.type(math.nan), both_are_numbers, I32(4)
+        )
+
+    def compute() -> Value:
+        pairs = (
+            [vectors.part(frame, operand, at, native) for operand in operands] for at in range(0, vector.width, native)
+        )
+        return vectors.joined(frame, [of_native(*pair) for pair in pairs])
+
+    return state.once(("range", node.op), compute, operands)
 
 
 def _choose(state: State, node: Choose, copy: Copy) -> Value:
