@@ -38,7 +38,9 @@ def program_from(database: Database, entry: Body, strict_fp: bool = False) -> ir
         assert value, "a constant without a value is an error"
         constants[constant] = constant_of(value)
     program.entry = _with_constants(program.entry, shared)
-    return program
+    from nadya.fastmath.neighbours import with_contracted_calls_in_order  # Most programs need none of it.
+
+    return with_contracted_calls_in_order(program)
 
 
 def _without_scopes(function: ir.Function) -> ir.Function:

@@ -145,7 +145,7 @@ class _Walker:
         self.loop, self.tests, order = body, None, None
         self.around.append(body)
         if isinstance(loop, ir.For):
-            body.suits_outer_vectors = bool(loop.order) and suits_outer_vectors(self.around, self.values)
+            body.suits_outer_vectors = suits_outer_vectors(self.around, self.values)
             self.is_in_fallback |= loop.hints.cold
             self.tests = _Tests({}, {}) if body.is_innermost and not self.is_in_fallback else None
             body.most_iterations = self.facts.most_iterations(loop)

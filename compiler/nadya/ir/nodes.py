@@ -548,6 +548,8 @@ class LoopHints(NamedTuple):
     unroll: int = 0
     vectorize: int = 0
     interleave: int = 0
+    in_order: bool = False
+    """Its reductions keep the order of the text, though a scope allows others."""
 
 
 class Order(NamedTuple):

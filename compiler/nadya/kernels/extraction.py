@@ -303,7 +303,9 @@ class Extraction(Operands):
             order = order._replace(totals=tuple((self._variable(local), op) for local, op in order.totals))
         with self._counting(loop.variable, counter, start, stop, value):
             body = self._block(loop.body, ends_iteration=True)
-        return Loop(loop.span, counter, start, stop, body, order, loop.hints._replace(independent=False))
+        return Loop(
+            loop.span, counter, start, stop, body, order, loop.hints._replace(independent=False, in_order=False)
+        )
 
     @contextmanager
     def _counting(self, local: ir.Local, counter: Symbol, start: Value, stop: Value, value: Value) -> Iterator[None]:

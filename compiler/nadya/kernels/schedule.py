@@ -3,12 +3,9 @@
 from functools import partial
 
 from nadya.ir import nodes as ir
-from nadya.ir import walk
-from nadya.kernels import indices, trees
+from nadya.kernels import trees
 from nadya.kernels.borders import split_borders
-from nadya.kernels.contractions import as_contraction, count_contractions
-from nadya.kernels.dependence import is_independent
-from nadya.kernels.distribution import distributed
+from nadya.kernels.contractions import as_contraction
 from nadya.kernels.fusion import fuse_loops
 from nadya.kernels.guards import Refusal
 from nadya.kernels.interchange import interchange
@@ -18,6 +15,7 @@ from nadya.kernels.packing import lower_contraction
 from nadya.kernels.plan import Plan
 from nadya.kernels.producers import forward_producers
 from nadya.kernels.reuse import reuse_buffers
+from nadya.kernels.separation import with_column_updates_apart, with_contractions_apart
 from nadya.kernels.shrinking import shrink_arrays
 from nadya.kernels.streaming import align_vectors, bypass_caches, prefetch_rows
 from nadya.kernels.threading import thread_loops
@@ -25,9 +23,6 @@ from nadya.kernels.time_tiling import tile_in_time
 from nadya.kernels.trees import Around
 from nadya.kernels.unrolling import remove_single_iterations, unroll_short_loops
 from nadya.kernels.vectorising import vectorise
-
-_ROWS_PER_PACKING = 240
-_ROWS_IN_CACHE, _ROWS_FOR_THREADS = 32, 4096
 
 
 def schedule(plan: Plan, block: ir.Block) -> ir.Block:
@@ -39,7 +34,7 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     block = reuse_buffers(plan, block)
     block = bypass_caches(plan, block)
     block = trees.map_loops(block, partial(_lower_contractions, plan))
-    block = trees.map_loops(block, partial(_with_column_updates_apart, plan))
+    block = trees.map_loops(block, partial(with_column_updates_apart, plan))
     block = trees.map_loops(block, partial(tile_in_time, plan))
     block = trees.map_loops(block, partial(split_borders, plan))
     block = trees.map_blocks_upwards(block, partial(unroll_short_loops, plan))
@@ -69,33 +64,4 @@ def _note_vectors(plan: Plan, block: ir.Block) -> None:
 def _lower_contractions(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     if found := as_contraction(plan, loop, around):
         return lower_contraction(plan, found)
-    return [trees.inside(_with_contractions_apart(plan, loop, around), partial(_lower_contractions, plan), around)]
-
-
-def _with_contractions_apart(plan: Plan, loop: Loop, around: Around) -> Loop:
-    """A loop over rows that does more than a contraction is distributed, so that each such part is one."""
-    parts = trees.split_at(loop.body, lambda s: isinstance(s, Loop) and bool(trees.loops_in(s.body)))
-    if len(parts) < 2 or not is_independent(plan, loop, around):
-        return loop
-    blocks = distributed(plan, loop, parts, _ROWS_PER_PACKING, around)
-    if not blocks or count_contractions(plan, [blocks], around) <= count_contractions(plan, [loop], around):
-        return loop
-    plan.note(
-        loop.span, f"Distributed, {_ROWS_PER_PACKING} iterations at a time, so that its contractions can be packed."
-    )
-    return walk.changed(blocks, hints=trees.TRUSTED)
-
-
-def _with_column_updates_apart(plan: Plan, loop: Loop, around: Around) -> ir.Block:
-    """If only its last inner loop ties its rows together, and that can be interchanged, both parts are independent."""
-    rest, last = loop.body[:-1], loop.body[-1:]
-    if not (trees.loops_in(rest) and last and isinstance(last[0], Loop)) or is_independent(plan, loop, around):
-        return [loop]
-    rows = indices.smaller(indices.THREADS - 1, 1) * (_ROWS_FOR_THREADS - _ROWS_IN_CACHE) + _ROWS_IN_CACHE
-    if not (blocks := distributed(plan, loop, [rest, last], rows, around)):
-        return [loop]
-    inside, body = (*around, blocks), interchange(plan.trying()[0], blocks.body, (*around, blocks))
-    if not all(is_independent(plan, part, inside) for part in body if isinstance(part, Loop)):
-        return [loop]
-    plan.note(loop.span, "Distributed, and its last inner loop interchanged with it, so that each part is independent.")
-    return [walk.changed(blocks, body=body, hints=trees.SERIAL)]
+    return [trees.inside(with_contractions_apart(plan, loop, around), partial(_lower_contractions, plan), around)]

@@ -15,6 +15,7 @@ from nadya.kernels.trees import Around
 
 _LARGEST_FOR_FOUR, _LARGEST_FOR_TWO = 60, 120
 """In instructions. Several vectors side by side hide each other's latency, until they run out of registers."""
+_LIGHT = 2
 _BLOCK_BEFORE_RECURRENCE = 256
 
 
@@ -83,6 +84,8 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
     vectors = 4 if size <= _LARGEST_FOR_FOUR else 2 if size <= _LARGEST_FOR_TWO else 1
     if totals := len(trees.assigned_in(loop.body)):
         vectors = min(vectors, max(1, plan.target.registers // 4 // totals))
+    elif not costs.is_heavy(loop.body):
+        vectors = min(vectors, _LIGHT)
     if costs.Walk.FAR in walks:
         vectors = 1
     vectors = max(1, loop.hints.vectorize * F32.bits // plan.target.vector_bits) if loop.hints.vectorize else vectors
