@@ -60,6 +60,8 @@ def store_all(state: State, node: Put, values: list[Value]) -> None:
 
 def prefetch(state: State, node: Prefetch) -> None:
     frame, size, vector = state.frame, node.array.element.bits // 8, state.vector
+    if node.array not in state.arrays:  # A loop that threads share is given only those that it touches.
+        return
     for line in range(0, vector.width * size if vector and not vector.mask else 0, LINE_BYTES):
         pointer = frame.offset(address(state, node.array, node.indices), line)
         frame.external("llvm.prefetch.p0", VOID, pointer, *map(I32, _READ_INTO_ALL_CACHES))
