@@ -103,12 +103,14 @@ CASES = {
             IJK + "a[i, j] <- a[i, j] + b[i, k] * c[k, j]",
             KJ + EACH_I + "a[i, j] <- a[i, j] + abs(b[k, i] - c[j, k])",
             IK + "{ let f = b[i, k] * 2\n for (j from 0 to i + 1) a[i, j] <- max(a[i, j], f + c[k, j]) }",
+            IJK + "if (k + j < n) a[i, j] <- a[i, j] + b[i, k] * c[0, k + j]",
             "a <- tanh(matmul(b + 1, transpose(c)) + x)",
             IJ + "{ let mut s = x[j]\n for (k from 0 to n) s <- s + b[i, k] * c[k, j]\n a[i, j] <- max(s, y[i]) }",
         ],
         [
             IJK + "a[i, j] <- a[i, j] + a[i, k] * c[k, j]",
             IK + "for (j from 0 to n) a[i, j] <- min(a[i, j], a[i, k] + a[k, j])",
+            IJK + "if (k + i + j < n) a[i, j] <- a[i, j] + b[i, k] * c[k, j + i + k]",
             IJK + "x[j] <- x[j] * 0.5 + b[i, k] * c[k, j]",
             IJ + "for (k from 0 to j) a[i, j] <- a[i, j] + b[i, k] * c[k, j]",
             IJK + "a[i, j] <- a[i, j] + b[i, k] * c[k, (i + j) % n]",
@@ -200,7 +202,7 @@ CASES = {
         ],
         [
             "for (t from 0 to n) { for (i from 1 to n) x[i] <- y[n - i] * 0.5\n for (i from 1 to n) y[i] <- x[i - 1] }",
-            "for (t from 0 to n) { for (i from 1 to n) x[i] <- y[i] - x[i - 1]\n for (i from 1 to n) y[i] <- x[i - 1] }",
+            "for (t from 0 to n) { for (i from 1 to n) x[i] <- y[i] - x[i - 1]\n for (i from 1 to n) y[i] <- x[i] }",
         ],
     ),
     "Threads share": (

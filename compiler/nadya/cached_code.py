@@ -1,27 +1,35 @@
 """Machine code, from the cache if it is there. Only a miss loads the back end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from nadya.analysis.workspace import Workspace
+from nadya.ir.nodes import Layout
 from nadya.native import cache
 from nadya.native.jit import host_target
 from nadya.semantics.bodies import Body
 from nadya.semantics.sources import file_imports
 
 
-def cached_code(workspace: Workspace, body: Body, level: int, strict_fp: bool, identity: object) -> bytes:
+def cached_code(
+    workspace: Workspace,
+    body: Body,
+    level: int,
+    strict_fp: bool,
+    identity: object,
+    layouts: Sequence[Layout | None] = (),
+) -> bytes:
     """`identity` tells the body from the others of these texts. With None, the cache is left alone."""
 
     def build() -> bytes:
         from nadya.compilation import compile_body
 
-        return compile_body(workspace, body, level, strict_fp)
+        return compile_body(workspace, body, level, strict_fp, layouts)
 
     if identity is None:
         return build()
     sources = [(path, workspace.text(path)) for path in workspace.paths]
     links = [[found.target for found in file_imports(workspace.database, path)] for path in workspace.paths]
-    return _load_or_build(cache.cache_key("call", level, strict_fp, sources, links, identity), build)
+    return _load_or_build(cache.cache_key("call", level, strict_fp, sources, links, identity, layouts), build)
 
 
 def cached_trampoline(use_cache: bool) -> bytes:

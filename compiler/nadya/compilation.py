@@ -6,18 +6,22 @@ from collections.abc import Sequence
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
 from nadya.codegen.module import emit_module, emit_object, optimize_module
+from nadya.ir import nodes as ir
 from nadya.ir.printer import print_function
 from nadya.native.jit import host_target, target_machine
+from nadya.optimize.layouts import with_layouts
 from nadya.optimize.pipeline import optimize
 from nadya.semantics.bodies import Body, Script, body_of
 
 
-def compile_body(workspace: Workspace, entry: Body, level: int, strict_fp: bool = False) -> bytes:
-    """Only what the entry can reach is compiled."""
+def compile_body(
+    workspace: Workspace, entry: Body, level: int, strict_fp: bool = False, layouts: Sequence[ir.Layout | None] = ()
+) -> bytes:
+    """Only what the entry can reach is compiled. `layouts` are of the arguments of the last call that it makes."""
     target, was_collecting = host_target(), gc.isenabled()
     gc.disable()  # Nearly all that is built stays in use until the end, and one full collection can outlast the rest.
     try:
-        program = optimize(program_from(workspace.database, entry, strict_fp), level, target)
+        program = optimize(with_layouts(program_from(workspace.database, entry, strict_fp), layouts), level, target)
         return emit_object(emit_module(program, workspace.locate, target), level, target)
     finally:
         if was_collecting:

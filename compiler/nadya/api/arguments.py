@@ -11,6 +11,7 @@ import numpy as np
 
 from nadya.interpreter.floats import narrow
 from nadya.interpreter.values import Array, dtype_of
+from nadya.ir.nodes import Layout
 from nadya.ir.types import (
     ANY_RANK,
     BOOL,
@@ -32,6 +33,9 @@ from nadya.limits import MAX_RANK
 
 # Far more than any slicing needs. Past it, NumPy gives up, and the arrays count as overlapping.
 _MOST_OVERLAP_WORK = 100_000
+_COMMON_STEPS = (1, -1, 2, 3, 4)
+
+Layouts = tuple[Layout | None, ...]
 
 
 class Arguments:
@@ -68,6 +72,16 @@ Converter = Callable[[Any, Arguments], None]
 def address_of(array: Array) -> int:
     """The first field of NumPy's C struct, which is part of its ABI. `array.ctypes.data` takes ten times as long."""
     return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+
+
+def layout_of(value: object) -> Layout | None:
+    """Code is compiled for each of the few layouts in which vectors can be loaded whole."""
+    if not isinstance(value, np.ndarray) or not value.ndim:
+        return None
+    step, rest = divmod(value.strides[-1], value.itemsize)
+    if step != 1 and value.strides[0] == value.itemsize:
+        return Layout(1, is_transposed=True)
+    return Layout(step) if step in _COMMON_STEPS and not rest else None
 
 
 def converter(type_: Type, name: str) -> Converter:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from nadya.analysis.constants import check_body
 from nadya.analysis.workspace import Workspace
-from nadya.api.arguments import is_opaque
+from nadya.api.arguments import Layouts, is_opaque
 from nadya.api.function import Function
 from nadya.api.loaded import Loaded
 from nadya.api.trampoline import load_trampoline
@@ -54,8 +54,8 @@ class Compiler:
                 self._render_or_refuse(self._workspace.reports_of_instance(instance))
             return found
 
-        def compile_for(ranks: tuple[int, ...]) -> Loaded:
-            return self._for_instance(name, arguments, ranks, lambda: self._compile(name, arguments, ranks))
+        def compile_for(ranks: tuple[int, ...], layouts: Layouts) -> Loaded:
+            return self._for_instance(name, arguments, ranks, lambda: self._compile(name, arguments, ranks, layouts))
 
         return Function(self._for_instance(name, arguments, (), signature) if arguments else signature(), compile_for)
 
@@ -99,7 +99,7 @@ class Compiler:
         assert item, "only a function of this file is compiled"
         return Instance(item, "", arguments, ranks)
 
-    def _compile(self, name: str, arguments: tuple[Argument, ...], ranks: tuple[int, ...]) -> Loaded:
+    def _compile(self, name: str, arguments: tuple[Argument, ...], ranks: tuple[int, ...], layouts: Layouts) -> Loaded:
         workspace, database = self._workspace, self._workspace.database
         instance = self._instance(name, arguments, ranks)
         if instance.is_generic:
@@ -111,7 +111,7 @@ class Compiler:
         if body.diagnostics or check_body(database, body):
             raise TypeError(f"`{name}` cannot be called from Python: its result borrows from a copy of a tuple")
         identity = (name, write_arguments(arguments), ranks) if self._use_cache else None
-        code = cached_code(workspace, body, self._level, self._strict_fp, identity)
+        code = cached_code(workspace, body, self._level, self._strict_fp, identity, layouts)
         parameters, entry = [parameter.type for parameter in signature.parameters], load_entry(code, self._threads)
         return Loaded(entry, parameters, body.function.result.type, load_trampoline(self._use_cache))
 

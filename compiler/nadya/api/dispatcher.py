@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nadya.api.arguments import Arguments
+from nadya.api.arguments import Arguments, layout_of
 from nadya.api.loaded import Loaded
 from nadya.native.plans import Plan
 
@@ -65,4 +65,4 @@ class Dispatcher:
             self.__call__ = loaded.trampoline((ctypes.addressof(plan), self._call_in_python, plans))
 
     def _kind_of_array(self, array: Any) -> object:
-        return type(array.dtype), array.shape if self._fixes_extents else array.ndim
+        return type(array.dtype), array.shape if self._fixes_extents else array.ndim, layout_of(array)

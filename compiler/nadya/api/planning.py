@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nadya.api.arguments import layout_of
 from nadya.api.results import word_count
 from nadya.interpreter.values import dtype_of
 from nadya.ir.types import BOOL, F32, F64, UNIT, Aggregate, Integer, Reference, Scalar, Tensor, Type, rank_of, target_of
@@ -21,7 +22,7 @@ _LARGEST_WORD = 2**63 - 1
 def plan_call(
     entry: int, parameters: Sequence[Type], result: Type, values: Sequence[Any], fixes_extents: bool
 ) -> Plan | None:
-    """For values of the same Python types, dtypes and ranks. None if only Python can pass them or build the result."""
+    """For values of the same Python types, dtypes, ranks and layouts. None if only Python can make the call."""
     arguments, argument_words = (Slot * len(parameters))(), 0
     for slot, type_, value in zip(arguments, parameters, values):
         slot.first_word = argument_words
@@ -57,6 +58,8 @@ def _describe_argument(slot: Slot, type_: Type, value: Any, fixes_extents: bool)
     # Of the array's own class, since `long` and `long long` are equal dtypes of two classes.
     dtype, shape = value.dtype, value.shape
     _describe_array(slot, dtype, rank_of(target))
+    if layout := layout_of(value):
+        slot.fixed_axis, slot.fixed_stride = 0 if layout.is_transposed else len(shape) - 1, layout.step * dtype.itemsize
     if fixes_extents:
         slot.extents = (ctypes.c_int64 * len(shape))(*shape)
     return bool(dtype == dtype_of(element)) and len(shape) == rank_of(target)

@@ -31,7 +31,7 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
 
     def in_rounds(width: int, first: Value, end: Value) -> None:
         # A long body has the fewest lanes, and no registers for two vectors side by side.
-        is_long = width <= 2 * order.widths[-1]
+        is_long = width <= order.widths[-1]
         bits = width * max(total.type.bits for total in totals)
         properties = _as_whole_vectors(frame, 1 if is_long else max(1, bits // frame.linkage.target.vector_bits))
         rounds = frame.udiv(frame.sub(end, first), word(width))
@@ -40,33 +40,25 @@ def emit_in_lanes(frame: Frame, order: ir.Order, count: Value, iterate: Callable
             with frame.independently(properties) as with_accesses, frame.count(word(width), with_accesses) as lane:
                 iterate_on([total.lane(lane) for total in totals], frame.add(start, lane, flags=["nuw"]))
 
-    def one_by_one() -> None:
-        """A version that is seldom run gets only one copy of the body."""
-        with frame.count(count, frame.as_written()) as position:
-            mask = word(order.widths[-1] - 1)
-            for width, end in reversed(list(zip(order.widths, ends))[:-1]):
-                mask = frame.select(frame.icmp_unsigned("<", position, end), word(width - 1), mask)
-            lane, is_dealt = frame.and_(position, mask), frame.icmp_unsigned("<", position, ends[-1])
-            iterate_on([frame.select(is_dealt, total.lane(lane), total.rest) for total in totals], position)
+    def one_by_one(first: Value) -> None:
+        """A version that is seldom run gets only this copy of the body."""
+        with frame.count(frame.sub(count, first), frame.as_written()) as done:
+            position = frame.add(first, done)
+            mask = frame.select(frame.icmp_unsigned("<", position, ends[0]), *[word(w - 1) for w in order.widths])
+            iterate_on([total.lane(frame.and_(position, mask)) for total in totals], position)
 
-    # A short loop pays for nothing but this test.
-    with frame.if_then(frame.unequal(ends[-1], 0)):
-        for total in totals:
-            total.clear_lanes()
-        for bounds in zip(order.widths, [word(0), *ends], ends) if is_fast else ():
-            in_rounds(*bounds)
-        for total in totals if is_fast else ():
-            total.fold_lanes()
-    if is_fast:
-        with frame.count(frame.sub(count, ends[-1]), frame.as_written()) as position:
-            iterate_on([total.rest for total in totals], frame.add(ends[-1], position))
-    else:
-        one_by_one()
-        with frame.if_then(frame.unequal(ends[-1], 0)):
+    with frame.if_else(frame.icmp_unsigned("<", count, word(order.shortest))) as (short, long):
+        with short, frame.count(count if order.shortest else word(0), frame.as_written()) as position:
+            if order.shortest:
+                iterate(position)
+        with long:
             for total in totals:
-                total.fold_lanes()
-    for total in totals:
-        total.finish()
+                total.start()
+            for bounds in zip(order.widths, [word(0), *ends], ends) if is_fast else ():
+                in_rounds(*bounds)
+            one_by_one(ends[-1] if is_fast else word(0))
+            for total in totals:
+                total.finish()
 
 
 def _as_whole_vectors(frame: Frame, side_by_side: int) -> list[Value]:
@@ -81,8 +73,7 @@ class _Total:
         assert isinstance(local.type, Float)
         self.frame, self.local, self.op, self.type, self.number = frame, local, op, local.type, llvm_type(local.type)
         self.vector, self.neutral = llvm.VectorType(self.number, width), scalars.constant(build.neutral(op), self.type)
-        self.lanes, self.folded = frame.slot(self.vector), frame.slot(self.number, self.neutral)
-        self.rest = frame.slot(self.number, self.current())
+        self.lanes = frame.slot(self.vector)
 
     def lane(self, position: Value) -> Value:
         return self.frame.offset(self.lanes, position, self.number, inbounds=True)
@@ -90,13 +81,10 @@ class _Total:
     def current(self) -> Value:
         return self.frame.get(self.number, self.frame.slot_of(self.local))
 
-    def clear_lanes(self) -> None:
+    def start(self) -> None:
+        self.before = self.current()
         self.frame.store(self.vector([self.neutral] * self.vector.count), self.lanes)
 
-    def fold_lanes(self) -> None:
-        lanes = self.frame.get(self.vector, self.lanes)
-        self.frame.store(floats.fold_by_halves(self.frame, self.op, self.type, lanes), self.folded)
-
     def finish(self) -> None:
-        parts = [self.frame.get(self.number, slot) for slot in (self.rest, self.folded)]
-        self.frame.define(self.local, floats.compute(self.frame, self.op, self.type, parts))
+        folded = floats.fold_by_halves(self.frame, self.op, self.type, self.frame.get(self.vector, self.lanes))
+        self.frame.define(self.local, floats.compute(self.frame, self.op, self.type, [self.before, folded]))

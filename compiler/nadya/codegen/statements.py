@@ -33,9 +33,7 @@ class FunctionEmitter:
         _, frame.slots[function.result], *arguments = frame.function.args
         frame.registers = dict.fromkeys(needing_no_slot(function.parameters, function.body))
         frame.registers.pop(function.result, None)
-        if any(
-            type(statement) is ir.Return and statement.again is not None for statement in walk.statements(function.body)
-        ):
+        if walk.starts_again(function):
             arguments = self._allow_starting_again(arguments)
         for local, argument in zip(function.parameters, arguments):
             frame.define(local, argument)

@@ -11,6 +11,7 @@ from nadya.ir.operations import TRANSCENDENTALS, Op
 from nadya.ir.types import Float
 
 _VECTOR_BYTES = 32
+_FEWEST_WORTH_LANES = 8
 _ITERATIONS_PER_PIECE = 4096
 _ITERATIONS_PER_PIECE_UNASKED = 1 << 15
 
@@ -29,11 +30,12 @@ def choose_order(body: LoopBody, order: ir.Order, forks: bool, is_outermost: boo
     lanes = (
         _VECTOR_BYTES * 8 // max(32, *(local.type.bits for local, _ in order.totals if isinstance(local.type, Float)))
     )
+    shortest = 0 if any(op in TRANSCENDENTALS for op in ops) else _FEWEST_WORTH_LANES
     # A call may take any time, so even a few iterations are worth sharing out.
     grain = 0 if not forks else 1 if has_calls else _ITERATIONS_PER_PIECE
     if not body.is_parallel and _may_be_long(body.loop, is_outermost):
         grain = _ITERATIONS_PER_PIECE_UNASKED
-    return order._replace(widths=(lanes * vectors, lanes), grain=grain)
+    return order._replace(widths=(lanes * vectors, 2 * lanes), shortest=shortest, grain=grain)
 
 
 def _may_be_long(loop: ir.For | ir.Loop, is_outermost: bool) -> bool:

@@ -94,17 +94,18 @@ class LoweredMachine(Machine):
         return None
 
     def _in_lanes(self, frame: Frame, loop: ir.For, order: ir.Order, counters: range) -> None:
-        lanes, done = [_neutrals(order)] * max(order.widths, default=0), 0
-        for width in order.widths:
-            for position in range(done, done := len(counters) // width * width):
-                totals = _exchange(frame, order, lanes[position % width])
-                super().iterate_over(frame, loop, counters[position : position + 1])
-                lanes[position % width] = _exchange(frame, order, totals)
-        super().iterate_over(frame, loop, counters[done:])
+        if not order.widths or len(counters) < order.shortest:
+            super().iterate_over(frame, loop, counters)
+            return
+        lanes, dealt = [_neutrals(order)] * order.widths[0], len(counters) // order.widths[0] * order.widths[0]
+        for position in range(len(counters)):
+            lane = position % order.widths[position >= dealt]
+            totals = _exchange(frame, order, lanes[lane])
+            super().iterate_over(frame, loop, counters[position : position + 1])
+            lanes[lane] = _exchange(frame, order, totals)
         while half := len(lanes) // 2:
             lanes = [_combined(frame, loop, *pair) for pair in zip(lanes[:half], lanes[half:])]
-        if done:
-            _exchange(frame, order, _combined(frame, loop, _exchange(frame, order, lanes[0]), lanes[0]))
+        _exchange(frame, order, _combined(frame, loop, _exchange(frame, order, lanes[0]), lanes[0]))
 
 
 def _neutrals(order: ir.Order) -> list[Any]:

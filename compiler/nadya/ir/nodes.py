@@ -556,13 +556,15 @@ class Order(NamedTuple):
     """The order of a loop's float reductions. It depends on the count of iterations alone.
 
     With a `grain`, the iterations are cut into pieces, whose totals are added in order. Within the loop or a piece,
-    each whole round of `widths[0]` iterations adds to as many lanes, then each whole round of the next width to the
-    first lanes, and the rest to the total itself. The upper half of the lanes is added to the lower until one is left,
-    and that to the total. Lanes and pieces start from -0 or 1, which change nothing.
+    each whole round of `widths[0]` iterations adds to as many lanes, and the rest are dealt to the first `widths[1]`.
+    The upper half of the lanes is added to the lower until one is left, and that to the total. Lanes and pieces start
+    from -0 or 1, which change nothing.
     """
 
     totals: tuple[tuple[Local, Op], ...]
     widths: tuple[int, ...] = ()
+    shortest: int = 0
+    """Fewer iterations than this add to the total itself."""
     grain: int = 0
     """The length of a piece. In a parallel loop, that is the least multiple of it that makes at most MOST_PIECES."""
 
@@ -597,6 +599,15 @@ class Return(Statement):
     """Or starts it again with these arguments, which borrow nothing of its own."""
 
 
+class Layout(NamedTuple):
+    """What is certain of a subview's strides."""
+
+    step: int
+    """In elements, along the last axis."""
+    is_transposed: bool = False
+    """Then `step` is along the first."""
+
+
 @record
 class Function:
     name: str
@@ -609,6 +620,8 @@ class Function:
     has_scopes: bool = False
     is_cold: bool = False
     """A part of a transcendental that few arguments need."""
+    layouts: Sequence[Layout | None] = ()
+    """Of its parameters, if it is a copy that only such arguments reach."""
 
 
 @record

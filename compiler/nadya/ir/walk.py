@@ -65,6 +65,10 @@ def always_jumps(block: ir.Block) -> bool:
     return bool(block) and isinstance(block[-1], ir.Return | ir.Fail | ir.Break | ir.Continue)
 
 
+def starts_again(function: ir.Function) -> bool:
+    return any(type(s) is ir.Return and s.again is not None for s in statements(function.body))
+
+
 def holds_loop(loop: ir.For | ir.Loop) -> bool:
     return any(
         isinstance(statement, ir.For | ir.Loop | low.BlockedSum | low.Kernel) for statement in statements(loop.body)

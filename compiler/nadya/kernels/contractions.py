@@ -13,8 +13,9 @@ from nadya.ir import walk
 from nadya.ir.types import Scalar
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import is_independent
-from nadya.kernels.nodes import Affine, Choose, Counter, Get, Load, Loop, Set
+from nadya.kernels.nodes import Choose, Counter, Get, Load, Loop, Set
 from nadya.kernels.plan import Plan
+from nadya.kernels.predication import is_mask_test, predicated
 from nadya.kernels.trees import Around
 from nadya.limits import MAX_TENSOR_BYTES
 from nadya.regions.symbolic import Symbol
@@ -55,7 +56,8 @@ def count_contractions(plan: Plan, block: ir.Block, around: Around) -> int:
 def as_contraction(plan: Plan, loop: Loop, around: Around) -> Contraction | None:
     loops, body = trees.band_of(loop)
     for at, inner in enumerate(body if len(loops) > 1 else ()):
-        if isinstance(inner, Loop) and (found := _around_reduction(loops, body[:at], inner, body[at + 1 :])):
+        reduction = predicated(inner) if isinstance(inner, Loop) else None
+        if reduction and (found := _around_reduction(loops, body[:at], reduction, body[at + 1 :])):
             nests = [trees.nested(loops[depth:], body)[0] for depth in range(len(loops))]
             are_free = all(
                 isinstance(nest, Loop) and is_independent(plan, nest, around, tuple(loops[:depth]))
@@ -125,7 +127,7 @@ def _needed_again(prologue: ir.Block, epilogue: ir.Block, total: ir.Local) -> li
 
 
 def _groups(loops: list[Loop], depth: list[Loop], value: ir.Expr) -> tuple[list[Loop], list[Loop], list[Loop]] | None:
-    leaves = [trees.symbols_of([node]) for node in walk.descendants(value) if isinstance(node, Load | Affine)]
+    leaves = _leaves(value)
     last = loops[-1].counter
     on_right = {symbol for leaf in leaves if last in leaf for symbol in leaf}
     on_left = {symbol for leaf in leaves if last not in leaf for symbol in leaf}
@@ -144,6 +146,14 @@ def _groups(loops: list[Loop], depth: list[Loop], value: ir.Expr) -> tuple[list[
     return batch, rows, columns
 
 
+def _leaves(value: walk.Node) -> list[dict[Symbol, None]]:
+    """The symbols of each load, and of each part that is computed from indices alone."""
+    parts = list(walk.descendants(value))
+    if isinstance(value, Load) or not any(isinstance(part, Load) for part in parts):
+        return [trees.symbols_of(parts)]
+    return [leaf for part in walk.parts(value) for leaf in _leaves(part)]
+
+
 def _is_linear(loop: Loop, counter: Counter) -> list[bool]:
     return [(step := indices.slope(bound, counter)) is not None and not step.terms for bound in (loop.start, loop.stop)]
 
@@ -158,7 +168,11 @@ def _operands(
         parts = list(walk.descendants(node))
         symbols = trees.symbols_of(parts)
         on_left, on_right = (any(loop.counter in symbols for loop in group) for group in (rows, columns))
-        if (on_left and on_right) or any(isinstance(part, Get) and part.local is total for part in parts):
+        if (
+            (on_left and on_right)
+            or is_mask_test(node)
+            or any(isinstance(part, Get) and part.local is total for part in parts)
+        ):
             if not isinstance(node, Get):
                 sides[2][trees.structure(node)] = node
             for part in walk.parts(node):

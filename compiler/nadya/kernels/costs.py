@@ -36,16 +36,21 @@ def walk_of(array: Array, at: Indices, counter: Symbol) -> Walk:
     if last is None or any(step is None or step.known != 0 for step in outer[:-1]):
         return Walk.FAR
     if outer and (outer[-1] is None or outer[-1].known != 0):
-        is_short_row = outer[-1] is not None and outer[-1].known == 1 and last.known == 0
+        is_short_row = outer[-1] is not None and outer[-1].known == 1 and last.known == 0 and array.step in (0, 1)
         return Walk.NEAR if is_short_row and 0 < (array.extents[-1].known or 0) <= LONGEST_STEP else Walk.FAR
-    step = indices.replaced(last, dict.fromkeys(indices.widths_in(last), ONE)).known
+    step = (indices.replaced(last, dict.fromkeys(indices.widths_in(last), ONE)) * (array.step or 1)).known
     return Walk.ADJACENT if step in (1, -1) else Walk.NEAR if step and 0 < step <= LONGEST_STEP else Walk.FAR
 
 
 def is_transposable(array: Array, at: Indices, row: Symbol, lane: Symbol) -> bool:
     """Whether each lane has its own row, along which the other counter moves."""
     is_linear = all(indices.slope(index, lane) is not None for index in at)
-    return is_linear and indices.slope(at[-1], row) == ONE and not indices.mentions(at[:-1], [row])
+    return (
+        is_linear
+        and array.step in (0, 1)
+        and indices.slope(at[-1], row) == ONE
+        and not indices.mentions(at[:-1], [row])
+    )
 
 
 def is_stretched(at: Indices) -> bool:

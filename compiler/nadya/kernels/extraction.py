@@ -325,7 +325,7 @@ class Extraction(Operands):
             with self._counting(node.indices[depth], loop.counter, ZERO, loop.stop, variable(loop.counter)):
                 return element(depth + 1)
 
-        statements, total = blocked_sum(loops, element(0))
+        statements, total = blocked_sum(loops, element(0), [self.guard.extreme(loop.stop, True) for loop in loops])
         self.defined.add(node.result)
         return [*statements, *self._bind(node.result, (), total)]
 

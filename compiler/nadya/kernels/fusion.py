@@ -65,6 +65,9 @@ def _is_worth_it(plan: Plan, first: Loop, second: Loop, around: Around) -> bool:
     is_innermost = not trees.loops_in([*first.body, *second.body])
     if is_innermost and costs.size_of([first, second]) > _LARGEST_INNERMOST:
         return False
+    leaves = [loop for loop in (first, second) if not trees.loops_in(loop.body)]
+    if len(leaves) == 1 and not around and costs.count_routines(leaves):
+        return False  # It would be computed for one row at a time, and not in vectors.
     if not is_innermost and (first.order or second.order):
         return False
 

@@ -36,10 +36,13 @@ class Array:
     name: str
     element: Scalar
     extents: Indices
+    """They hold no loop's counter, so nothing needs to be substituted in them."""
     place: ir.Place | None = None
     """None for scratch memory, which a Create declares."""
     is_dense: bool = True
     """In row-major order without gaps. Otherwise its strides are known only at run time."""
+    step: int = 0
+    """If its strides are not known but that of its last axis is: that one, in elements."""
     is_alone: bool = True
     """Not even within one iteration does it share an element with another."""
 

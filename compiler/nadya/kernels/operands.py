@@ -26,6 +26,7 @@ from nadya.regions.symbolic import (
     constant,
     variable,
 )
+from nadya.regions.views import Rearranged
 
 _LONGEST_CHAIN = 12
 _FUNCTIONS = {Op.DIV: DIVISION, Op.REM: REMAINDER, Op.MIN: MINIMUM, Op.MAX: MAXIMUM}
@@ -257,7 +258,12 @@ class Operands:
         for axis, extent in enumerate(extents):
             self._read_before(ir.Extent(IDX, self.span, base, axis), str(extent), extent)
         is_dense = base.is_direct or not is_subview(base.prefix(len(base.steps) - 1).type)
-        view = self._outer_views[key] = View(Array(str(base), base.type.element, extents, base, is_dense), extents)
+        step, is_transposed = self.surroundings.parameters.get(local) or ir.Layout(0)
+        place, shape = (
+            (base.then(ir.Transpose(self.span), base.type), extents[::-1]) if is_transposed else (base, extents)
+        )
+        view = View(Array(str(base), base.type.element, shape, place, is_dense, step), shape)
+        view = self._outer_views[key] = view.changed(Rearranged.TRANSPOSED, extents) if is_transposed else view
         for extent, declared in zip(extents, self.surroundings.shapes.get(local, ())):
             with self._if_possible_before():
                 self.guard.learn_equal(self.index(declared), extent)

@@ -13,12 +13,12 @@ from nadya.regions.symbolic import ZERO, Value, constant
 _MOST_LEVELS = 48
 
 
-def blocked_sum(loops: Sequence[Loop], element: ir.Expr) -> tuple[list[ir.Statement], ir.Expr]:
-    """Of `element` over the counters of these loops, which start at 0."""
+def blocked_sum(loops: Sequence[Loop], element: ir.Expr, room: Sequence[Value]) -> tuple[list[ir.Statement], ir.Expr]:
+    """Of `element` over the counters of these loops, which start at 0 and never count more than `room`."""
     span, number, count = loops[0].span, element.type, trees.total_count(loops)
     assert isinstance(number, Scalar)
-    blocks = indices.larger(indices.divided_up(count, SUM_BLOCK), 1)
-    totals, gathered = Array("totals", number, (blocks,)), Array("block", number, (constant(SUM_BLOCK),))
+    blocks, most = (indices.larger(indices.divided_up(n, SUM_BLOCK), 1) for n in (count, trees.element_count(room)))
+    totals, gathered = Array("totals", number, (most,)), Array("block", number, (constant(SUM_BLOCK),))
     # A block may span rows, and the last few elements are added one by one.
     is_gathered = len(loops) > 1 or costs.is_heavy([element])
 

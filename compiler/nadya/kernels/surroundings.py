@@ -15,7 +15,7 @@ class Surroundings(NamedTuple):
     """Of indices and subviews, in terms that still mean the same."""
     shapes: ChainMap[ir.Local, list[ir.Expr]]
     equals: ChainMap[ir.Local, ir.Expr]
-    parameters: frozenset[ir.Local]
+    parameters: dict[ir.Local, ir.Layout | None]
     own: set[ir.Local] | None = None
     """In a parallel loop, the locals that no other thread has."""
 

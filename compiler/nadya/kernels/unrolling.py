@@ -24,9 +24,10 @@ def unroll_short_loops(plan: Plan, block: ir.Block, around: Around) -> ir.Block:
 def _unrolled(loop: ir.Statement, most: int) -> ir.Block:
     if not isinstance(loop, Loop) or (count := loop.count.known) is None or count > most:
         return [loop]
+    if loop.order and count >= max(loop.order.shortest, 1):
+        return [loop]
     if count > 1:
-        has_lanes = loop.order and count >= loop.order.widths[-1]
-        is_wanted = not (has_lanes or loop.is_parallel or loop.hints.unroll == 1 or trees.loops_in(loop.body))
+        is_wanted = not (loop.is_parallel or loop.hints.unroll == 1 or trees.loops_in(loop.body))
         if not is_wanted or count * costs.size_of(loop.body) > _LARGEST:
             return [loop]
     copies = [trees.duplicated(loop.body, {loop.counter: loop.start + done}) for done in range(count)]

@@ -101,6 +101,6 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
     ):
         chosen = Lanes((), lanes)  # Packing and the like, where less code is worth more than the last cycle.
     if loop.order:
-        chosen = Lanes(loop.order.widths, 1)
+        chosen = Lanes(loop.order.widths[:1], 1 if loop.is_whole else loop.order.widths[1])
     suits = costs.is_heavy(loop.body) or any(costs.is_stretched(access.indices) for access in accesses)
     return chosen._replace(suits_any_strides=suits)

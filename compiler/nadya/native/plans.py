@@ -32,6 +32,8 @@ class Slot(Structure):
         ("rank", c_int64),
         ("is_exclusive", c_int64),
         ("extents", POINTER(c_int64)),  # Null if any will do.
+        ("fixed_axis", c_int64),
+        ("fixed_stride", c_int64),  # That of the fixed axis, or 0 if any will do.
     )
 
 

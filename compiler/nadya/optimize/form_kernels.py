@@ -5,6 +5,7 @@ A loop that cannot be one stays as it is, and its body is searched in turn.
 
 from collections import ChainMap, Counter
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
@@ -26,7 +27,9 @@ _LOOPS = (ir.For, low.Fork, low.BlockedSum)
 
 
 def form_kernels(function: ir.Function, target: Target, note: Note) -> ir.Function:
-    surroundings = Surroundings(ChainMap(), ChainMap(), ChainMap(), frozenset(function.parameters))
+    surroundings = Surroundings(
+        ChainMap(), ChainMap(), ChainMap(), dict(zip_longest(function.parameters, function.layouts))
+    )
     return walk.with_body(function, _Former(function, target, note).block(function.body, surroundings))
 
 

@@ -36,10 +36,6 @@ def inline_calls(program: ir.Program) -> ir.Program:
     return replace(program, entry=entry, functions=functions)
 
 
-def _starts_again(function: ir.Function) -> bool:
-    return any(type(s) is ir.Return and s.again is not None for s in walk.statements(function.body))
-
-
 class _Inliner:
     def __init__(self, program: ir.Program) -> None:
         self._functions = program.functions
@@ -47,7 +43,9 @@ class _Inliner:
 
     def into(self, function: ir.Function) -> ir.Function:
         calls = sum(type(s) is ir.Call and isinstance(s.result.type, Tensor) for s in walk.statements(function.body))
-        return _inlined(function, self._small, _starts_again(function), for_tensors=calls + _count_loops(function) > 1)
+        return _inlined(
+            function, self._small, walk.starts_again(function), for_tensors=calls + _count_loops(function) > 1
+        )
 
     def _small(self, callee: Hashable) -> ir.Function | None:
         """With its own calls inlined. None while that is under way, so a recursion ends."""
@@ -84,7 +82,7 @@ def _count_loops(function: ir.Function) -> int:
 
 def _as_one_block(function: ir.Function) -> ir.Function | None:
     """If it is small, and can do without `return`."""
-    if _starts_again(function) or any(isinstance(s, _NOT_INLINED) for s in walk.statements(function.body)):
+    if walk.starts_again(function) or any(isinstance(s, _NOT_INLINED) for s in walk.statements(function.body)):
         return None
     body = _without_returns(function.body) if _as_small(function) else None
     return None if body is None else walk.with_body(function, body)

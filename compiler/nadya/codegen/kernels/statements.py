@@ -37,6 +37,7 @@ def emit_kernel(frame: Frame, kernel: low.Kernel) -> None:
     scalars |= {local: Variable(next(operands)[0], llvm_type(local.type)) for local in code.outputs}
     for array in code.arrays:
         data, _, given = places.view_in(frame, *next(operands))
+        given[-1] = word(array.step * array.element.bits // 8) if array.step else given[-1]
         state.arrays[array] = functions.dense(state, array, data) if array.is_dense else Memory(data, given)
 
     def emit(inner: State, scratch: Scratch, _: Sequence[Value]) -> None:
@@ -140,6 +141,13 @@ class _Emitter:
             return
         frame = self._frame
         count = frame.select(frame.icmp_signed("<", start, stop), frame.sub(stop, start), word(0))
+        if loop.lanes and loop.order and loop.order.shortest:
+            with frame.if_else(frame.icmp_signed("<", count, word(loop.order.shortest))) as (short, long):
+                with short, self._state.region():
+                    self._rounds(loop, start, count, 1, partial(self._in_lockstep, loop, 1))
+                with long, self._state.region():
+                    self._in_lanes(loop, start, count)
+            return
         if loop.lanes:
             self._in_lanes(loop, start, count)
             return
@@ -175,7 +183,6 @@ class _Emitter:
         self.block(loop.body)
 
     def _in_lanes(self, loop: Loop, start: Value, count: Value) -> None:
-        """The last few iterations go to the total itself, and the lanes are added after them: see `ir.Order`."""
         assert loop.lanes
         frame, lanes, totals = self._frame, loop.lanes, totals_of(self._state, loop)
         everything, bounds = [total for own in totals for total in own], (start, count)

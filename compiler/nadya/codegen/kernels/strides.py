@@ -49,7 +49,7 @@ def _assumptions(loop: Loop) -> tuple[dict[Array, list[int]], list[Atom]]:
             if how in (Walk.ADJACENT, Walk.NEAR) or (how is Walk.FAR and is_crossed):
                 widths |= dict.fromkeys(indices.widths_in(at[-1]))
                 by_rows = how is Walk.NEAR and indices.mentions(at[:-1], [lane])
-                wanted = [array.extents[-1].constant * size, size] if by_rows else [size]
+                wanted = [array.extents[-1].constant * size, size] if by_rows else [size * (array.step or 1)]
                 strides[array] = max(strides.get(array, []), wanted, key=len)
     return {array: last for array, last in strides.items() if not array.is_dense}, list(widths)
 

@@ -83,6 +83,8 @@ def _take_array(emit: Emitter, slot: Table, array: Value, target: Value) -> Valu
     _require(emit, emit.unequal(dtype_field(emit, dtype, "byteorder"), ord(">")))
     _require(emit, emit.equal(emit.zext(array_field(emit, array, "nd"), I64), rank))
     data, extents, strides = (array_field(emit, array, name) for name in ("data", "dimensions", "strides"))
+    with emit.if_then(emit.unequal(slot["fixed_stride"], 0)):
+        _require(emit, emit.equal(word_at(emit, strides, slot["fixed_axis"]), slot["fixed_stride"]))
     emit.put(target, data)
     start = emit.ptrtoint(data, I64)
     low, high = emit.slot(I64, start), emit.slot(I64, emit.add(start, slot["item_bytes"]))

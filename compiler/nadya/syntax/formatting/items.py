@@ -7,7 +7,7 @@ from nadya.syntax import tree
 from nadya.syntax.formatting.lines import rewrite
 from nadya.syntax.items import split_items
 from nadya.syntax.parser import Parsed, parse
-from nadya.syntax.tokens import Token, tokenize
+from nadya.syntax.tokens import Token
 
 
 def format_item(text: str, parsed: Parsed) -> str | None:
@@ -27,8 +27,8 @@ def fit_together(texts: Sequence[str], formatted: Sequence[str | None]) -> list[
     """The new text of each of a file's items."""
     result, left_alone = list[str](), ""
     for text, new in zip(reversed(texts), reversed(formatted)):
-        # An indented item that is left alone would join one above it that moved to the margin.
-        if new is None or any(token.indent for token in tokenize(left_alone)[:1]):
+        # An item that is left alone may join one above it that moved to the margin, or that lost its last `;`.
+        if new is None or (left_alone and split_items(new + left_alone)[-1] != left_alone):
             result.append(left_alone := text)
         else:
             result.append(new[:-1] if not result and new.endswith("\n\n") else new)
