@@ -97,7 +97,7 @@ class Nest(NamedTuple):
 
 
 def nest(seed):
-    return _Writer(random.Random(seed)).nest()
+    return _Writer(random.Random(seed), is_quantised=seed % 23 == 22).nest()
 
 
 def written(body, **shapes):
@@ -114,9 +114,11 @@ def _tuple(items):
 
 
 class _Writer:
-    def __init__(self, rng):
-        self.rng, self.pick = rng, rng.choice
+    def __init__(self, rng, is_quantised):
+        """One that is quantised holds only contractions of small integers, which chance seldom makes."""
+        self.rng, self.pick, self.is_quantised = rng, rng.choice, is_quantised
         self.type = self.pick(FLOATS if self.chance(0.7) else INTEGERS)
+        self.type = self.pick(["i32", "i32", "u32"]) if is_quantised else self.type
         self.is_float = self.type in FLOATS
         self.is_fast = self.chance(0.35)
         self.lines, self.parameters, self.work, self.names = [], [], ["1"], 0
@@ -143,7 +145,7 @@ class _Writer:
         parts += [self.contraction, self.convolution, self.subviews, self.reduction, self.copy]
         parts += [self.passes, self.passes, self.scan]
         for _ in range(self.pick([1, 1, 2, 2, 3])):
-            self.pick(parts)()
+            self.contraction() if self.is_quantised else self.pick(parts)()
         owned = [t.name for t in self.locals if t.name[0] == "t" and self.chance(0.5)]
         results = _tuple([*self.variables, *owned])
         types = [self.type] * len(self.variables)
