@@ -11,7 +11,7 @@ from nadya.ir.types import BOOL, tensor_of
 from nadya.kernels import trees
 from nadya.kernels.extraction import Extraction
 from nadya.kernels.indices import THREAD_COUNT
-from nadya.kernels.nodes import LARGEST_ON_STACK, Array, Code, Counter, Create, Get, Set
+from nadya.kernels.nodes import LARGEST_ON_STACK, Array, Code, Counter, Create, Define, Get, Set, Skew
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Storage
 from nadya.regions.symbolic import ONE, Value
@@ -60,7 +60,8 @@ class _Assembler:
         mortal = [array for array in self._plan.dying if array in last]
         for at, statement in enumerate(statements):
             for create in [creates.pop(a) for a in touched[at] if isinstance(a, Array) and a in creates]:
-                if self._is_small(create.array):
+                is_sized_inside = any(isinstance(symbol, Counter) for symbol in trees.symbols_of([create]))
+                if is_sized_inside or self._is_small(create.array):
                     waiting.append(create)
                 else:
                     self._allocate(create)
@@ -68,7 +69,9 @@ class _Assembler:
             waiting.append(statement)
             is_stack_in_use = any(isinstance(s, Create) and last[s.array] > at for s in waiting)
             dead = [array for array in mortal if last[array] <= at]
-            if (dead and not is_stack_in_use) or at == len(statements) - 1:
+            later = trees.symbols_of(trees.nodes_in([*statements[at + 1 :], *creates.values()] if dead else []))
+            is_name_in_use = any(isinstance(s, Define | Skew) and s.symbol in later for s in waiting)
+            if (dead and not is_stack_in_use and not is_name_in_use) or at == len(statements) - 1:
                 self._emit(waiting, {storage for storage in last if last[storage] > at})
                 self._output += [ir.Drop(self._span, array.place) for array in dead if array.place]
                 waiting, mortal = [], [array for array in mortal if array not in dead]
