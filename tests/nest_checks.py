@@ -122,7 +122,7 @@ class Subject:
                 entries[threads] = _LeakFree(load_entry(code, threads, allocations.symbols if level else {}))
             loaded = Loaded(entries[threads], parameters, self.program.entry.result.type, None)
             try:
-                results = loaded.run(Function(self.signature, lambda _: loaded).prepare(values)[1])
+                results = loaded.run(Function(self.signature, lambda *_: loaded).prepare(values)[1])
                 return [allocations.taken_back(result) if level else result for result in results]
             except RunError as failure:
                 return Failed((failure.line, failure.column, failure.message))

@@ -56,7 +56,7 @@ def formatted(text):
             "match a with\n| h;t -> match t with\n    | [1; 2] -> 1\n| _ -> ${ x }",
         ),
         ("\n\n  print( 1 )\n\n\n\n  let = \n\n", "\n\n  print( 1 )\n\n\n\n  let = \n"),
-        ("type T =  | A of i32;\n* a", "type T =  | A of i32;\n* a"),
+        ("type T =  | A of T<a>;\n* a\n", "type T =  | A of T<a>;\n* a"),
         ("print( 1 )\n\n\nlet =  (\nprint( 2 )\n\n\n", "print(1)\n\nlet =  (\nprint(2)"),
     ],
 )

@@ -20,34 +20,40 @@ _NARROWEST_INTERIOR = 64
 """A narrower row takes fewer vectors in one piece."""
 
 
-def split_borders(plan: Plan, loop: Loop, around: Around) -> ir.Block:
+def split_borders(plan: Plan, loop: Loop, around: Around, around_vectors: bool = False) -> ir.Block:
+    """`around_vectors` asks only for those with a loop inside that the conditions leave whole, as over channels."""
+    return _split(plan, loop, around, around_vectors) or [
+        trees.inside(loop, partial(split_borders, plan, around_vectors=around_vectors), around)
+    ]
+
+
+def _split(plan: Plan, loop: Loop, around: Around, around_vectors: bool) -> ir.Block | None:
     loops, body = trees.band_of(loop)
-    while len(loops) > 1 and not indices.mentions(
-        [i for a in trees.accesses_in(body) if a.writes for i in a.indices], [loops[-1].counter]
-    ):
+    written = [index for access in trees.accesses_in(body) if access.writes for index in access.indices]
+    while len(loops) > 1 and not indices.mentions(written, [loops[-1].counter]):
         body = trees.nested([loops.pop()], body)
-    deeper = [trees.inside(loop, partial(split_borders, plan), around)]
-    if (
-        len(loops) > 2
-        or any(own.order or own.lanes or own.hints.independent for own in loops)
-        or not trees.is_plain(body)
-    ):
-        return deeper
+    if around_vectors:
+        conditions = [node.condition for node in trees.nodes_in(body) if isinstance(node, ir.If | Choose)]
+        if loops[-1].counter in trees.symbols_of(part for test in conditions for part in walk.descendants(test)):
+            return None
+        body = trees.nested([loops.pop()], body)
+    if not 0 < len(loops) <= 2 or any(own.order or own.hints.independent for own in loops) or not trees.is_plain(body):
+        return None
     interior, row, column = _Interior(plan, loops, body), loops[0], loops[-1]
-    simplified = interior.simplified(body)
-    if interior.bounds[column] == (column.start, column.stop) or indices.mentions(
-        [column.start, column.stop], [row.counter]
-    ):
-        return deeper
+    simplified, bounds = interior.simplified(body), (column.start, column.stop)
+    if interior.bounds[column] == bounds or indices.mentions(bounds, [row.counter]):
+        return None
     nests = [(trees.nested(loops[at:], body)[0], (*around, *loops[:at])) for at in range(len(loops))]
     if not all(isinstance(nest, Loop) and is_independent(plan, nest, outside) for nest, outside in nests):
-        return deeper
+        return None
     first = smaller(interior.bounds[column][0], column.stop)
     end, is_inner_row = larger(interior.bounds[column][1], first), ONE
     inner = [walk.changed(column, start=first, stop=end)]
     if row is not column:
         top, bottom = interior.bounds[row]
-        bottom = top + _is_positive(end - first - _NARROWEST_INTERIOR + 1) * (bottom - top)
+        bottom = (
+            bottom if around_vectors else top + _is_positive(end - first - _NARROWEST_INTERIOR + 1) * (bottom - top)
+        )
         is_inner_row = _is_positive(smaller(variable(row.counter) - top + 1, bottom - variable(row.counter)))
         inner.insert(0, walk.changed(row, start=top, stop=bottom))
     middle = column.stop - is_inner_row * (column.stop - first)

@@ -78,7 +78,10 @@ def _around_reduction(loops: list[Loop], before: ir.Block, reduction: Loop, afte
     lets, update = inside[:-1], inside[-1] if inside else None
     if not isinstance(update, Set) or update.local not in trees.effects_of(before).declared:
         return None
-    if any(own.order or own.hints.cold or own.hints.vectorize == 1 for own in (*loops, *depth)):
+    if any(
+        own.order or own.hints.cold or own.hints.vectorize == 1 or own.hints == trees.AS_IT_IS
+        for own in (*loops, *depth)
+    ):
         return None
     if not all(isinstance(let, Set) and let.declares for let in lets):
         return None
@@ -95,7 +98,9 @@ def _around_reduction(loops: list[Loop], before: ir.Block, reduction: Loop, afte
         return None
     batch, rows, columns = groups
     lefts, rights, mixed = _operands(value, update.local, rows, columns)
-    is_simple = len(mixed) <= _MOST_MIXED_OPERATIONS and not any(costs.is_slow(node) for node in mixed)
+    is_simple = len(mixed) - 2 * sum(map(is_mask_test, mixed)) <= _MOST_MIXED_OPERATIONS and not any(
+        costs.is_slow(node) for node in mixed
+    )
     if any(isinstance(node, Choose) for node in mixed) and not all(map(_always_exists, [*lefts, *rights])):
         return None  # Packing would read an operand where the condition does not hold.
     if not (is_simple and 0 < len(lefts) <= _MOST_OPERANDS >= len(rights) > 0):

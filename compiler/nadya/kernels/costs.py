@@ -42,6 +42,11 @@ def walk_of(array: Array, at: Indices, counter: Symbol) -> Walk:
     return Walk.ADJACENT if step in (1, -1) else Walk.NEAR if step and 0 < step <= LONGEST_STEP else Walk.FAR
 
 
+def goes_forwards(access: trees.Access, loop: Loop) -> bool:
+    is_adjacent = walk_of(access.array, access.indices, loop.counter) is Walk.ADJACENT
+    return is_adjacent and access.indices[-1].terms.get(loop.counter, 1) * (access.array.step or 1) == 1
+
+
 def is_transposable(array: Array, at: Indices, row: Symbol, lane: Symbol) -> bool:
     """Whether each lane has its own row, along which the other counter moves."""
     is_linear = all(indices.slope(index, lane) is not None for index in at)

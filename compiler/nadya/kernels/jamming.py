@@ -6,7 +6,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import as_extreme, is_independent
-from nadya.kernels.nodes import Affine, Choose, Get, Load, Loop
+from nadya.kernels.nodes import Affine, Choose, Get, Load, Loop, Put
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import variable
@@ -39,6 +39,8 @@ def _jam(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     width = native * (2 if room >= 2 * copies and any(trees.loops_in(inner.body) for inner in vectors) else 1)
 
     def narrowed(node: walk.Node) -> walk.Node:
+        if isinstance(node, Put):  # Its rows would seldom all be aligned, as bypassing the caches needs.
+            return walk.changed(node, excess=None)
         if isinstance(node, Loop) and node.lanes and not node.order:
             widths = tuple(dict.fromkeys(min(own, width) for own in node.lanes.widths))
             return walk.changed(node, lanes=node.lanes._replace(widths=widths))

@@ -35,7 +35,8 @@ def _forwarded(plan: Plan, create: Create, block: list[ir.Statement]) -> ir.Bloc
     if any(earlier) or (is_overwritten and not _is_same_element_update(put, loops, consumers[-1])):
         return None
     reads = [access for access in trees.accesses_in(consumers) if access.array is array]
-    is_repeated = len(reads) > 1 or any(_is_repeated(loop, reads[0]) for loop in reads[0].around)
+    reads = [read for read in reads if not any(loop.hints.cold for loop in read.around)] or reads
+    is_repeated = len(reads) > 1 or any(_is_repeated(loop, read) for read in reads for loop in read.around)
     size = costs.size_of([put])
     if (
         size > _LARGEST

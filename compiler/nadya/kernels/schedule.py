@@ -15,9 +15,10 @@ from nadya.kernels.packing import lower_contraction
 from nadya.kernels.plan import Plan
 from nadya.kernels.producers import forward_producers
 from nadya.kernels.reuse import reuse_buffers
+from nadya.kernels.row_passes import overlap_passes
 from nadya.kernels.separation import with_column_updates_apart, with_contractions_apart
 from nadya.kernels.shrinking import shrink_arrays
-from nadya.kernels.streaming import align_vectors, bypass_caches, prefetch_rows
+from nadya.kernels.streaming import align_vectors, bypass_caches
 from nadya.kernels.threading import thread_loops
 from nadya.kernels.time_tiling import tile_in_time
 from nadya.kernels.trees import Around
@@ -33,6 +34,7 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     block = shrink_arrays(plan, block)
     block = reuse_buffers(plan, block)
     block = bypass_caches(plan, block)
+    block = trees.map_loops(block, partial(split_borders, plan, around_vectors=True))
     block = trees.map_loops(block, partial(_lower_contractions, plan))
     block = trees.map_loops(block, partial(with_column_updates_apart, plan))
     block = trees.map_loops(block, partial(tile_in_time, plan))
@@ -43,7 +45,7 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     if any(loop.order and not loop.lanes for loop in trees.loops_in(block)):
         raise Refusal("its total is added up in lanes, and the rest of it cannot run in them")
     block = jam_loops(plan, block)
-    block = align_vectors(plan, prefetch_rows(plan, block))
+    block = align_vectors(plan, trees.map_loops(block, partial(overlap_passes, plan)))
     _note_vectors(plan, block)
     return thread_loops(plan, block)
 

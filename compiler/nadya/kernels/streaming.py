@@ -1,15 +1,14 @@
-"""Helps the memory system along: aligned vectors, prefetching the next row, and stores that bypass the caches."""
+"""Helps the memory system along: aligned vectors, and stores that bypass the caches."""
 
-from functools import partial
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.costs import Walk
-from nadya.kernels.nodes import Counter, Loop, Prefetch, Put
+from nadya.kernels.nodes import Counter, Loop, Put
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Access, Around
-from nadya.regions.symbolic import ZERO, variable
+from nadya.regions.symbolic import ZERO
 
 _SHARED_CACHE_BYTES = 32 << 20
 """About what one core can use. A CPU reports that of its whole socket."""
@@ -57,10 +56,11 @@ def align_vectors(plan: Plan, block: ir.Block) -> ir.Block:
     def rewrite(loop: Loop, around: Around) -> ir.Block:
         if not loop.lanes:
             has_passes = not loop.copies and len([s for s in trees.loops_in(loop.body) if s.lanes]) > 1
-            return [loop if has_passes and loop.hints == ir.LoopHints() else trees.inside(loop, rewrite, around)]
+            is_left = loop.hints == trees.AS_IT_IS or (has_passes and loop.hints == ir.LoopHints())
+            return [loop if is_left else trees.inside(loop, rewrite, around)]
         if not (loop.lanes.widths and _is_worth_aligning(plan, loop)):
             return [loop]
-        rows = [a for a in trees.accesses_in(loop.body) if a.array.place and _goes_forwards(a, loop)]
+        rows = [a for a in trees.accesses_in(loop.body) if a.array.place and costs.goes_forwards(a, loop)]
         if not rows:
             return [loop]
         array, at, _, inner = max(rows, key=lambda access: (len(access.indices), access.writes))
@@ -77,42 +77,3 @@ def _is_worth_aligning(plan: Plan, loop: Loop) -> bool:
     is_light = costs.size_of(loop.body) <= _LARGEST_ALIGNED_BODY and not costs.is_heavy(loop.body)
     is_straight = not any(costs.walk_of(*access[:2], loop.counter) is Walk.FAR for access in accesses)
     return has_masks and is_light and is_straight and (loop.count.known or SHORTEST_ALIGNED) >= SHORTEST_ALIGNED
-
-
-def _goes_forwards(access: Access, loop: Loop) -> bool:
-    is_adjacent = costs.walk_of(*access[:2], loop.counter) is Walk.ADJACENT
-    return is_adjacent and access.indices[-1].terms.get(loop.counter) != -1
-
-
-def prefetch_rows(plan: Plan, block: ir.Block) -> ir.Block:
-    return trees.map_loops(block, partial(_prefetch, plan))
-
-
-def _prefetch(plan: Plan, loop: Loop, around: Around) -> ir.Block:
-    passes = [(inner, outside) for inner, outside in trees.loops_with_around(loop.body) if inner.lanes]
-    is_over_rows = all(not outside or (inner.order and len(outside) == 1) for inner, outside in passes)
-    if loop.lanes or loop.copies or loop.hints == trees.AS_IT_IS or not is_over_rows:
-        return [loop if loop.lanes or loop.copies else trees.inside(loop, partial(_prefetch, plan), around)]
-    inner = [own for own, _ in passes if not trees.loops_in(own.body)]
-    body = loop.body
-    for own, requests in _requests(loop, inner).items():
-        body = trees.with_statement(body, own, walk.changed(own, body=[*requests, *own.body]))
-    return [walk.changed(loop, body=body)]
-
-
-def _requests(loop: Loop, passes: list[Loop]) -> dict[Loop, list[Prefetch]]:
-    """Memory would be idle while a pass over a row computes, so that asks for what the other passes will need."""
-    requests: dict[Loop, list[Prefetch]] = {}
-    seen = set()
-    for at, own in enumerate(passes if len(passes) > 1 else ()):
-        for access in [access for access in trees.accesses_in(own.body) if access.array.place]:
-            row = access.indices[:-1]
-            if access.array in seen or not (_goes_forwards(access, own) and indices.mentions(row, [loop.counter])):
-                continue
-            seen.add(access.array)
-            chosen = max(passes[:at] or passes[1:], key=lambda other: costs.size_of(other.body))
-            ahead = variable(loop.counter) + int(at == 0)
-            element = *(indices.replaced(index, {loop.counter: ahead}) for index in row), variable(chosen.counter)
-            if not indices.mentions(element[:-1], [other.counter for other in trees.loops_in(loop.body)]):
-                requests.setdefault(chosen, []).append(Prefetch(loop.span, access.array, element))
-    return requests

@@ -15,7 +15,7 @@ from nadya.kernels.trees import Around
 
 _LARGEST_FOR_FOUR, _LARGEST_FOR_TWO = 60, 120
 """In instructions. Several vectors side by side hide each other's latency, until they run out of registers."""
-_LIGHT = 2
+_VECTORS_IF_LIGHT = 2
 _BLOCK_BEFORE_RECURRENCE = 256
 
 
@@ -85,7 +85,7 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
     if totals := len(trees.assigned_in(loop.body)):
         vectors = min(vectors, max(1, plan.target.registers // 4 // totals))
     elif not costs.is_heavy(loop.body):
-        vectors = min(vectors, _LIGHT)
+        vectors = min(vectors, 1 if loop.hints == trees.AS_IT_IS else _VECTORS_IF_LIGHT)
     if costs.Walk.FAR in walks:
         vectors = 1
     vectors = max(1, loop.hints.vectorize * F32.bits // plan.target.vector_bits) if loop.hints.vectorize else vectors
@@ -93,13 +93,6 @@ def _lanes(plan: Plan, loop: Loop) -> Lanes:
     while (loop.count.known or width) < width > lanes:
         width //= 2
     chosen = costs.lanes_of((width,), lanes, arrays, plan.target)
-    if (
-        loop.hints == trees.AS_IT_IS
-        and plan.target.vector_bits > 256
-        and chosen.tail > 1
-        and not costs.is_heavy(loop.body)
-    ):
-        chosen = Lanes((), lanes)  # Packing and the like, where less code is worth more than the last cycle.
     if loop.order:
         chosen = Lanes(loop.order.widths[:1], 1 if loop.is_whole else loop.order.widths[1])
     suits = costs.is_heavy(loop.body) or any(costs.is_stretched(access.indices) for access in accesses)

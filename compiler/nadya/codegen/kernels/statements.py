@@ -159,6 +159,11 @@ class _Emitter:
     ) -> tuple[Value, Value]:
         """`body` is given the count of iterations that are left. Gives the start and count of those after the last."""
         state, frame = self._state, self._frame
+        if is_tail and loop.lanes and step in loop.lanes.widths:  # As a loop, it would get a pointer for each access.
+            with frame.if_then(frame.unequal(count, 0)), state.region():
+                state.symbols[loop.counter] = start
+                body(count)
+            return start, word(0)
         rounds = frame.udiv(frame.add(count, word(step - 1)) if is_tail else count, word(step))
         is_hot = not (is_tail or loop.hints.cold) and step == max(
             (*loop.copies, *(loop.lanes.widths if loop.lanes else ()), 1)
