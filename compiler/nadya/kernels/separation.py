@@ -9,13 +9,13 @@ from nadya.kernels.contractions import count_contractions
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
 from nadya.kernels.interchange import interchange
-from nadya.kernels.nodes import Loop
+from nadya.kernels.nodes import Create, Loop
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
-from nadya.regions.symbolic import ZERO
+from nadya.regions.symbolic import ONE, ZERO, Value, constant
 
-_ROWS_PER_PACKING = 240
-_ROWS_IN_CACHE, _ROWS_FOR_THREADS = 32, 4096
+_ROWS_PER_PACKING, _MOST_BYTES_HELD = 240, 16 << 20
+_ROWS_IN_CACHE, _ROWS_FOR_THREADS = 4, 4096
 
 
 def with_contractions_apart(plan: Plan, loop: Loop, around: Around) -> Loop:
@@ -26,13 +26,18 @@ def with_contractions_apart(plan: Plan, loop: Loop, around: Around) -> Loop:
     parts = trees.split_at(body, lambda s: isinstance(s, Loop) and bool(trees.loops_in(s.body)))
     if len(parts) < 2 or not is_independent(plan, loop, around):
         return loop
-    blocks = distributed(plan, loop, parts, _ROWS_PER_PACKING, around)
+    blocks = distributed(plan, loop, parts, _rows_per_packing(body), around)
     if not blocks or count_contractions(plan, [blocks], around) <= count_contractions(plan, [loop], around):
         return loop
-    plan.note(
-        loop.span, f"Distributed, {_ROWS_PER_PACKING} iterations at a time, so that its contractions can be packed."
-    )
+    plan.note(loop.span, "Distributed, a block of iterations at a time, so that its contractions can be packed.")
     return walk.changed(blocks, hints=trees.TRUSTED)
+
+
+def _rows_per_packing(body: ir.Block) -> Value:
+    """Fewer if each has much memory of its own, which a whole block of them then needs at once."""
+    arrays = [statement.array for statement in body if isinstance(statement, Create)]
+    row_bytes = sum((trees.element_count(array.extents) * (array.element.bits // 8) for array in arrays), ONE)
+    return indices.larger(indices.smaller(indices.divided(constant(_MOST_BYTES_HELD), row_bytes), _ROWS_PER_PACKING), 1)
 
 
 def _with_recurrence_apart(plan: Plan, loop: ir.Statement, around: Around) -> ir.Block:

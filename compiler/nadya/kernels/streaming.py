@@ -1,6 +1,5 @@
 """Helps the memory system along: aligned vectors, and stores that bypass the caches."""
 
-
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import costs, indices, trees

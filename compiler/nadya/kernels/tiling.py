@@ -8,17 +8,18 @@ from nadya.kernels import costs, indices, trees
 from nadya.kernels.costs import Walk
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.distribution import distributed
-from nadya.kernels.nodes import Counter, Lanes, Loop, Put, Set, Skew
+from nadya.kernels.nodes import Counter, Get, Lanes, Load, Loop, Put, Set, Skew
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
-from nadya.regions.symbolic import ZERO, Value, variable
+from nadya.regions.symbolic import ZERO, Value, constant, variable
 
 _LARGEST_TRANSPOSED_TILE, _LARGEST_TRANSPOSED_BODY = 16, 12
-_TRANSPOSED_BLOCK = 64
-_COLUMNS_AT_A_TIME, _ROWS_AT_A_TIME, _FEWEST_ROWS, _FEWEST_COLUMNS = 1024, 8, 32, 256
+_MOST_TRANSPOSED_ROWS, _TRANSPOSED_COLUMNS = 1024, 64
+_ROWS_AT_A_TIME, _FEWEST_ROWS = 8, 32
+_FEWEST_COLUMNS, _MOST_COLUMNS, _GRAIN = 256, 2048, 64
 
 
-def in_blocks(loop: Loop, size: int, body: Callable[[Loop], ir.Block], skew: Value = ZERO) -> Loop:
+def in_blocks(loop: Loop, size: Value | int, body: Callable[[Loop], ir.Block], skew: Value = ZERO) -> Loop:
     """A loop over blocks of its iterations. `body` is given the loop over one. A `skew` is the length of the first."""
     lead = indices.smaller(skew, 1) * size - skew
 
@@ -69,9 +70,9 @@ def transposed_in_registers(plan: Plan, loop: Loop, around: Around) -> ir.Block 
     down, across = (variable(skew.symbol) for skew in skews)
 
     def some_rows(rows: Loop) -> ir.Block:
-        return [in_blocks(inner, _TRANSPOSED_BLOCK, lambda columns: tile(rows, columns), across)]
+        return [in_blocks(inner, _TRANSPOSED_COLUMNS, lambda columns: tile(rows, columns), across)]
 
-    return [*skews, in_blocks(outer, _TRANSPOSED_BLOCK, some_rows, down)]
+    return [*skews, in_blocks(outer, _equal_share(outer, _MOST_TRANSPOSED_ROWS), some_rows, down)]
 
 
 def with_rows_transposed(loop: Loop) -> Loop:
@@ -102,12 +103,18 @@ def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Lo
     for j: { s = 0; for i: s += a[i, j]; y[j] <- s }
     =>  for j: held[j] <- 0; for each 8 rows: for j: { s = held[j]; for i: s += a[i, j]; held[j] <- s }; for j: …
     """
-    if loop.hints == trees.AS_IT_IS or (loop.count.known or _COLUMNS_AT_A_TIME) <= _FEWEST_COLUMNS:
+    if loop.hints == trees.AS_IT_IS or (loop.count.known or _MOST_COLUMNS) <= _FEWEST_COLUMNS:
         return None
     if not any(_goes_down_columns(statement, loop) for statement in loop.body):
         return None
     parts = trees.split_at(loop.body, lambda statement: _goes_down_columns(statement, loop))
-    if not (blocks := distributed(plan, walk.changed(loop, hints=trees.TRUSTED), parts, _COLUMNS_AT_A_TIME, around)):
+    loop, columns = walk.changed(loop, hints=trees.TRUSTED), _equal_share(loop, _MOST_COLUMNS)
+    blocks = (
+        in_blocks(loop, columns, lambda part: [part])
+        if _is_in_place(loop)
+        else distributed(plan, loop, parts, columns, around)
+    )
+    if not blocks:
         return None
     plan.note(loop.span, f"Tiled: its inner loops take {_ROWS_AT_A_TIME} rows at a time, so memory is read in order.")
 
@@ -123,6 +130,23 @@ def in_row_order(plan: Plan, loop: Loop, around: Around, lanes_for: Callable[[Lo
         return [walk.changed(in_blocks(down, _ROWS_AT_A_TIME, across), hints=trees.SERIAL)]
 
     return [walk.changed(trees.inside(blocks, by_rows, around), hints=trees.TRUSTED)]
+
+
+def _equal_share(loop: Loop, most: int) -> Value:
+    """A size for its blocks with which each thread gets as many."""
+    if any(isinstance(symbol, Counter) for symbol in loop.count.symbols()):
+        return constant(most)
+    blocks = indices.larger(indices.divided_up(loop.count, indices.THREADS * most), 1) * indices.THREADS
+    return indices.larger(indices.divided_up(loop.count, blocks * _GRAIN), 1) * _GRAIN
+
+
+def _is_in_place(loop: Loop) -> bool:
+    """Whether its total comes from an element and goes back there, so that it needs no other memory."""
+    match loop.body:
+        case [Set(value=Load() as before) as let, Loop() as inner, Put(value=Get(local=local)) as after]:
+            is_same = (before.array, before.indices, let.local) == (after.array, after.indices, local)
+            return is_same and after.array not in trees.effects_of([inner]).touched
+    return False
 
 
 def _goes_down_columns(inner: ir.Statement, loop: Loop) -> bool:

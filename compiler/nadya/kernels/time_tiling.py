@@ -34,6 +34,10 @@ def tile_in_time(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     low, high = sweeps[0].start, sweeps[0].stop
     for sweep in sweeps:
         low, high = smaller(low, sweep.start), larger(high, sweep.stop)
+    # An empty sweep may have any bounds, and the tiles would have to span them.
+    rows = [larger(sweep.count, 0) for sweep in sweeps]
+    if not plan.require_if_invariant(sum(rows, ZERO) + 4 * _FARTHEST - (high - low)):
+        return [loop]
     fitting = divided(constant(plan.target.own_cache_bytes // _SHARE_OF_CACHE), larger(_bytes_per_row(sweeps), 1))
     if (high - low).known is not None and (fitting.known or 0) >= (high - low).constant:
         return [loop]
