@@ -19,7 +19,7 @@ from nadya.regions.symbolic import ONE, Value
 
 def assemble(plan: Plan, kernel: Extraction, body: ir.Block, written: ir.Block) -> list[ir.Statement]:
     """`written` are the statements that it stands for. They run if the guard fails, and so fail as they are written."""
-    span, guard, statements = kernel.span, kernel.guard, _Assembler(plan, kernel).block(body)
+    span, guard, statements = kernel.span, kernel.guard, [*kernel.size_checks, *_Assembler(plan, kernel).block(body)]
 
     def any_holds(values: tuple[Value, ...]) -> ir.Expr:
         tests = [build.binary(Op.GE, kernel.general_index(value), build.index(0, span)) for value in values]

@@ -6,7 +6,7 @@ from itertools import permutations, product
 from math import prod
 
 from nadya.diagnostics.model import Span
-from nadya.ir import build, walk
+from nadya.ir import build, failures, walk
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.floats import from_bytes
@@ -46,6 +46,7 @@ class Extraction(Operands):
         self.body: list[ir.Statement] = []
         self.made: dict[ir.Local, Array] = {}
         """The tensors that its outermost statements allocate."""
+        self.size_checks: list[ir.Statement] = []
         self.dropped: dict[ir.Local, None] = {}
         self._joined: set[ir.Local] = set()
         self._earlier = trees.effects_of([])
@@ -91,10 +92,17 @@ class Extraction(Operands):
         overlapping = {a for a, b in pairs if self.surroundings.may_share_elements(places[a], places[b])}
         return Plan(target, self.guard, lasting, dying, {}, self.surroundings.own is not None, note, overlapping)
 
-    def _require_room(self, array: Array) -> None:
-        """As written, it would be an error to allocate a tensor that is too large."""
-        most = prod([indices.larger(extent, 1) for extent in array.extents], start=ONE)
-        self.guard.require(-most + MAX_TENSOR_BYTES * 8 // array.element.bits)
+    def _require_room(self, array: Array, span: Span) -> None:
+        """As written, it is an error to allocate a tensor that is too large, even one that then needs no memory."""
+        size = prod([indices.larger(extent, 1) for extent in array.extents], start=ONE)
+        room = -size + MAX_TENSOR_BYTES * 8 // array.element.bits
+        if not self._is_outermost or room.known is not None:
+            self.guard.require(room)
+            return
+        # It is sure to be reached, so it can fail at once, and needs no second version of the loops.
+        fits = low.Succeeds(BOOL, span, [build.binary(Op.GE, self.general_index(room), build.index(0, span))])
+        extents = list(map(self.general_index, array.extents))
+        self.size_checks.append(low.Check(span, fits, failures.too_large(len(extents)), extents))
 
     def _check_sharing(self, effects: trees.Effects, statement: ir.Statement) -> None:
         """Within a loop of the text, each borrow that it uses is live throughout, so the checker has kept them apart.
@@ -229,7 +237,7 @@ class Extraction(Operands):
         room = tuple(self.guard.extreme(extent, True) for extent in shape)
         array = Array(local.name, element, room)
         if self.body or not self._is_outermost or local not in self.lasting:
-            self._require_room(array)
+            self._require_room(array, allocate.span)
         self.new_arrays.add(array)
         self.views[local] = View(array, shape)
         if self._is_outermost:

@@ -178,7 +178,8 @@ class Guard:
                 size = prod(max(-low, high) for low, high in zip(lows, highs))
                 return (prod(lows) if min(lows) >= 0 else -size), size
             if atom.function in (QUOTIENT, DIVISION, REMAINDER):
-                return min(lows[0], 0), max(highs[0], 0)
+                divisor = lows[1] if atom.function == QUOTIENT else 1
+                return min(lows[0] // divisor, 0), max(highs[0] // divisor, 0)
             return (0, 1) if atom.function == indices.IS_WIDE else (min(lows), max(highs))
 
         low = high = value.constant
