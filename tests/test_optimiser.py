@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
 import pytest
 
+import nadya
 from allocations import Allocations
 from cases import PATH
 from engines import HOST, assembly_of, checked_program, open_text, run_everywhere, run_natively
@@ -175,7 +177,7 @@ CASES = {
         [
             EACH_I
             + "{ let mut s = 0\n for (j from 0 to n) s <- s + cast<i32>(c[i, j] * y[j] * 9)\n x[i] <- cast<f32>(s) }",
-            "for (i from 1 to n) for (j from 0 to n) a[i, j] <- c[i - 1, j] + c[i, j]",
+            "for (i from 1 to n) for (j from 1 to n) a[i, j] <- c[i - 1, j] + c[i, j]",
         ],
         [IJ + "x[i] <- x[i] + c[i, j] * x[j] / 9", EACH_I + "for (j from 0 to i) y[i] <- y[i] + c[i, j] * x[j]"],
     ),
@@ -193,6 +195,10 @@ CASES = {
             EACH_I + "x[i] <- y[max(i - 2, 0)] + y[min(i + 1, n - 1)]",
         ],
         [IJ + "if (j > 0) a[i, j] <- a[i, j - 1] + 1", IJ + "if (j > i) a[i, j] <- c[i, j - i - 1]"],
+    ),
+    "run as one": (
+        ["a <- b * c + 1", "x[0] <- reduceMax(c)"],
+        ["a <- b + x", IJ + "a[i, j] <- cast<f32>(j)", "x[0] <- sum(c)", "for (i from 1 to n) a[i] <- a[i - 1] * 2"],
     ),
     "rows at a time": (["x <- sum(c, 0)"], ["x <- sum(c, 1)", "for (i from 1 to n) x <- x * 0.5 + c[i] * x[0]"]),
     "Tiled in time": (
@@ -250,6 +256,13 @@ def test_what_each_pass_does_and_refuses(sentence, body, is_done):
 )
 def test_an_obstacle_is_named(body, obstacle):
     assert obstacle in decisions(PROGRAM.replace("BODY", body))
+
+
+@pytest.mark.parametrize("shape", [(3, 400_000), (400_001, 3)])
+def test_joined_rows_keep_their_total_on_any_threads(shape):
+    text = "fun f(t : tensor<i32, 2>) -> i32 { sum(t) }"
+    values = np.random.default_rng(0).integers(-99, 99, shape, np.int32)
+    assert nadya.loads(text, threads=3).f(values) == values.sum()
 
 
 def test_tiles_follow_the_target():

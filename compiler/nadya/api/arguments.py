@@ -75,13 +75,14 @@ def address_of(array: Array) -> int:
 
 
 def layout_of(value: object) -> Layout | None:
-    """Code is compiled for each of the few layouts in which vectors can be loaded whole."""
+    """Code is compiled for each of the few in which vectors can be loaded whole, and for matrices of one row."""
     if not isinstance(value, np.ndarray) or not value.ndim:
         return None
+    unit_axes = sum(1 << axis for axis, extent in enumerate(value.shape) if extent == 1) * (value.ndim > 1)
     step, rest = divmod(value.strides[-1], value.itemsize)
     if step != 1 and value.strides[0] == value.itemsize:
-        return Layout(1, is_transposed=True)
-    return Layout(step) if step in _COMMON_STEPS and not rest else None
+        return Layout(1, True, unit_axes)
+    return Layout(step * (step in _COMMON_STEPS and not rest), False, unit_axes)
 
 
 def converter(type_: Type, name: str) -> Converter:

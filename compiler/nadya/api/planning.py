@@ -59,6 +59,7 @@ def _describe_argument(slot: Slot, type_: Type, value: Any, fixes_extents: bool)
     dtype, shape = value.dtype, value.shape
     _describe_array(slot, dtype, rank_of(target))
     if layout := layout_of(value):
+        slot.unit_axes = layout.unit_axes
         slot.fixed_axis, slot.fixed_stride = 0 if layout.is_transposed else len(shape) - 1, layout.step * dtype.itemsize
     if fixes_extents:
         slot.extents = (ctypes.c_int64 * len(shape))(*shape)

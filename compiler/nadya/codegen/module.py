@@ -27,7 +27,7 @@ _TIDYING = ("always_inliner", "sroa", "simplify_cfg", "loop_rotate", "instructio
 class Module(NamedTuple):
     text: str
     has_plain_loops: bool = True
-    """If its only loops are kernels, which are optimised already, LLVM's passes would take long to gain nothing."""
+    """If all its loops are vector code already, LLVM's passes would take long to gain nothing."""
 
 
 def emit_module(program: ir.Program, locate: Callable[[Span], Location], target: Target) -> Module:
@@ -55,6 +55,8 @@ def emit_module(program: ir.Program, locate: Callable[[Span], Location], target:
 
 
 def _repeats(statement: ir.Statement) -> bool:
+    if isinstance(statement, low.Kernel):
+        return statement.has_plain_loops
     if isinstance(statement, ir.For | low.BlockedSum):
         return not statement.hints.cold
     return isinstance(statement, ir.Loop) or (isinstance(statement, ir.Return) and statement.again is not None)

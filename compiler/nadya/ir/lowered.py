@@ -83,3 +83,5 @@ class Kernel(Statement):
 
     operands: Sequence[Expr]
     code: object
+    has_plain_loops: bool
+    """Some innermost loop is not vector code, and so is left for LLVM to improve."""

@@ -600,12 +600,14 @@ class Return(Statement):
 
 
 class Layout(NamedTuple):
-    """What is certain of a subview's strides."""
+    """What is certain of a subview."""
 
     step: int
-    """In elements, along the last axis."""
+    """In elements, along the last axis. 0 if it is not known."""
     is_transposed: bool = False
     """Then `step` is along the first."""
+    unit_axes: int = 0
+    """A bit for each axis whose extent is 1."""
 
 
 @record

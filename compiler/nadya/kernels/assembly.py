@@ -11,9 +11,9 @@ from nadya.ir.types import BOOL, tensor_of
 from nadya.kernels import trees
 from nadya.kernels.extraction import Extraction
 from nadya.kernels.indices import THREAD_COUNT
-from nadya.kernels.nodes import LARGEST_ON_STACK, Array, Code, Counter, Create, Define, Get, Set, Skew
+from nadya.kernels.nodes import LARGEST_ON_STACK, Array, Code, Counter, Create, Get, Loop, Naming, Set
 from nadya.kernels.plan import Plan
-from nadya.kernels.trees import Storage
+from nadya.kernels.trees import Around, Storage
 from nadya.regions.symbolic import ONE, Value
 
 
@@ -40,6 +40,11 @@ def assemble(plan: Plan, kernel: Extraction, body: ir.Block, written: ir.Block) 
 def _cold(statement: ir.Statement) -> ir.Statement:
     is_loop = isinstance(statement, ir.For | low.BlockedSum)
     return walk.changed(statement, hints=statement.hints._replace(cold=True)) if is_loop else statement  # type: ignore[attr-defined]
+
+
+def _is_plain(found: tuple[Loop, Around]) -> bool:
+    loop, around = found
+    return not (trees.loops_in(loop.body) or any(own.lanes or own.hints.cold for own in (*around, loop)))
 
 
 class _Assembler:
@@ -70,7 +75,7 @@ class _Assembler:
             is_stack_in_use = any(isinstance(s, Create) and last[s.array] > at for s in waiting)
             dead = [array for array in mortal if last[array] <= at]
             later = trees.symbols_of(trees.nodes_in([*statements[at + 1 :], *creates.values()] if dead else []))
-            is_name_in_use = any(isinstance(s, Define | Skew) and s.symbol in later for s in waiting)
+            is_name_in_use = any(isinstance(s, Naming) and s.symbol in later for s in waiting)
             if (dead and not is_stack_in_use and not is_name_in_use) or at == len(statements) - 1:
                 self._emit(waiting, {storage for storage in last if last[storage] > at})
                 self._output += [ir.Drop(self._span, array.place) for array in dead if array.place]
@@ -122,4 +127,4 @@ class _Assembler:
             *(build.borrow(ir.whole(local), span, exclusive=True) for local in code.outputs),
             *(build.borrow(array.place, span, array in effects.writes) for array in arrays if array.place),
         ]
-        self._output.append(low.Kernel(span, operands, code))
+        self._output.append(low.Kernel(span, operands, code, any(map(_is_plain, trees.loops_with_around(body)))))

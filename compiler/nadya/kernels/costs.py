@@ -10,7 +10,7 @@ from nadya.ir.operations import TRANSCENDENTALS, Op
 from nadya.ir.types import IDX, Float, Scalar
 from nadya.kernels import indices, trees
 from nadya.kernels.nodes import Affine, Array, Counter, Get, Indices, Lanes, Load, Loop, Put, Set
-from nadya.regions.symbolic import ONE, Symbol
+from nadya.regions.symbolic import ONE, Symbol, constant
 from nadya.targets import Target
 
 LONGEST_STEP = 4
@@ -100,10 +100,6 @@ def native_width(lanes: Lanes) -> int:
     return lanes.tail if lanes.tail > 1 else lanes.widths[-1]
 
 
-def has_recurrence(loop: Loop) -> bool:
-    return bool(trees.assigned_in(loop.body).keys() - trees.effects_of(loop.body).declared.keys())
-
-
 def is_window(loop: Loop) -> bool:
     """Whether it reduces, and shifts another index as a filter's taps do. Such a loop is usually short."""
     accesses = trees.accesses_in(loop.body)
@@ -116,7 +112,10 @@ def is_window(loop: Loop) -> bool:
 def usual_count(loop: Loop) -> int:
     if (known := loop.count.known) is not None:
         return max(0, min(known, _USUAL_COUNT))
-    return _USUAL_WINDOW if is_window(loop) and not indices.is_cut(loop.count) else _USUAL_COUNT
+    if indices.is_cut(loop.count):
+        usual = {s: constant(0 if isinstance(s, Counter) else _USUAL_COUNT) for s in loop.count.symbols()}
+        return max(1, indices.replaced(loop.count, usual | {indices.THREAD_COUNT: ONE}).known or _USUAL_COUNT)
+    return _USUAL_WINDOW if is_window(loop) else _USUAL_COUNT
 
 
 def cycles_of(statement: ir.Statement, lane: Symbol | None, width: int) -> float:
@@ -149,5 +148,5 @@ def loop_cycles(loop: Loop, lane: Symbol | None = None, width: int = 1) -> float
         return -(-count // width) * (cycles(loop.body, loop.counter, width) + 0.25) + 2
     if lane and loop.copies:  # Its rows are transposed in registers.
         return count * (cycles(loop.body) + _LATENCY)
-    waits = not lane and has_recurrence(loop)
+    waits = not lane and bool(trees.carried_scalars(loop))
     return count * max(cycles(loop.body, lane, width) + 0.25, _LATENCY * waits) + 2

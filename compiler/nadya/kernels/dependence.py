@@ -1,6 +1,6 @@
 """Whether iterations may be reordered. Each question about elements goes to the region test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from nadya.ir import nodes as ir
@@ -31,9 +31,10 @@ def carried(
 
     The loops `around` it, which do not include those, are in the same iteration for both.
     """
-    if loop.hints.independent and not free:
-        return None
-    found = _carried(plan, loop, loop.body, loop.body, around, free)
+    if loop.hints.independent and not free:  # That says nothing of its totals.
+        found: Iterable[Storage] = trees.carried_scalars(loop)
+    else:
+        found = _carried(plan, loop, loop.body, loop.body, around, free)
     return next((storage for storage in found if storage not in excused), None)
 
 
@@ -87,9 +88,8 @@ def _may_meet(plan: Plan, first: Access, second: Access, around: Around, varying
 def exact_reductions(loop: Loop) -> dict[ir.Local, Op]:
     """The scalars from outside whose updates give the same result in any order."""
     nodes = list(trees.nodes_in(loop.body))
-    private = trees.effects_of(loop.body).declared
     found = {}
-    for local in [local for local in trees.assigned_in(loop.body) if local not in private]:
+    for local in trees.carried_scalars(loop):
         updates = [node.value for node in nodes if type(node) is Set and node.local is local]
         ops = {_combining(value, local) for value in updates}
         reads = sum(type(node) is Get and node.local is local for node in nodes)

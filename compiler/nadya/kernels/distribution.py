@@ -70,8 +70,7 @@ def _using(
 
 def split_off_recurrence(loop: Loop, is_free: Callable[[Loop], bool]) -> tuple[ir.Block, ir.Block] | None:
     """Its body as a part whose iterations are independent, and a rest that must run in order."""
-    private = trees.effects_of(loop.body).declared
-    tied: set[Storage] = {local for local in trees.assigned_in(loop.body) if local not in private}
+    tied: set[Storage] = set(trees.carried_scalars(loop))
     touches = [not tied.isdisjoint(trees.effects_of([statement]).touched) for statement in loop.body]
     if not any(touches):
         return None

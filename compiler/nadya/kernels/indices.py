@@ -124,8 +124,8 @@ def widths_in(value: Value) -> list[Atom]:
 
 
 def is_cut(count: Value) -> bool:
-    """Whether it is that of a block of a longer loop."""
-    return any(isinstance(atom, Derived) and atom.function in (MINIMUM, QUOTIENT) for atom in count.terms)
+    """Whether it is that of a block of a longer loop, or of its blocks."""
+    return any(isinstance(atom, Derived) and atom.function in (MINIMUM, QUOTIENT, DIVISION) for atom in count.terms)
 
 
 def slope(value: Value, counter: Symbol) -> Value | None:

@@ -73,7 +73,9 @@ def _gain(plan: Plan, loop: Loop, around: Around) -> float:
     shifts = [{loop.counter: variable(loop.counter) + copy} for copy in range(_COPIES)]
     jammed = {(array, *(indices.replaced(index, shift) for index in at)) for array, at in loads for shift in shifts}
     left = len(jammed) / (_COPIES * len(loads)) if loads else 1
-    waits = not any(own.lanes for own in inner) and any(map(costs.has_recurrence, leaves))
+    waits = not any(own.lanes for own in inner) and not all(
+        is_independent(plan, own, (*around, loop)) for own in leaves
+    )
     gain = 1 - left / 2 if waits else 1 - left if left <= _MOST_LOADS_LEFT else 0
     return gain if gain and is_independent(plan, loop, around) else 0
 

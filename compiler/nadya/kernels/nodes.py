@@ -23,7 +23,7 @@ LEAST_WORK_FOR_THREADS = 40_000 * WORK_PER_CYCLE
 
 @record
 class Counter(Symbol):
-    """A loop's variable, or what a Define names. Any other symbol keeps its value throughout the kernel."""
+    """A loop's variable, or what a Naming names. Any other symbol keeps its value throughout the kernel."""
 
     name: str = ""
     depth: int = 0
@@ -120,20 +120,31 @@ class Create(ir.Statement):
 
 
 @record
-class Define(ir.Statement):
+class Naming(ir.Statement):
     """Names an index for the rest of its block."""
 
     symbol: Counter
+
+
+@record
+class Define(Naming):
     value: Value
 
 
 @record
-class Skew(ir.Statement):
+class Skew(Naming):
     """Names the number of elements from this one to the start of the next cache line, or 0 if it starts one."""
 
-    symbol: Counter
     array: Array
     indices: Indices
+
+
+@record
+class Adjoin(Naming):
+    """Names 1 if, in each array, one step is as far as `count` of another. Otherwise it names 0."""
+
+    count: Value
+    steps: Sequence[tuple[Array, Indices, Indices]]
 
 
 class Lanes(NamedTuple):

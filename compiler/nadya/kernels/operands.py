@@ -258,12 +258,14 @@ class Operands:
         for axis, extent in enumerate(extents):
             self._read_before(ir.Extent(IDX, self.span, base, axis), str(extent), extent)
         is_dense = base.is_direct or not is_subview(base.prefix(len(base.steps) - 1).type)
-        step, is_transposed = self.surroundings.parameters.get(local) or ir.Layout(0)
+        step, is_transposed, unit_axes = self.surroundings.parameters.get(local) or ir.Layout(0)
         place, shape = (
             (base.then(ir.Transpose(self.span), base.type), extents[::-1]) if is_transposed else (base, extents)
         )
         view = View(Array(str(base), base.type.element, shape, place, is_dense, step), shape)
         view = self._outer_views[key] = view.changed(Rearranged.TRANSPOSED, extents) if is_transposed else view
+        for extent in [extent for axis, extent in enumerate(extents) if unit_axes >> axis & 1]:
+            self.guard.learn_equal(ONE, extent)
         for extent, declared in zip(extents, self.surroundings.shapes.get(local, ())):
             with self._if_possible_before():
                 self.guard.learn_equal(self.index(declared), extent)

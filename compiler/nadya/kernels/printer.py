@@ -3,7 +3,21 @@
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import indices
-from nadya.kernels.nodes import Affine, Array, Create, Define, Get, Indices, Load, Loop, Prefetch, Put, Set, Skew
+from nadya.kernels.nodes import (
+    Adjoin,
+    Affine,
+    Array,
+    Create,
+    Define,
+    Get,
+    Indices,
+    Load,
+    Loop,
+    Prefetch,
+    Put,
+    Set,
+    Skew,
+)
 from nadya.regions.symbolic import Symbol, Value, variable
 
 
@@ -52,6 +66,8 @@ class _Printer:
                 return f"prefetch {self._element(node.array, node.indices)}"
             case Skew():
                 return f"{self._name(node.symbol)} = skew {self._element(node.array, node.indices)}"
+            case Adjoin():
+                return f"{self._name(node.symbol)} = adjoin {', '.join(self._name(step[0]) for step in node.steps)}"
             case Create():
                 return f"create {self._element(node.array, node.array.extents)}"
             case Loop():

@@ -10,6 +10,7 @@ from nadya.kernels.fusion import fuse_loops
 from nadya.kernels.guards import Refusal
 from nadya.kernels.interchange import interchange
 from nadya.kernels.jamming import jam_loops
+from nadya.kernels.joining import join_rows
 from nadya.kernels.nodes import Loop
 from nadya.kernels.packing import lower_contraction
 from nadya.kernels.plan import Plan
@@ -39,6 +40,7 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     block = trees.map_loops(block, partial(with_column_updates_apart, plan))
     block = trees.map_loops(block, partial(tile_in_time, plan))
     block = trees.map_loops(block, partial(split_borders, plan))
+    block = trees.map_loops(block, partial(join_rows, plan))
     block = trees.map_blocks_upwards(block, partial(unroll_short_loops, plan))
     block = shrink_arrays(plan, block)
     block = vectorise(plan, block)

@@ -4,7 +4,7 @@ from functools import partial
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.kernels import costs, indices, trees
+from nadya.kernels import indices, trees
 from nadya.kernels.contractions import count_contractions
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
@@ -42,7 +42,7 @@ def _rows_per_packing(body: ir.Block) -> Value:
 
 def _with_recurrence_apart(plan: Plan, loop: ir.Statement, around: Around) -> ir.Block:
     """As in a search for the nearest of some rows: first all the distances, and then the least."""
-    if not (isinstance(loop, Loop) and trees.loops_in(loop.body) and costs.has_recurrence(loop)):
+    if not (isinstance(loop, Loop) and trees.loops_in(loop.body) and trees.carried_scalars(loop)):
         return [loop]
     parts = split_off_recurrence(loop, partial(is_independent, plan, around=around))
     is_fixed = not indices.mentions([loop.count], [outer.counter for outer in around])

@@ -26,7 +26,8 @@ def _shrunk(plan: Plan, create: Create, block: ir.Block) -> ir.Block:
     users = [s for s in block if s is not create and array in trees.effects_of([s]).touched]
     nodes = [node for node in trees.nodes_in(users) if isinstance(node, Load | Put) and node.array is array]
     elements = list(dict.fromkeys(node.indices for node in nodes))
-    if any(node.type is not array.element for node in nodes if isinstance(node, Load)):
+    is_measured = any(array in trees.arrays_measured_by(statement) for statement in walk.statements(users))
+    if is_measured or any(node.type is not array.element for node in nodes if isinstance(node, Load)):
         return block
     if len(elements) <= _MOST_SCALARS and not any(index.terms for at in elements for index in at):
         return _as_scalars(create, elements, block)

@@ -7,7 +7,7 @@ from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import carried, is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
-from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Define, Loop, Skew, Threads
+from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Define, Loop, Naming, Threads
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import ZERO, Symbol, Value, constant
@@ -93,7 +93,7 @@ def _work(loop: Loop, middles: dict[Symbol, Value], lane: Symbol | None, width: 
     def of_block(block: ir.Block) -> Value:
         total = ZERO
         for statement in block:
-            if isinstance(statement, Define | Skew):
+            if isinstance(statement, Naming):
                 inner[statement.symbol] = (
                     indices.replaced(statement.value, inner) if type(statement) is Define else ZERO
                 )

@@ -13,6 +13,7 @@ from nadya.ir.operations import Op
 from nadya.ir.types import IDX
 from nadya.kernels import indices
 from nadya.kernels.nodes import (
+    Adjoin,
     Affine,
     Array,
     Counter,
@@ -22,6 +23,7 @@ from nadya.kernels.nodes import (
     Indices,
     Load,
     Loop,
+    Naming,
     Prefetch,
     Put,
     Set,
@@ -136,7 +138,7 @@ def loops_in(block: ir.Block) -> list[Loop]:
 
 def is_plain(block: ir.Block) -> bool:
     """Whether it holds only what several iterations can do at once."""
-    return not any(isinstance(statement, Create | Define | Skew) for statement in walk.statements(block))
+    return not any(isinstance(statement, Create | Naming) for statement in walk.statements(block))
 
 
 def loops_with_around(block: ir.Block, around: Around = ()) -> Iterator[tuple[Loop, Around]]:
@@ -157,6 +159,8 @@ def values_of(node: walk.Node) -> Sequence[Value]:
     """Those that are its own, and not its parts'."""
     if isinstance(node, Load | Put | Prefetch | Skew):
         return (*node.indices, node.excess) if isinstance(node, Put) and node.excess else node.indices
+    if isinstance(node, Adjoin):
+        return node.count, *(value for _, long, short in node.steps for value in (*long, *short))
     if isinstance(node, Loop):
         return node.start, node.stop, *([node.threads.work] if node.threads else [])
     return (node.value,) if isinstance(node, Affine | Define) else node.array.extents if type(node) is Create else ()
@@ -192,6 +196,8 @@ def effects_of(block: Iterable[ir.Statement]) -> Effects:
     for node in nodes_in(block):
         if isinstance(node, Get | Load):
             found.reads[node.local if isinstance(node, Get) else node.array] = None
+        elif isinstance(node, Naming):
+            found.reads.update(dict.fromkeys(arrays_measured_by(node)))
         elif isinstance(node, Set | Put | Create):
             found.writes[storage := node.local if isinstance(node, Set) else node.array] = None
             if isinstance(node, Create) or (isinstance(node, Set) and node.declares):
@@ -199,8 +205,18 @@ def effects_of(block: Iterable[ir.Statement]) -> Effects:
     return found
 
 
+def arrays_measured_by(node: walk.Node) -> list[Array]:
+    return [node.array] if isinstance(node, Skew) else [step[0] for step in node.steps] if type(node) is Adjoin else []
+
+
 def assigned_in(block: ir.Block) -> dict[ir.Local, None]:
     return {s.local: None for s in walk.statements(block) if type(s) is Set and not s.declares}
+
+
+def carried_scalars(loop: Loop) -> list[ir.Local]:
+    """Those from outside that it assigns."""
+    private = effects_of(loop.body).declared
+    return [local for local in assigned_in(loop.body) if local not in private]
 
 
 class Access(NamedTuple):
@@ -258,6 +274,9 @@ def transformed(block: ir.Block, rewrite: Callable[[Any], Any]) -> list[ir.State
 def with_values(node: walk.N, rewrite: Callable[[Value], Value]) -> walk.N:
     if isinstance(node, Load | Put | Prefetch | Skew):
         return walk.changed(node, indices=tuple(map(rewrite, node.indices)))
+    if isinstance(node, Adjoin):
+        steps = [(array, tuple(map(rewrite, long)), tuple(map(rewrite, short))) for array, long, short in node.steps]
+        return walk.changed(node, count=rewrite(node.count), steps=steps)
     if isinstance(node, Loop):
         lanes = node.lanes
         if lanes and lanes.aligned:
@@ -279,7 +298,9 @@ def renamed(block: ir.Block, names: Mapping[Storage, Storage]) -> list[ir.Statem
         if isinstance(node, Loop) and node.order:
             totals = tuple((names.get(local, local), op) for local, op in node.order.totals)
             return walk.changed(node, order=node.order._replace(totals=totals))  # type: ignore[arg-type]
-        field = "local" if isinstance(node, Get | Set) else "array" if isinstance(node, Load | Put | Create) else ""
+        if isinstance(node, Adjoin):
+            return walk.changed(node, steps=[(names.get(array, array), *steps) for array, *steps in node.steps])
+        field = "local" if isinstance(node, Get | Set) else "array" if hasattr(node, "array") else ""
         return walk.changed(node, **{field: new}) if (new := names.get(getattr(node, field, None))) else node  # type: ignore[arg-type]
 
     return transformed(block, rewrite)

@@ -32,6 +32,7 @@ class Slot(Structure):
         ("rank", c_int64),
         ("is_exclusive", c_int64),
         ("extents", POINTER(c_int64)),  # Null if any will do.
+        ("unit_axes", c_int64),  # A bit for each extent of 1, if there are several axes.
         ("fixed_axis", c_int64),
         ("fixed_stride", c_int64),  # That of the fixed axis, or 0 if any will do.
     )

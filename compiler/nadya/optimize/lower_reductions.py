@@ -1,15 +1,15 @@
 """Reductions and `matmul` as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from nadya.diagnostics.model import Span
-from nadya.ir import build, failures
+from nadya.ir import build, failures, walk
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import BOOL, F32, F64, IDX, Float, element_of, rank_of
+from nadya.ir.types import F32, F64, IDX, Float, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
 
 _COMBINERS = {
@@ -88,24 +88,21 @@ def _combined(node: ir.Reduce, total: ir.Expr, element: ir.Expr) -> ir.Expr:
 
 
 def _arg_max(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
-    span = node.span
-    best = nest.bind(_identity(node), mutable=True)
-    found, position = (nest.bind(build.index(0, span), mutable=True) for _ in range(2))
+    """In two passes, since each is then a reduction in any order: the maximum, and the first place that has it."""
+    span, exact = node.span, partial(build.binary, proved=True)
+    best = _in_a_loop(nest, walk.changed(node, reduction=Reduction.MAX), extents, element)
+    found = nest.bind(nowhere := build.index(IDX.maximum, span), mutable=True)
     with nest.loops(extents, independent=False) as at:
-        value = nest.bind(element(at))
-        # Unless the best is NaN already, anything that is not below or equal to it wins, NaN included.
-        beats = ir.Apply(BOOL, span, Op.NOT, [build.binary(Op.LE, value, best)])
-        wins = build.binary(Op.AND, beats, build.binary(Op.EQ, best, best))
-        nest.block.append(
-            ir.If(span, wins, [ir.Assign(span, best.place, value), ir.Assign(span, found.place, position)], [])
-        )
-        nest.assign(position.place, build.binary(Op.ADD, position, build.index(1, span), proved=True))
+        value, position = nest.bind(element(at)), at[0]
+        for index, extent in zip(at[1:], extents[1:]):
+            position = exact(Op.ADD, exact(Op.MUL, position, extent), index)
+        wins = build.binary(Op.OR, build.binary(Op.EQ, value, best), build.binary(Op.NE, value, value))
+        nest.assign(found.place, build.binary(Op.MIN, found, ir.Apply(IDX, span, Op.SELECT, [wins, position, nowhere])))
     return found
 
 
 def _identity(node: ir.Reduce) -> ir.Expr:
-    op = Op.MAX if node.reduction is Reduction.ARG_MAX else _COMBINERS[node.reduction]
-    return build.identity(op, element_of(node.operand.type), node.span)
+    return build.identity(_COMBINERS[node.reduction], element_of(node.operand.type), node.span)
 
 
 def _mean(total: ir.Expr, extents: Sequence[ir.Expr]) -> ir.Expr:

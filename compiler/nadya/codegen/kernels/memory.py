@@ -12,7 +12,7 @@ from nadya.codegen.layout import I1, I8, I32, I64, POINTER, VOID, Value, like, l
 from nadya.ir import types
 from nadya.ir.operations import Op
 from nadya.kernels import costs, indices
-from nadya.kernels.nodes import LINE_BYTES, Array, Indices, Load, Prefetch, Put
+from nadya.kernels.nodes import LINE_BYTES, Adjoin, Array, Indices, Load, Prefetch, Put
 from nadya.regions.symbolic import variable
 
 _READ_INTO_ALL_CACHES = 0, 3, 1
@@ -65,6 +65,14 @@ def prefetch(state: State, node: Prefetch) -> None:
     for line in range(0, vector.width * size if vector and not vector.mask else 0, LINE_BYTES):
         pointer = frame.offset(address(state, node.array, node.indices), line)
         frame.external("llvm.prefetch.p0", VOID, pointer, *map(I32, _READ_INTO_ALL_CACHES))
+
+
+def adjoin(state: State, node: Adjoin) -> Value:
+    frame, holds = state.frame, I1(1)
+    for array, *steps in node.steps:
+        long, short = (state.offset(step, state.arrays[array].strides) for step in steps)
+        holds = frame.and_(holds, frame.equal(long, frame.mul(short, state.index(node.count))))
+    return frame.zext(holds, I64)
 
 
 def skew_of(state: State, array: Array, at: Indices, unit: int) -> Value:

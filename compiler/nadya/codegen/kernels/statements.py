@@ -20,7 +20,7 @@ from nadya.ir.types import BOOL, Float
 from nadya.kernels import trees
 from nadya.kernels.dependence import as_extreme
 from nadya.kernels.indices import THREAD_COUNT
-from nadya.kernels.nodes import LINE_BYTES, Code, Create, Define, Loop, Prefetch, Put, Set, Skew
+from nadya.kernels.nodes import LINE_BYTES, Adjoin, Code, Create, Define, Loop, Prefetch, Put, Set, Skew
 from nadya.kernels.streaming import SHORTEST_ALIGNED
 from nadya.regions.symbolic import variable
 
@@ -68,6 +68,8 @@ class _Emitter:
                     memory.store_all(state, statement, [evaluate(state, statement.value, c) for c in state.copies])
                 case Prefetch():
                     memory.prefetch(state, statement)
+                case Adjoin():
+                    state.symbols[statement.symbol] = memory.adjoin(state, statement)
                 case Skew():
                     state.symbols[statement.symbol] = memory.skew_of(
                         state, statement.array, statement.indices, LINE_BYTES

@@ -93,6 +93,8 @@ def _take_array(emit: Emitter, slot: Table, array: Value, target: Value) -> Valu
         extent, stride = word_at(emit, extents, axis), word_at(emit, strides, axis)
         with emit.if_then(emit.unequal(slot["extents"], NULL)):
             _require(emit, emit.equal(extent, word_at(emit, slot["extents"], axis)))
+        is_unit = emit.and_(emit.equal(extent, 1), emit.unequal(rank, 1))
+        _require(emit, emit.equal(is_unit, emit.trunc(emit.lshr(slot["unit_axes"], axis), I1)))
         extent_word = emit.offset(target, emit.add(axis, word(1)), I64)
         emit.put(extent_word, extent)
         emit.put(emit.offset(extent_word, rank, I64), stride)
