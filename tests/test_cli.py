@@ -253,6 +253,19 @@ let last = backup
     assert nadya("inspect", main=CONFLICT)[:2] == (1, "")
 
 
+def test_inspect_tells_what_is_done_to_each_loop():
+    text = """\
+fun f(t : &mut tensor<f32, (n, n)>) {
+    for (j from 0 to n) for (i from 0 to n) t[i, j] <- 1
+    for (i from 0 to n) print(t[i])
+}
+"""
+    notes = json.loads(nadya("inspect", "--format", "json", main=text)[1])
+    told = {(note["line"], note["message"]) for note in notes if note["kind"] == "optimisation"}
+    assert (2, "Interchanged: its loops run in the order `i`, `j`.") in told
+    assert (3, "Left in its order, and not threaded unasked, since it prints.") in told
+
+
 def test_fmt_keeps_how_a_file_is_saved():
     assert nadya("fmt", "--check", main=b"\xef\xbb\xbfprint( 1 )\r\n\r\n\r\nprint(2)")[::2] == (
         1,

@@ -47,6 +47,7 @@ print(repr((a, b, x, y)))
 
 IJ, IK, KJ, JI = (f"for ({outer} from 0 to n) for ({inner} from 0 to n) " for outer, inner in ("ij", "ik", "kj", "ji"))
 IJK, EACH_I = IJ + "for (k from 0 to n) ", "for (i from 0 to n) "
+ONE_THREAD = "attr[Parallel : false]\n"
 
 # For each sentence: the bodies that must get it, and then those that must not.
 CASES = {
@@ -212,8 +213,14 @@ CASES = {
         ],
     ),
     "Threads share": (
-        [IJ + "a[i, j] <- c[i, j]", "let mut s = 0.0f\n" + EACH_I + "s <- s + total(c[i])\ny[0] <- s"],
         [
+            IJ + "a[i, j] <- c[i, j]",
+            "let mut s = 0.0f\n" + EACH_I + "s <- s + total(c[i])\ny[0] <- s",
+            ONE_THREAD + EACH_I + "x[i] <- 1\na <- c",
+        ],
+        [
+            ONE_THREAD + IJK + "a[i, j] <- a[i, j] + b[i, k] * c[k, j]",
+            ONE_THREAD + EACH_I + "{ print(i)\n a <- c }",
             "for (i from 0 to 9) x[i] <- 1",
             "for (i from 1 to n) x[i] <- x[i - 1]",
             EACH_I + "x[i / 2] <- y[i]",

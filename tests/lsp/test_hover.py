@@ -164,3 +164,17 @@ async def test_pictures(hover, tensor, view, rows, note):
     text = await hover(f"fun f(t : &tensor<u8, {tensor}>, k : idx, w : idx) {{\n assert(k > 2)\n let $v = {view}\n}}")
     picture, after = text.split("```\n")[2:4]
     assert picture.replace(" ", "").split() == rows and note in after
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("f$or (i from 0 to n) t[i] <- t[i] * 2", "Vectorised"),
+        ("f$or (i from 1 to n) t[i] <- t[i - 1] * 2", "may depend on an earlier one through `t`"),
+        ("f$or (i from 0 to n) print(t[i])", "since it prints"),
+        ("wh$ile (t[0] > 0) t[0] <- t[0] - 1", "Compiled as it is written"),
+        ("f$or (i from 0 to n) t[i] <- missing", "once the file has no errors"),
+    ],
+)
+async def test_a_loop_tells_what_is_done_or_what_stands_in_the_way(hover, body, words):
+    assert words in await hover(f"fun f(t : &mut tensor<f32, (n,)>) {{\n    {body}\n}}\n")

@@ -550,6 +550,8 @@ class LoopHints(NamedTuple):
     interleave: int = 0
     in_order: bool = False
     """Its reductions keep the order of the text, though a scope allows others."""
+    one_thread: bool = False
+    """`Parallel : false`."""
 
 
 class Order(NamedTuple):

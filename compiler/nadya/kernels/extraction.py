@@ -51,11 +51,17 @@ class Extraction(Operands):
         self._joined: set[ir.Local] = set()
         self._earlier = trees.effects_of([])
         self._is_outermost = True
+        self._one_thread = False
 
     def add(self, statement: ir.Statement) -> None:
         targets = [s.place for s in walk.statements([statement]) if isinstance(s, ir.Assign)]
         self.assigned.update(place.local for place in targets if not place.steps)
         added = self._statement(statement)
+        if trees.loops_in(added):
+            one_thread = any(isinstance(s, ir.For) and s.hints.one_thread for s in walk.statements([statement]))
+            if one_thread != self._one_thread and trees.loops_in(self.body):
+                raise Refusal("it is threaded otherwise than the loop before it")
+            self._one_thread = one_thread
         self._check_sharing(effects := trees.effects_of(added), statement)
         self._earlier.reads.update(effects.reads)
         self._earlier.writes.update(effects.writes)
@@ -90,7 +96,12 @@ class Extraction(Operands):
         lasting = {array for local, array in self.made.items() if local in self.lasting}
         pairs = permutations([array for array in places if array in self._earlier.writes], 2)
         overlapping = {a for a, b in pairs if self.surroundings.may_share_elements(places[a], places[b])}
-        return Plan(target, self.guard, lasting, dying, {}, self.surroundings.own is not None, note, overlapping)
+        is_shared, has_parallel = (
+            self.surroundings.own is not None,
+            any(s.is_parallel for s in trees.loops_in(self.body)),
+        )
+        may_thread = not is_shared and (has_parallel or not (self._one_thread or self.surroundings.one_thread))
+        return Plan(target, self.guard, lasting, dying, {}, is_shared, note, overlapping, may_thread)
 
     def _require_room(self, array: Array, span: Span) -> None:
         """As written, it is an error to allocate a tensor that is too large, even one that then needs no memory."""
@@ -312,7 +323,13 @@ class Extraction(Operands):
         with self._counting(loop.variable, counter, start, stop, value):
             body = self._block(loop.body, ends_iteration=True)
         return Loop(
-            loop.span, counter, start, stop, body, order, loop.hints._replace(independent=False, in_order=False)
+            loop.span,
+            counter,
+            start,
+            stop,
+            body,
+            order,
+            loop.hints._replace(independent=False, in_order=False, one_thread=False),
         )
 
     @contextmanager

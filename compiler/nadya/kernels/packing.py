@@ -85,7 +85,7 @@ class _Packer:
         """Two vectors are updated in each cycle."""
         work = divided(columns * depth * rows * WORK_PER_CYCLE, 2 * self._lanes)
         is_small = work.known is not None and work.known < LEAST_WORK_FOR_THREADS
-        return None if is_small or self._plan.is_shared else Threads(work, 1)
+        return None if is_small or not self._plan.may_thread else Threads(work, 1)
 
     def whole(self) -> ir.Block:
         found, block = self._found, list[ir.Statement]()

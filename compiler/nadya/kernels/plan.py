@@ -29,6 +29,7 @@ class Plan(NamedTuple):
     note: Note
     overlapping: Container[Array] = ()
     """Nor may it in these, which share elements with others, though only ones that the text does not touch in both."""
+    may_thread: bool = True
 
     def trying(self) -> tuple["Plan", Callable[[], None]]:
         """A plan whose notes are held back, and how to pass them on."""

@@ -53,16 +53,15 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
 
 
 def _note_vectors(plan: Plan, block: ir.Block) -> None:
-    """Last, since jamming narrows them. Those that a contraction adds are not the text's."""
-    for loop in trees.loops_in(block):
-        if loop.lanes and loop.hints != trees.AS_IT_IS:
-            how = " around its inner loops" * bool(trees.loops_in(loop.body))
-            width, tail = (
-                max((*loop.lanes.widths, loop.lanes.tail)),
-                "one by one" if loop.lanes.tail == 1 else "under a mask",
-            )
-            how += ", whose rows are transposed in registers" * any(own.copies for own in trees.loops_in(loop.body))
-            plan.note(loop.span, f"Vectorised{how}, {width} iterations at a time, and the last few {tail}.")
+    """Last, since jamming narrows them. Of the parts that a loop of the text has become, the deepest stands for all."""
+    parts = [loop for loop in trees.loops_in(block) if loop.lanes and loop.hints != trees.AS_IT_IS]
+    for loop in {part.span: part for part in sorted(parts, key=lambda part: len(trees.loops_in(part.body)))}.values():
+        assert loop.lanes
+        inner, width = trees.loops_in(loop.body), max((*loop.lanes.widths, loop.lanes.tail))
+        how = " around its inner loops" * bool(inner)
+        how += ", whose rows are transposed in registers" * any(own.copies for own in inner)
+        tail = "one by one" if loop.lanes.tail == 1 else "under a mask"
+        plan.note(loop.span, f"Vectorised{how}, {width} iterations at a time, and the last few {tail}.")
 
 
 def _lower_contractions(plan: Plan, loop: Loop, around: Around) -> ir.Block:

@@ -18,6 +18,8 @@ class Surroundings(NamedTuple):
     parameters: dict[ir.Local, ir.Layout | None]
     own: set[ir.Local] | None = None
     """In a parallel loop, the locals that no other thread has."""
+    one_thread: bool = False
+    """In a loop that asks for that."""
 
     def nested(self) -> "Surroundings":
         return Surroundings(self.definitions.new_child(), self.shapes.new_child(), self.equals.new_child(), *self[3:])

@@ -21,7 +21,7 @@ _SMALLEST_GRAIN = 256
 
 
 def thread_loops(plan: Plan, block: ir.Block) -> ir.Block:
-    return block if plan.is_shared else trees.map_loops(block, partial(_outermost, plan))
+    return trees.map_loops(block, partial(_outermost, plan)) if plan.may_thread else block
 
 
 def _outermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:

@@ -41,5 +41,8 @@ def _cut(loop: ir.Statement) -> ir.Block:
         for total, op in order.totals:
             nest.assign(ir.whole(total), build.binary(op, build.read(total, span), build.read(parts[total], span)))
     return [
-        walk.changed(s, hints=s.hints._replace(cold=loop.hints.cold)) if type(s) is ir.For else s for s in nest.block
+        walk.changed(s, hints=s.hints._replace(cold=loop.hints.cold, one_thread=loop.hints.one_thread))
+        if type(s) is ir.For
+        else s
+        for s in nest.block
     ]

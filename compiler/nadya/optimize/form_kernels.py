@@ -63,6 +63,8 @@ class _Former:
     def _inside(self, statement: ir.Statement, surroundings: Surroundings) -> ir.Statement:
         if isinstance(statement, ir.For) and statement.hints.cold:
             return statement
+        if isinstance(statement, ir.For) and statement.hints.one_thread:
+            surroundings = surroundings._replace(one_thread=True)
         if isinstance(statement, low.Fork):
             own = {local for local in map(walk.defined_local, walk.statements(statement.body)) if local}
             surroundings = surroundings._replace(own=own.union(dict(statement.order.totals if statement.order else ())))

@@ -44,7 +44,8 @@ def read_loop_attributes(context: Context, attributes: Sequence[tree.Named], is_
             if name != "Parallel" and values[name] < 1:
                 context.report(Code.INVALID_ARGUMENT, attribute.value, f"the count of `{name}` is at least 1")
     unroll, vectorize = (max(0, min(values.get(name, 0), _LARGEST_HINT)) for name in _OF_LOOPS[1:])
-    return LoopAttributes(ir.LoopHints(unroll=unroll, vectorize=vectorize), bool(values.get("Parallel")))
+    hints = ir.LoopHints(unroll=unroll, vectorize=vectorize, one_thread=not values.get("Parallel", True))
+    return LoopAttributes(hints, bool(values.get("Parallel")))
 
 
 def check_declaration_attributes(context: Context, attributes: Sequence[tree.Named], instance: Instance) -> None:
