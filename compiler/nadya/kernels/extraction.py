@@ -48,6 +48,8 @@ class Extraction(Operands):
         """The tensors that its outermost statements allocate."""
         self.size_checks: list[ir.Statement] = []
         self.dropped: dict[ir.Local, None] = {}
+        self._unchecked: list[tuple[Array, Span]] = []
+        """A result that is allocated first checks its own size, unless a later check would overtake that."""
         self._joined: set[ir.Local] = set()
         self._earlier = trees.effects_of([])
         self._is_outermost = True
@@ -110,6 +112,8 @@ class Extraction(Operands):
         if not self._is_outermost or room.known is not None:
             self.guard.require(room)
             return
+        if self._unchecked:
+            self._require_room(*self._unchecked.pop())
         # It is sure to be reached, so it can fail at once, and needs no second version of the loops.
         fits = low.Succeeds(BOOL, span, [build.binary(Op.GE, self.general_index(room), build.index(0, span))])
         extents = list(map(self.general_index, array.extents))
@@ -249,6 +253,8 @@ class Extraction(Operands):
         array = Array(local.name, element, room)
         if self.body or not self._is_outermost or local not in self.lasting:
             self._require_room(array, allocate.span)
+        else:
+            self._unchecked.append((array, allocate.span))
         self.new_arrays.add(array)
         self.views[local] = View(array, shape)
         if self._is_outermost:
