@@ -10,10 +10,12 @@ from allocations import Allocations
 from cases import PATH
 from engines import HOST, assembly_of, checked_program, open_text, run_everywhere, run_natively
 from nadya.analysis.programs import program_from
-from nadya.optimize.pipeline import explain
+from nadya.codegen.module import emit_module
+from nadya.optimize.pipeline import explain, optimize
 from nadya.semantics.bodies import body_of
 from nadya.semantics.sources import Instance, file_items
 from nadya.targets import Target
+from nest_checks import Subject
 from test_structure import called_from_outside
 
 WITH_VNNI = Target("x86_64-unknown-linux-gnu", "znver4", "+avx,+avx2,+avx512f,+avx512bw,+avx512vl,+avx512vnni,+sse2")
@@ -292,6 +294,11 @@ def test_int8_uses_the_dot_product_instruction(target, instruction):
     assert instruction in assembly_of(workspace, program, target)
 
 
+def size_of_code(text):
+    subject = Subject(text)
+    return len(emit_module(optimize(subject.program, 3, WITH_AVX2), subject.workspace.locate, WITH_AVX2).text)
+
+
 def allocations_of(text):
     workspace, allocations = open_text(text), Allocations()
     run_natively(workspace, checked_program(workspace), 3, allocations)
@@ -315,3 +322,12 @@ def test_a_chain_of_whole_tensors_needs_one_buffer():
     stages = "".join(f"let t{n + 1} = t{n} - reduceMax(t{n})\n" for n in range(4))
     text = f"fun f(mut t0 : tensor<f32, 1>) -> tensor<f32, 1> {{\n{stages}t4\n}}\nprint(f(tensor((1000000,), 1.0f))[0])"
     assert allocations_of(text).peak_bytes < 4_100_000
+
+
+def test_code_grows_gently_with_the_number_of_broadcast_operands():
+    def size(count):
+        names = [f"a{n}" for n in range(count)]
+        parameters = ", ".join(f"{name} : tensor<f32, 1>" for name in names)
+        return size_of_code(f"fun f({parameters}) -> tensor<f32, 1> {{ {' + '.join(names)} }}")
+
+    assert size(14) < 5 * size(7)

@@ -178,16 +178,24 @@ def extreme(
 def fold(value: Value, leaf: Callable[[Symbol | int], V], apply: Callable[[Op, list[V]], V]) -> V:
     """Computes it. NE gives a bool, which only SELECT takes."""
 
+    def unless_one(extent: V, then: V, otherwise: V) -> V:
+        return apply(Op.SELECT, [apply(Op.NE, [extent, leaf(1)]), then, otherwise])
+
     def of_atom(atom: Atom) -> V:
         if isinstance(atom, Symbol):
             return leaf(atom)
+        if atom.function == BROADCAST:
+            # From the right, since each step names its first operand twice.
+            *extents, result = (fold(extent, leaf, apply) for extent in _broadcast_from(variable(atom)))
+            for extent in reversed(extents):
+                result = unless_one(extent, extent, result)
+            return result
         operands = [fold(operand, leaf, apply) for operand in atom.operands]
         if atom.function == POWER_OF_TWO:
             return apply(Op.SHL, [leaf(1), *operands])
         if atom.function in _OPERATIONS:
             return reduce(lambda left, right: apply(_OPERATIONS[atom.function], [left, right]), operands)
-        choices = operands if atom.function == BROADCAST else [leaf(1), leaf(0)]
-        return apply(Op.SELECT, [apply(Op.NE, [operands[0], leaf(1)]), *choices])
+        return unless_one(operands[0], leaf(1), leaf(0))
 
     terms = [
         of_atom(atom) if factor == 1 else apply(Op.MUL, [of_atom(atom), leaf(factor)])
