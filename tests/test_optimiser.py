@@ -331,3 +331,10 @@ def test_code_grows_gently_with_the_number_of_broadcast_operands():
         return size_of_code(f"fun f({parameters}) -> tensor<f32, 1> {{ {' + '.join(names)} }}")
 
     assert size(14) < 5 * size(7)
+
+
+@pytest.mark.parametrize("bounds", ["max(I - 2, 0) to min(I + 3, n)", "0 to I / 2 + I / 3 + I / 5"])
+def test_a_deep_nest_of_dependent_bounds_compiles(bounds):
+    loops = "".join(f"for (i{n + 1} from {bounds.replace('I', f'i{n}')}) " for n in range(10))
+    text = f"fun f(a : tensor<f32, 1>, y : &mut tensor<f32, (n,)>, i0 : idx) {{ {loops}y[i1] <- y[i1] + a[i10] }}"
+    assert size_of_code(text) < 1_000_000

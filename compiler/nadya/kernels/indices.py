@@ -35,6 +35,8 @@ IS_WIDE = "wide"
 POWER_OF_TWO = "exp2"
 THREAD_COUNT = Symbol("threads", 0)
 THREADS = variable(THREAD_COUNT)
+HEAVIEST = 1500
+"""A bound that names the counter around it twice doubles the weight of what it is substituted in, loop by loop."""
 
 _OPERATIONS = {
     PRODUCT: Op.MUL,
@@ -171,7 +173,8 @@ def extreme(
         return applied(function, *[bound(operand, upwards) for operand in operands])
 
     for counter, start, stop in reversed(ranges):  # noqa: B007
-        value = bound(value, upwards)
+        if (value := bound(value, upwards)).weight > HEAVIEST:
+            raise Unbounded
     return value
 
 

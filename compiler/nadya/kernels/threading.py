@@ -88,7 +88,8 @@ def _work(loop: Loop, middles: dict[Symbol, Value], lane: Symbol | None, width: 
     if loop.lanes:
         lane, width = loop.counter, costs.native_width(loop.lanes)
     start, count = (indices.replaced(value, middles) for value in (loop.start, loop.count))
-    inner = middles | {loop.counter: start + indices.divided(count - 1, constant(2))}
+    middle = start + indices.divided(count - 1, constant(2))
+    inner = middles | {loop.counter: middle if middle.weight <= indices.HEAVIEST else ZERO}
 
     def of_block(block: ir.Block) -> Value:
         total = ZERO
