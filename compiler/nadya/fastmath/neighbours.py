@@ -126,7 +126,9 @@ class _Text:
 
     def moves_along_row(self, element: ir.Place, variable: ir.Local) -> bool:
         *steps, last = element.steps
-        *others, index = walk.parts(last)
+        if not (parts := list(walk.parts(last))):
+            return False
+        *others, index = parts
         rest = [*steps, *others, ir.whole(element.local)]
         return not any(variable in self.locals_in(part) for part in rest) and self._is_short_step(index, variable)
 
