@@ -162,6 +162,14 @@ def test_a_run_time_error_leaves_the_process_healthy(module, capsys):
     assert capsys.readouterr().out == "2!\n" + "9!\n" * 50
 
 
+def test_a_store_before_a_tensor_that_is_too_large_is_kept():
+    text = "fun f(y : &mut tensor<f32, 1>, n : idx) -> f32 {\ny <- 1\nlet t = tensor((n,), 1.0f)\nsum(t)\n}"
+    y = np.zeros(3, np.float32)
+    with pytest.raises(nadya.RunError, match="too large"):
+        nadya.loads(text).f(y, 1 << 50)
+    assert y.all()
+
+
 def test_endless_recursion_on_any_thread(module):
     with ThreadPoolExecutor(1) as pool:
         for call in lambda: module.down(0), pool.submit(module.down, 0).result:

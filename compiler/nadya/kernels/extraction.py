@@ -109,7 +109,9 @@ class Extraction(Operands):
         """As written, it is an error to allocate a tensor that is too large, even one that then needs no memory."""
         size = prod([indices.larger(extent, 1) for extent in array.extents], start=ONE)
         room = -size + MAX_TENSOR_BYTES * 8 // array.element.bits
-        if not self._is_outermost or room.known is not None:
+        # A host can see what was stored through a borrow before the failure.
+        has_stored = any(isinstance(s, Array) and s.place and not s.place.is_direct for s in self._earlier.writes)
+        if not self._is_outermost or has_stored or room.known is not None:
             self.guard.require(room)
             return
         if self._unchecked:
