@@ -98,10 +98,8 @@ class Extraction(Operands):
         lasting = {array for local, array in self.made.items() if local in self.lasting}
         pairs = permutations([array for array in places if array in self._earlier.writes], 2)
         overlapping = {a for a, b in pairs if self.surroundings.may_share_elements(places[a], places[b])}
-        is_shared, has_parallel = (
-            self.surroundings.own is not None,
-            any(s.is_parallel for s in trees.loops_in(self.body)),
-        )
+        is_shared = self.surroundings.own is not None
+        has_parallel = any(loop.is_parallel for loop in trees.loops_in(self.body))
         may_thread = not is_shared and (has_parallel or not (self._one_thread or self.surroundings.one_thread))
         return Plan(target, self.guard, lasting, dying, {}, is_shared, note, overlapping, may_thread)
 

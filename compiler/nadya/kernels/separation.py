@@ -46,6 +46,8 @@ def _with_recurrence_apart(plan: Plan, loop: ir.Statement, around: Around) -> ir
         return [loop]
     parts = split_off_recurrence(loop, partial(is_independent, plan, around=around))
     is_fixed = not indices.mentions([loop.count], [outer.counter for outer in around])
+    # So its scratch memory is no larger than an operand.
+    is_fixed &= any(indices.mentions(access.indices, [loop.counter]) for access in trees.accesses_in(loop.body))
     blocks = parts and is_fixed and distributed(plan, loop, parts, indices.larger(loop.count, 1), around)
     if not blocks:
         return [loop]

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from itertools import zip_longest
+from math import prod
 from typing import NamedTuple
 
 from nadya.diagnostics.model import Span
@@ -11,7 +12,8 @@ from nadya.ir import build, failures, walk
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
-from nadya.ir.types import IDX, Tensor, Type, element_of, rank_of, with_rank
+from nadya.ir.types import IDX, Scalar, Tensor, Type, element_of, rank_of, with_rank
+from nadya.limits import MAX_TENSOR_BYTES
 
 Indices = Sequence[ir.Expr]
 Element = Callable[[Indices], ir.Expr]
@@ -86,7 +88,7 @@ class NestBuilder:
 
     def materialise(self, value: ir.Expr) -> ir.Place:
         """A new tensor with the elements of a tensor expression."""
-        fused = self.fuse(value)
+        fused = self._fuse_fill(value) if isinstance(value, ir.Fill) else self.fuse(value)
         result = self.allocate(value.type, fused.extents, value.span)
         self.write_all(result, fused.extents, fused.over(None))
         return result
@@ -96,7 +98,9 @@ class NestBuilder:
             scalar = self.computed(value)
             return Fused([], lambda _: lambda _: scalar)
         if isinstance(value, ir.Fill):
-            return self._fuse_fill(value)
+            fused = self._fuse_fill(value)
+            self._check_size(value, fused.extents)
+            return fused
         if isinstance(value, ir.Apply):
             return self._fuse_apply(value)
         assert isinstance(value, ir.PlaceExpr), "other tensor expressions are bound to temporaries"
@@ -122,6 +126,19 @@ class NestBuilder:
                 [build.binary(Op.GE, extent, build.index(0, fill.span))], failures.NEGATIVE_EXTENT, [extent], fill.span
             )
         return Fused(extents, lambda _: lambda _: value)
+
+    def _check_size(self, fill: ir.Fill, extents: list[ir.Expr]) -> None:
+        """As an allocation would. It divides, since a product could overflow."""
+        element = element_of(fill.type)
+        assert isinstance(element, Scalar)
+        most = MAX_TENSOR_BYTES * 8 // element.bits
+        known = prod(max(int(extent.value), 1) for extent in extents if isinstance(extent, ir.Const))
+        one, room = build.index(1, fill.span), build.index(most // known, fill.span)
+        unknown = [build.binary(Op.MAX, extent, one) for extent in extents if not isinstance(extent, ir.Const)]
+        if unknown or known > most:
+            *others, last = unknown or [one]
+            fits = build.binary(Op.LE, last, reduce(partial(build.binary, Op.DIV, proved=True), others, room))
+            self.check([fits], failures.too_large(len(extents)), extents, fill.span)
 
     def _fuse_apply(self, apply: ir.Apply) -> Fused:
         operands = [self.fuse(operand) for operand in apply.operands]
