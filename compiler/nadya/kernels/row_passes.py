@@ -55,6 +55,12 @@ def _parts(body: ir.Block) -> list[ir.Block]:
     return list(parts)
 
 
+def _time_to_spare(own: Loop) -> tuple[int, bool, float]:
+    """A pass that stores a result already keeps the memory busy."""
+    stores = any(access.writes and access.array.place for access in trees.accesses_in(own.body))
+    return costs.count_routines(own.body), not stores, costs.size_of(own.body)
+
+
 def _requests(loop: Loop, passes: list[Loop], rows: Value) -> dict[Loop, list[Prefetch]]:
     requests: dict[Loop, list[Prefetch]] = {}
     seen = set()
@@ -64,7 +70,9 @@ def _requests(loop: Loop, passes: list[Loop], rows: Value) -> dict[Loop, list[Pr
             if access.array in seen or not (costs.goes_forwards(access, own) and indices.mentions(row, [loop.counter])):
                 continue
             seen.add(access.array)
-            chosen = max(passes[:at] or passes[1:], key=lambda other: costs.size_of(other.body))
+            chosen = max(passes[:at] or passes[1:], key=_time_to_spare)
+            if access.writes and not costs.count_routines(chosen.body):
+                continue
             ahead = variable(loop.counter) + rows * int(at == 0)
             element = *(indices.replaced(index, {loop.counter: ahead}) for index in row), variable(chosen.counter)
             if not indices.mentions(element[:-1], [other.counter for other in trees.loops_in(loop.body)]):

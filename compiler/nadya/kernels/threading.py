@@ -49,7 +49,7 @@ def _threaded(plan: Plan, alternatives: int, loop: Loop, around: Around) -> Loop
     """It may have too few iterations, so some loops inside it are marked too."""
 
     def alternative(inner: Loop, outside: Around) -> ir.Block:
-        is_free = trees.loops_in(inner.body) and not inner.threads and inner.hints != trees.SERIAL
+        is_free = trees.loops_in(inner.body) and not inner.threads and inner.hints not in (trees.SERIAL, trees.AS_IT_IS)
         return [
             _threaded(plan, alternatives - 1, inner, outside)
             if is_free and is_independent(plan, inner, outside)
