@@ -143,7 +143,7 @@ class _Writer:
         self.variable()
         parts = [self.general, self.general, self.contraction, self.chain, self.chain, self.stencil, self.rows]
         parts += [self.contraction, self.convolution, self.subviews, self.reduction, self.copy]
-        parts += [self.passes, self.passes, self.scan]
+        parts += [self.passes, self.passes, self.scan, self.search, self.tally, self.elimination]
         for _ in range(self.pick([1, 1, 2, 2, 3])):
             self.contraction() if self.is_quantised else self.pick(parts)()
         owned = [t.name for t in self.locals if t.name[0] == "t" and self.chance(0.5)]
@@ -202,6 +202,8 @@ class _Writer:
             (f"max({i} - {c}, 0)", n), (f"min({i} + {c}, {n} - 1)", n), (str(c - 1), str(c)), (f"{i} + r", f"{n} + r"),
             (f"({i} + {c}) % ({n})", n), (f"{i} * r", f"({n}) * r + 1"), (f"({i} - {c}) / 2 + {c}", f"{n} + {c}"),
             (f"{i} - {j} + {m}", f"{n} + {m}"), (f"{i} * ({m}) + {j}", f"({n}) * ({m})"),
+            (f"{i} * ({m} - 2) + {j} + 2 * {n}", f"({n}) * ({m} + 2) + {m}"), (f"({i} + {n} - 1) % ({n})", n),
+            (f"({i} + r) / {self.pick([2, 4, 16, 64])}", f"{n} + r"), (f"{i} / {self.pick([2, 8, 32])}", n),
         ]))  # fmt: skip
 
     def access(self, mutable=False, loops=None):
@@ -397,6 +399,36 @@ class _Writer:
                     self.statement(0) if self.chance(0.4) else None
             self.statement(0) if self.chance(0.5) else None
         self.is_by_columns = False
+
+    def search(self):
+        with self.nested([Index(self.name("i"), self.pick(SIZES))] * self.chance(0.6)):
+            bests, at = [self.variable() for _ in range(self.pick([1, 1, 2]))], self.variable()
+            with self.loop(parallel=0) as (i, _):
+                for best in bests:
+                    value = self.value(self.pick([0, 0, 1]), lambda: self.element(self.loops[-2:]))
+                    with self.block(f"if ({value} {self.pick(['<', '>', '>='])} {best})"):
+                        self.say(f"{best} <- {value}")
+                        self.say(f"{at} <- cast<T>({i})") if self.chance(0.7) else self.statement(0)
+            self.say(f"{self.access(True)} <- {bests[-1]} + {at}")
+
+    def tally(self):
+        self.say(f"let mut {(count := self.name('c'))} = {self.pick(['0i', 'r', '9223372036854775800i'])}")
+        with self.nested([Index(self.name("i"), "m")] * self.chance(0.4)), self.loop(parallel=0):
+            term = self.pick(
+                ["1", "3", f"cast<idx>({self.test()})", f"cast<idx>({self.element(self.loops, element='i8')})"]
+            )
+            self.say(f"if ({self.test()}) " * self.chance(0.6) + f"{count} <- {count} {self.pick('++-')} {term}")
+            self.statement(0) if self.chance(0.5) else None
+        self.say(f"{self.variables[0]} <- {self.variables[0]} + cast<T>({count} % 1000)")
+
+    def elimination(self):
+        """Loops that read one element of the row that they write, or update one beside those that they read."""
+        size, (i, j) = self.pick(SIZES), (self.name("i") for _ in range(2))
+        x, a = self.tensor([size], True), self.tensor([size, size])
+        bounds = self.pick([f"0 to {size}", f"0 to {i}", f"{i} + 1 to {size}", f"0 to {i} + 1", f"{i} to {size}"])
+        target, source = self.rng.sample([f"{x}[{i}]", f"{x}[{j}]"], 2)
+        value = self.pick([f"{target} - {a}[{i}, {j}] * {source}", f"min({target}, {source} + {a}[{i}, {j}])"])
+        self.say(f"for ({i} from 0 to {size}) for ({j} from {bounds}) {target} <- {self.fast(value)}")
 
     def passes(self):
         """Several over each row, as in a softmax."""

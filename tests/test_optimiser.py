@@ -214,6 +214,35 @@ CASES = {
             "for (t from 0 to n) { for (i from 1 to n) x[i] <- y[i] - x[i - 1]\n for (i from 1 to n) y[i] <- x[i] }",
         ],
     ),
+    "as a search": (
+        [
+            "let mut top, p = (0.0f, 0i)\n" + EACH_I + "if (x[i] > top) { top <- x[i]\n p <- i }\ny[p] <- top",
+            "let mut l, h = (0.0f, 0.0f)\n"
+            + EACH_I
+            + "{ if (x[i] < l) l <- x[i]\n if (x[i] > h) h <- x[i] }\ny[0] <- h - l",
+        ],
+        [
+            "let mut top = 0.0f\n" + EACH_I + "if (x[i] > top) top <- x[i] else top <- top / 2\ny[0] <- top",
+            "let mut top = 0.0f\n" + EACH_I + "{ if (x[i] > top) top <- x[i]\n y[i] <- top }",
+        ],
+    ),
+    "Split around": (
+        [IK + "for (j from 0 to n) a[i, j] <- min(a[i, j], a[i, k] + a[k, j])", EACH_I + "x[i] <- x[i] - x[7]"],
+        ["for (i from 1 to n) x[i] <- x[i - 1] - x[7]", EACH_I + "x[i] <- x[7] - x[i] * x[3]"],
+    ),
+    "Vectorised": (
+        [
+            "let mut k = 0i\n" + EACH_I + "if (x[i] > 0) k <- k + 1\ny[k] <- 1",
+            EACH_I + "x[i] <- y[i / 4]",
+            EACH_I + "x[i] <- y[(i + n - 1) % n] + y[(i + 1) % n]",
+            EACH_I + "for (j from 0 to i) x[i] <- opt:(x[i] - c[i, j] * x[j] * 0)",
+        ],
+        [
+            "let mut k = 0i\n" + EACH_I + "k <- k + at[i]\nprint(k)",
+            "let mut k = 0i\n" + EACH_I + "{ k <- at[i]\n k <- k + 1 }\nprint(k)",
+            EACH_I + "for (j from 0 to i + 1) x[i] <- opt:(x[i] - c[i, j] * x[j] * 0)",
+        ],
+    ),
     "Threads share": (
         [
             IJ + "a[i, j] <- c[i, j]",

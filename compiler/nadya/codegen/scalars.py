@@ -1,9 +1,11 @@
 """Operations on numbers and bools."""
 
+from llvmlite import ir as llvm
+
 from nadya.codegen import floats
 from nadya.codegen.folding import known
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I64, Value, like, llvm_type, suffix_of
+from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I64, Value, like, llvm_type
 from nadya.ir import failures
 from nadya.ir import nodes as ir
 from nadya.ir.floats import to_bytes
@@ -75,13 +77,23 @@ def _cast(frame: Frame, value: Value, source: Type, result: Type) -> Value:
         value = floats.widen(frame, value, source)
         if result is BOOL:
             return _as_bool(frame, frame.fcmp_unordered("!=", value, value.type(0)))
-        name = f"llvm.fpto{'s' if _is_signed(result) else 'u'}i.sat.{suffix_of(like(value, type_))}"
-        return frame.external(f"{name}.{suffix_of(value.type)}", like(value, type_), value)
+        assert isinstance(result, Integer)
+        return _saturated(frame, value, result)
     if isinstance(result, Float):
         number = like(value, FLOAT if result is F32 else DOUBLE)
         converted = (frame.sitofp if _is_signed(source) else frame.uitofp)(value, number)
         return converted if result is F32 else floats.from_double(frame, converted, result)
     return _as_bool(frame, frame.unequal(value, 0)) if result is BOOL else resize(frame, value, source, type_)
+
+
+def _saturated(frame: Frame, value: Value, result: Integer) -> Value:
+    """LLVM's `fptosi.sat` means the same, but takes a vector apart on x86."""
+    wide = like(value, llvm.IntType(max(result.bits, 32)))
+    converted = (frame.fptosi if result.is_signed or result.bits < 32 else frame.fptoui)(value, wide)
+    lowest = frame.select(frame.fcmp_unordered("uno", value, value), wide(0), wide(result.minimum))
+    converted = frame.select(frame.fcmp_ordered(">=", value, value.type(float(result.minimum))), converted, lowest)
+    is_too_large = frame.fcmp_ordered(">=", value, value.type(float(result.maximum + 1)))
+    return frame.trunc(frame.select(is_too_large, wide(result.maximum), converted), like(value, llvm_type(result)))
 
 
 def _integer(frame: Frame, node: ir.Apply, operands: list[Value]) -> Value:

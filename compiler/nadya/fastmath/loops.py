@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir import walk
 from nadya.ir.fast_math import Rewrite, may_reorder
 from nadya.ir.operations import Op
 from nadya.ir.types import STRING, Float, Scalar
@@ -186,7 +186,21 @@ class LoopBody:
         place = updates[0].statement.place
         if place.local in self.defined or len({update.op for update in updates}) > 1:
             return False
-        return len(self._touching(place)) == 2 * len(updates) and all(map(self.is_invariant, place.steps))
+        touching = [other for other in self._touching(place) if not self._is_beside(other, place)]
+        return len(touching) == 2 * len(updates) and all(map(self.is_invariant, place.steps))
+
+    def _is_beside(self, other: ir.Place, total: ir.Place) -> bool:
+        """Whether the loop reads it along a row on one side of the total, as in solving a triangular system."""
+        match self.loop, other.steps, total.steps:
+            case (
+                ir.For(step=ir.Const(value=1), variable=counter) as loop,
+                [*base, ir.Index(axes=[*_, ir.Read() as column])],
+                [*same, ir.Index(axes=[*_, ir.Read() as own])],
+            ) if walk.structure(base) == walk.structure(same) and walk.local_read_by(column) is counter:
+                next_one = build.binary(Op.ADD, own, build.index(1, own.span))
+                is_apart = walk.are_alike(loop.stop, own) or walk.are_alike(loop.start, next_one)
+                return is_apart and isinstance(other.type, Scalar) and other not in self.written
+        return False
 
     def _is_harmless(self, place: ir.Place) -> bool:
         """An element that is the iteration's own, or a scalar whose result no order of iterations can change."""

@@ -121,6 +121,8 @@ class _Text:
             shared = [place for place in stored if place.local not in body.defined or is_subview(place.local.type)]
             is_fed_back = any(place.local in self.locals_in(read) for place in shared for read in reads)
             is_own = total in body.defined if total else all(loop.variable in self.locals_in(p) for p in shared)
+            inner = {s.variable for s in body.statements if isinstance(s, ir.For)}
+            is_own &= not any(loop.variable not in (own := self.locals_in(p)) and own & inner for p in shared)
             if is_own and not is_fed_back and not any(isinstance(s, _NOT_REARRANGED) for s in body.statements):
                 yield loop.variable
 

@@ -1,4 +1,4 @@
-"""Splits the borders off a padded or clamped stencil, so that its interior needs no conditions.
+"""Splits the borders off a padded, clamped or periodic stencil, so that its interior needs no conditions.
 
 for x: if (x > 0) y[x] <- a[x - 1]    =>    for x from 1: y[x] <- a[x - 1]; for the other x: as it was
 """
@@ -14,7 +14,7 @@ from nadya.kernels.indices import divided, divided_up, larger, smaller
 from nadya.kernels.nodes import Choose, Counter, Load, Loop
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
-from nadya.regions.symbolic import MAXIMUM, MINIMUM, ONE, ZERO, Atom, Derived, Value, constant, variable
+from nadya.regions.symbolic import MAXIMUM, MINIMUM, ONE, REMAINDER, ZERO, Atom, Derived, Value, constant, variable
 
 _NARROWEST_INTERIOR = 64
 """A narrower row takes fewer vectors in one piece."""
@@ -107,6 +107,11 @@ class _Interior:
                 limit, moving = sorted(atom.operands, key=lambda operand: indices.mentions([operand], counters))
                 moving = self._unclamped(moving)
                 if self._keep_from_negative([limit - moving if atom.function == MINIMUM else moving - limit]):
+                    choices[atom] = moving
+            elif isinstance(atom, Derived) and atom.function == REMAINDER:
+                moving, period = atom.operands
+                moving = min(moving, moving - period, key=lambda value: (len(value.terms), abs(value.constant)))
+                if self._keep_from_negative([moving, period - 1 - moving]):
                     choices[atom] = moving
         return indices.replaced(index, choices)
 

@@ -10,7 +10,7 @@ from nadya.ir.operations import TRANSCENDENTALS, Op
 from nadya.ir.types import IDX, Float, Scalar
 from nadya.kernels import indices, trees
 from nadya.kernels.nodes import Affine, Array, Counter, Get, Indices, Lanes, Load, Loop, Put, Set
-from nadya.regions.symbolic import ONE, Symbol, constant
+from nadya.regions.symbolic import ONE, QUOTIENT, Derived, Symbol, Value, constant, variable
 from nadya.targets import Target
 
 LONGEST_STEP = 4
@@ -33,6 +33,8 @@ def walk_of(array: Array, at: Indices, counter: Symbol) -> Walk:
     *outer, last = [indices.slope(index, counter) for index in at] or [None]
     if not indices.mentions(at, [counter]):
         return Walk.STILL
+    if as_repeated(at, counter):
+        return Walk.NEAR if array.step in (0, 1) else Walk.FAR
     if last is None or any(step is None or step.known != 0 for step in outer[:-1]):
         return Walk.FAR
     if outer and (outer[-1] is None or outer[-1].known != 0):
@@ -40,6 +42,17 @@ def walk_of(array: Array, at: Indices, counter: Symbol) -> Walk:
         return Walk.NEAR if is_short_row and 0 < (array.extents[-1].known or 0) <= LONGEST_STEP else Walk.FAR
     step = (indices.replaced(last, dict.fromkeys(indices.widths_in(last), ONE)) * (array.step or 1)).known
     return Walk.ADJACENT if step in (1, -1) else Walk.NEAR if step and 0 < step <= LONGEST_STEP else Walk.FAR
+
+
+def as_repeated(at: Indices, counter: Symbol) -> tuple[Value, int] | None:
+    """If it stays at each element of a row for a power of 2 of iterations, as `scale[k / 32]` does: `k` and 32."""
+    moving = [atom for atom in at[-1].terms if indices.mentions([variable(atom)], [counter])]
+    match moving:
+        case [Derived(function=function, operands=[dividend, divisor]) as atom] if function == QUOTIENT:
+            is_plain = at[-1].terms[atom] == 1 and not indices.mentions(at[:-1], [counter])
+            if is_plain and indices.slope(dividend, counter) == ONE and divisor.constant.bit_count() == 1:
+                return dividend, divisor.constant
+    return None
 
 
 def goes_forwards(access: trees.Access, loop: Loop) -> bool:

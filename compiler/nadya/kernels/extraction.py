@@ -19,6 +19,7 @@ from nadya.kernels.operands import Operands
 from nadya.kernels.plan import Note, Plan
 from nadya.kernels.sums import blocked_sum
 from nadya.kernels.surroundings import Surroundings
+from nadya.kernels.tallies import Tallies, largest_magnitude, term_of
 from nadya.kernels.views import View
 from nadya.limits import MAX_TENSOR_BYTES
 from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, constant, variable
@@ -53,7 +54,7 @@ class Extraction(Operands):
         self._joined: set[ir.Local] = set()
         self._earlier = trees.effects_of([])
         self._is_outermost = True
-        self._one_thread = False
+        self._one_thread, self._tallies = False, Tallies(self.guard)
 
     def add(self, statement: ir.Statement) -> None:
         targets = [s.place for s in walk.statements([statement]) if isinstance(s, ir.Assign)]
@@ -68,6 +69,7 @@ class Extraction(Operands):
         self._earlier.reads.update(effects.reads)
         self._earlier.writes.update(effects.writes)
         self.body += added
+        self._tallies.require_room(self.body)
 
     def can_hand_on(self, statement: ir.Statement) -> bool:
         """Whether what it has just defined can be given to the code after the kernel, if that needs it."""
@@ -100,8 +102,10 @@ class Extraction(Operands):
         overlapping = {a for a, b in pairs if self.surroundings.may_share_elements(places[a], places[b])}
         is_shared = self.surroundings.own is not None
         has_parallel = any(loop.is_parallel for loop in trees.loops_in(self.body))
-        may_thread = not is_shared and (has_parallel or not (self._one_thread or self.surroundings.one_thread))
-        return Plan(target, self.guard, lasting, dying, {}, is_shared, note, overlapping, may_thread)
+        is_short = self.surroundings.depth > 1 and len(trees.loops_in(self.body)) == 1
+        stays = self._one_thread or self.surroundings.one_thread or is_short
+        may_thread = not is_shared and (has_parallel or not stays)
+        return Plan(target, self.guard, lasting, dying, {}, is_shared, note, overlapping, may_thread, is_short)
 
     def _require_room(self, array: Array, span: Span) -> None:
         """As written, it is an error to allocate a tensor that is too large, even one that then needs no memory."""
@@ -242,7 +246,11 @@ class Extraction(Operands):
             return Put(assign.span, array, at, self.expression(assign.value), always_exists)
         if place.steps:
             raise Refusal(f"it assigns `{place}`, which is in memory")
-        return Set(assign.span, self._variable(place.local), self.expression(assign.value))
+        local = self._variable(place.local)
+        if (term := term_of(assign)) and (magnitude := largest_magnitude(added := self.expression(term))) is not None:
+            value = walk.changed(assign.value, operands=[trees.get(local), added], proved=True)
+            return self._tallies.add(Set(assign.span, local, value), magnitude)
+        return Set(assign.span, local, self.expression(assign.value))
 
     def _allocate(self, local: ir.Local, allocate: low.Allocate) -> list[ir.Statement]:
         assert isinstance(local.type, Tensor)

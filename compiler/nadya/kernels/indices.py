@@ -152,7 +152,12 @@ def extreme(
     counters = [counter for counter, _, _ in ranges]
 
     def bound(value: Value, upwards: bool) -> Value:
-        result = value
+        result, growth = value, slope(value, counter)
+        if growth and len({n > 0 for n in (*growth.terms.values(), growth.constant) if n}) > 1:
+            # As in `i * (n - 2)`, whose terms would each be bounded at another end of the loop.
+            return applied(
+                MAXIMUM if upwards else MINIMUM, *(replaced(value, {counter: at}) for at in (start, stop - 1))
+            )
         for atom, factor in value.terms.items():
             if atom is counter or (isinstance(atom, Derived) and mentions(atom.operands, [counter])):
                 result += (of_atom(atom, upwards == (factor > 0)) - variable(atom)) * factor

@@ -50,8 +50,10 @@ def _without_stand_ins(block: ir.Block) -> ir.Block:
 
 def _reorder(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     loops, body = trees.band_of(loop)
-    if len(loops) > 1:
-        accesses = trees.accesses_in(body)
+    accesses = trees.accesses_in(body)
+    written = [index for access in accesses if access.writes for index in access.indices]
+    is_in_order = loops == sorted(loops, key=lambda own: -_distance(own, accesses))
+    if len(loops) > 1 and not (is_in_order and all(indices.mentions(written, [own.counter]) for own in loops)):
         whole = [trees.nested(loops[at:], body)[0] for at in range(len(loops))]
         movable = [
             own
@@ -60,7 +62,6 @@ def _reorder(plan: Plan, loop: Loop, around: Around) -> ir.Block:
         ]
         fixed = [own for own in loops if own not in movable]
         movable.sort(key=lambda own: -_distance(own, accesses))
-        written = [index for access in accesses if access.writes for index in access.indices]
         reduces = not indices.mentions(written, [own.counter for own in fixed])
         # A loop that walks no row would only come between the one that does and its vectors.
         inner = [own for own in movable[-1:] if not fixed or _distance(own, accesses) < _distance(fixed[-1], accesses)]

@@ -34,6 +34,7 @@ from nadya.kernels.nodes import (
 )
 from nadya.kernels.plan import Plan
 from nadya.kernels.threading import THREADED
+from nadya.kernels.tiny_batches import unless_tiny
 from nadya.regions.symbolic import ONE, ZERO, Value, constant
 
 _ROWS = 6
@@ -46,7 +47,7 @@ _ROWS_PER_PACKING = 16
 _Element = tuple[Value, Value]
 
 
-def lower_contraction(plan: Plan, found: Contraction) -> ir.Block:
+def lower_contraction(plan: Plan, found: Contraction, as_written: Loop) -> ir.Block:
     packer = _Packer(plan, found)
     words = f", with {packer.words.group} products to an instruction" if packer.words else ""
     sentence = f"A contraction: packed, and computed in registers in tiles of {_ROWS} by {packer.width}{words}."
@@ -55,7 +56,7 @@ def lower_contraction(plan: Plan, found: Contraction) -> ir.Block:
     body = packer.whole()
     if any(loop.threads for loop in trees.loops_in(body)):
         plan.note(found.rows[0].span, THREADED)
-    return trees.nested(found.batch, body)
+    return unless_tiny(plan, found, as_written, packer.columns, trees.nested(found.batch, body))
 
 
 class _Packer:
@@ -69,8 +70,8 @@ class _Packer:
         )
         self.width = self._lanes * (4 if plan.target.registers >= 32 else 2)
         self.words = as_words(found, plan.target)
-        self._columns = _bounding_box(found)
-        self._is_triangle = self._columns != found.columns
+        self.columns = _bounding_box(found)
+        self._is_triangle = self.columns != found.columns
         lefts, row, step = found.lefts, found.rows[-1], found.depth[-1]
         self._is_transposed = any(_walks(left, row) and not _walks(left, step) for left in lefts)
         self._block_height = _ROWS_IF_TRANSPOSED if self._is_transposed else _ROWS
@@ -90,7 +91,7 @@ class _Packer:
     def whole(self) -> ir.Block:
         found, block = self._found, list[ir.Statement]()
         self._row_count = self._named(block, "rows", trees.total_count(found.rows))
-        self._column_count = self._named(block, "columns", trees.total_count(self._columns))
+        self._column_count = self._named(block, "columns", trees.total_count(self.columns))
         step_bytes = self.width * sum(_element(right).bits // 8 for right in (self.words or found).rights)
         most_steps = constant(max(1, self._plan.target.own_cache_bytes // 2 // step_bytes))
         outermost, inner = larger(found.depth[0].count, 0), trees.total_count(found.depth[1:])
@@ -148,9 +149,9 @@ class _Packer:
                 return trees.nested(depth, [put]) if has_short_runs else [put]
 
             # Rows that end inside a panel leave short runs, so then the depth goes inside the vectors.
-            has_short_runs = len(self._columns) > 1 and _walks(right, self._columns[-1])
-            nest: ir.Statement = trees.part_of_nest(self._columns, first, first + count, column)
-            if len(self._columns) == 1:
+            has_short_runs = len(self.columns) > 1 and _walks(right, self.columns[-1])
+            nest: ir.Statement = trees.part_of_nest(self.columns, first, first + count, column)
+            if len(self.columns) == 1:
                 (nest,) = trees.nested(depth, [nest])
             elif not has_short_runs:
                 nest = walk.map_blocks(nest, lambda row: trees.nested(depth, row))
@@ -209,7 +210,7 @@ class _Packer:
         def row(at: Value) -> ir.Block:
             first, end = (self._first + bound for bound in self._own_columns())
             return self._in_row(
-                at, [trees.part_of_nest(self._columns, first, end, lambda n: body((at, n - self._first)))]
+                at, [trees.part_of_nest(self.columns, first, end, lambda n: body((at, n - self._first)))]
             )
 
         return self._counting(self._height, row)
@@ -225,7 +226,7 @@ class _Packer:
         """The bounds of those in this block that the current row has."""
         if not self._is_triangle:
             return ZERO, self._used
-        (own,), before = self._found.columns, self._columns[0].start + self._first
+        (own,), before = self._found.columns, self.columns[0].start + self._first
         return larger(own.start - before, 0), smaller(own.stop - before, self._used)
 
     def _columns_of_block(self) -> _Element:

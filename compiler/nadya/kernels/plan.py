@@ -30,6 +30,8 @@ class Plan(NamedTuple):
     overlapping: Container[Array] = ()
     """Nor may it in these, which share elements with others, though only ones that the text does not touch in both."""
     may_thread: bool = True
+    is_short: bool = False
+    """A lone loop deep in a nest. It would pay each time for asking whether it is long."""
 
     def trying(self) -> tuple["Plan", Callable[[], None]]:
         """A plan whose notes are held back, and how to pass them on."""

@@ -66,5 +66,5 @@ def _note_vectors(plan: Plan, block: ir.Block) -> None:
 
 def _lower_contractions(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     if found := as_contraction(plan, loop, around):
-        return lower_contraction(plan, found)
+        return lower_contraction(plan, found, loop)
     return [trees.inside(with_contractions_apart(plan, loop, around), partial(_lower_contractions, plan), around)]

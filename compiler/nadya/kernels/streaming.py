@@ -19,7 +19,7 @@ _LARGEST_ALIGNED_BODY = 24
 
 def bypass_caches(plan: Plan, block: ir.Block) -> ir.Block:
     """Marks each store that fills a result once. It runs before tiling, while a nest's size is plain to see."""
-    if not plan.target.has("sse2"):
+    if plan.is_short or not plan.target.has("sse2"):
         return block
     reads = trees.effects_of(block).reads
     temporaries = trees.effects_of(block).declared
@@ -67,7 +67,7 @@ def align_vectors(plan: Plan, block: ir.Block) -> ir.Block:
             at = tuple(indices.replaced(index, {own.counter: own.start}) for index in at)
         return [walk.changed(loop, lanes=loop.lanes._replace(aligned=(array, at)))]
 
-    return trees.map_loops(block, rewrite)
+    return block if plan.is_short else trees.map_loops(block, rewrite)
 
 
 def _is_worth_aligning(plan: Plan, loop: Loop) -> bool:
@@ -75,4 +75,5 @@ def _is_worth_aligning(plan: Plan, loop: Loop) -> bool:
     has_masks = all(plan.target.can_mask(access.array.element.bits) for access in accesses)
     is_light = costs.size_of(loop.body) <= _LARGEST_ALIGNED_BODY and not costs.is_heavy(loop.body)
     is_straight = not any(costs.walk_of(*access[:2], loop.counter) is Walk.FAR for access in accesses)
+    is_straight &= not any(access.indices and costs.as_repeated(access.indices, loop.counter) for access in accesses)
     return has_masks and is_light and is_straight and (loop.count.known or SHORTEST_ALIGNED) >= SHORTEST_ALIGNED

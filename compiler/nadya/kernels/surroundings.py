@@ -20,6 +20,8 @@ class Surroundings(NamedTuple):
     """In a parallel loop, the locals that no other thread has."""
     one_thread: bool = False
     """In a loop that asks for that."""
+    depth: int = 0
+    """How many `for` loops are around it."""
 
     def nested(self) -> "Surroundings":
         return Surroundings(self.definitions.new_child(), self.shapes.new_child(), self.equals.new_child(), *self[3:])

@@ -10,7 +10,9 @@ from nadya.kernels.dependence import as_extreme, carried, exact_reductions, is_i
 from nadya.kernels.distribution import distributed, split_off_recurrence
 from nadya.kernels.extremes import with_integer_extremes
 from nadya.kernels.nodes import Array, Lanes, Loop
+from nadya.kernels.pivots import split_at_pivot
 from nadya.kernels.plan import Plan
+from nadya.kernels.searches import has_long_search, with_blocks_skipped
 from nadya.kernels.trees import Around
 
 _LARGEST_FOR_FOUR, _LARGEST_FOR_TWO = 60, 120
@@ -34,8 +36,15 @@ def _vectorise(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     inner = trees.inside(loop, partial(_vectorise, attempt), around)
     if _can_hold_loops(loop):
         outer = tiling.with_rows_transposed(walk.changed(loop, lanes=_lanes(plan, loop)))
-        if costs.loop_cycles(outer) < costs.loop_cycles(inner) and is_independent(plan, loop, around):
-            return tiling.in_row_order(plan, outer, around, partial(_lanes, plan)) or [outer]
+        is_long = has_long_search(plan, loop)
+        if costs.loop_cycles(outer) < costs.loop_cycles(loop if is_long else inner) and is_independent(
+            plan, loop, around
+        ):
+            chosen = tiling.in_row_order(plan, outer, around, partial(_lanes, plan)) or [outer]
+            if not is_long:
+                return chosen
+            keep_notes()
+            return [ir.If(loop.span, is_long, trees.duplicated([inner]), chosen)]
     keep_notes()
     return [inner]
 
@@ -63,6 +72,10 @@ def _innermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
             return with_integer_extremes(vectorised)
         plan.note(loop.span, "Not vectorised: gathering its elements would take longer than it saves.")
         return [loop]
+    if search := with_blocks_skipped(plan, loop):
+        return search
+    if sides := split_at_pivot(plan, loop, around):
+        return vectorise(plan, sides, around)
     parts = split_off_recurrence(loop, lambda part: is_independent(plan, part, around))
     if (
         parts

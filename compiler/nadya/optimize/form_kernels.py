@@ -65,6 +65,8 @@ class _Former:
             return statement
         if isinstance(statement, ir.For) and statement.hints.one_thread:
             surroundings = surroundings._replace(one_thread=True)
+        if isinstance(statement, ir.For):
+            surroundings = surroundings._replace(depth=surroundings.depth + 1)
         if isinstance(statement, low.Fork):
             own = {local for local in map(walk.defined_local, walk.statements(statement.body)) if local}
             surroundings = surroundings._replace(own=own.union(dict(statement.order.totals if statement.order else ())))

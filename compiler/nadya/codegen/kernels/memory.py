@@ -13,6 +13,7 @@ from nadya.ir import types
 from nadya.ir.operations import Op
 from nadya.kernels import costs, indices
 from nadya.kernels.nodes import LINE_BYTES, Adjoin, Array, Indices, Load, Prefetch, Put
+from nadya.regions.symbolic import Value as Index
 from nadya.regions.symbolic import variable
 
 _READ_INTO_ALL_CACHES = 0, 3, 1
@@ -144,6 +145,9 @@ def _load(state: State, node: Load, at: Indices, mask: Value) -> Value:
     vector, apart = llvm.VectorType(number, width), _elements(step, size)
     if apart == 1:
         return _load_adjacent(frame, vector, pointer, mask)
+    repeated = costs.as_repeated(at, state.vector.counter)
+    if repeated and not mask and known(state.arrays[array].strides[-1]) == size:
+        return _load_repeated(state, array, at, vector, *repeated)
     if apart == -1:
         backwards = range(width - 1, -1, -1)
         flipped = mask and vectors.shuffled(frame, mask, backwards)
@@ -166,6 +170,20 @@ def _load(state: State, node: Load, at: Indices, mask: Value) -> Value:
     ):
         return _gather(frame, vector, _pointers(state, array, at), mask or vectors.all_lanes(width))
     return frame.run(_loading(vector, size), pointer, step, mask or vectors.all_lanes(width))
+
+
+def _load_repeated(state: State, array: Array, at: Indices, vector: Value, dividend: Index, divisor: int) -> Value:
+    """Each element goes to several lanes. Which ones is fixed if the first lane starts a run, as it usually does."""
+    frame, width, pointer = state.frame, vector.count, address(state, array, at)
+    run, result = min(divisor, width), frame.slot(vector)
+    starts_run = frame.equal(frame.and_(state.index(dividend), word(types.I64.minimum + run - 1)), 0)
+    with frame.if_else(starts_run) as (whole, gathered):
+        with whole:
+            elements = frame.get(llvm.VectorType(vector.element, width // run), pointer)
+            frame.store(vectors.shuffled(frame, elements, [lane // run for lane in range(width)]), result)
+        with gathered, state.region():
+            frame.store(_gather(frame, vector, _pointers(state, array, at), vectors.all_lanes(width)), result)
+    return frame.load(result, typ=vector)
 
 
 def _load_transposed(state: State, node: Load, at: Indices, mask: Value) -> bool:

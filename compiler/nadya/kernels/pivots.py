@@ -1,0 +1,35 @@
+"""Splits a loop around the one iteration that overwrites an element which all of them read.
+
+    for j: a[j] <- a[j] - a[k]    =>    for the j below k: …; for j = k: …; for the j above k: …
+
+The iterations on either side are then independent. Shortest paths and elimination have such loops.
+"""
+
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.kernels import indices, trees
+from nadya.kernels.dependence import is_independent
+from nadya.kernels.indices import larger, smaller
+from nadya.kernels.nodes import Loop
+from nadya.kernels.plan import Plan
+from nadya.kernels.trees import Around
+from nadya.regions.symbolic import variable
+
+
+def split_at_pivot(plan: Plan, loop: Loop, around: Around) -> ir.Block | None:
+    accesses, counter = trees.accesses_in(loop.body), variable(loop.counter)
+    written = {access.array for access in accesses if access.writes and access.indices[-1:] == (counter,)}
+    fixed = [a for a in accesses if a.array in written and not indices.mentions(a.indices, [loop.counter])]
+    if len(pivots := {access.indices[-1] for access in fixed}) != 1 or loop.order or trees.carried_scalars(loop):
+        return None
+    pivot = pivots.pop()
+    first, end = (smaller(larger(at, loop.start), loop.stop) for at in (pivot, pivot + 1))
+    below, above = (
+        walk.changed(loop, stop=smaller(pivot, loop.stop)),
+        walk.changed(loop, start=larger(pivot + 1, loop.start)),
+    )
+    if not (is_independent(plan, below, around) and is_independent(plan, above, around)):
+        return None
+    plan.note(loop.span, "Split around the iteration that overwrites an element which the others read.")
+    parts = below, walk.changed(loop, start=first, stop=end, hints=trees.SERIAL), above
+    return [new for part in parts for new in trees.duplicated([part])]
