@@ -1,4 +1,4 @@
-"""What a call from Python costs beside its work, and what the first one costs when its code is in the cache."""
+"""What a call from Python costs beside its work, and what the first one costs with and without the cache."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -19,6 +20,7 @@ import numpy as np
 import nadya
 
 _ELEMENTS, _CALLS, _ROUNDS, _KERNELS, _PROCESSES = 8, 20_000, 25, 12, 5
+_STATES = ("cold", "cached")
 _SOURCE = """
 fun add(out : &mut tensor<f32, (n,)>, a : tensor<f32, (n,)>, b : tensor<f32, (n,)>) { out <- a + b }
 fun blend(a : tensor<f32, 1>, b : tensor<f32, 1>, c : tensor<f32, 1>) -> tensor<f32, 1> { a * b + c }
@@ -92,20 +94,20 @@ def _race(contenders: dict[str, Callable[..., Any]], arguments: tuple[Any, ...])
     return {name: 1e6 * median(samples) / _CALLS for name, samples in times.items()}
 
 
-def time_cached_start(folder: Path) -> dict[str, dict[str, float]]:
-    """Median milliseconds, by step and implementation, in new processes that find all their code in a cache."""
+def time_starts(folder: Path) -> dict[str, dict[str, float]]:
+    """Median milliseconds, by step and implementation, in a new process with an empty cache and then in another."""
     (folder / "dozen.ndy").write_text("".join(_KERNEL.format(number=number) for number in range(_KERNELS)))
     (folder / "dozen.py").write_text(
         "import math, numba\n" + "".join(_NUMBA_KERNEL.format(number=number) for number in range(_KERNELS))
     )
-    environment = {**os.environ, "NADYA_CACHE_DIR": str(folder / "calls"), "NUMBA_CACHE_DIR": str(folder / "numba")}
-    times: dict[str, dict[str, float]] = {}
-    for name in ["Nadya", "Numba"] if find_spec("numba") else ["Nadya"]:
-        command = [sys.executable, __file__, name, str(folder)]
-        _, *runs = (json.loads(subprocess.check_output(command, env=environment)) for _ in range(_PROCESSES + 1))
-        for step in runs[0]:
-            times.setdefault(step, {})[name] = median(run[step] for run in runs)
-    return times
+    times: dict[str, dict[str, list[float]]] = {}
+    for number, name, state in product(range(_PROCESSES), ["Nadya", "Numba"][: 1 + bool(find_spec("numba"))], _STATES):
+        cache = str(folder / f"{name}{number}")
+        environment = {**os.environ, "NADYA_CACHE_DIR": cache, "NUMBA_CACHE_DIR": cache}
+        steps = json.loads(subprocess.check_output([sys.executable, __file__, name, str(folder)], env=environment))
+        for step, milliseconds in steps.items():
+            times.setdefault(f"{step}, {state}", {}).setdefault(name, []).append(milliseconds)
+    return {step: {name: median(samples) for name, samples in own.items()} for step, own in times.items()}
 
 
 def _start(name: str, folder: str) -> dict[str, float]:
@@ -125,8 +127,8 @@ def _start(name: str, folder: str) -> dict[str, float]:
     loading, first, *later = 1000 * np.diff([*moments, time.perf_counter()])
     return {
         "loading a dozen kernels": loading,
-        "the process's first call, cached": first,
-        "a later kernel's first call, cached": median(later),
+        "the process's first call": first,
+        "a later kernel's first call": median(later),
     }
 
 

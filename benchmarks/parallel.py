@@ -42,7 +42,7 @@ fun mandelbrot(out : &mut tensor<i32, (h, w)>) {
 fun often(t : &mut tensor<i64, (n,)>, times : idx) {
     for (round from 0 to times) {
         attr[Parallel : true]
-        for (i from 0 to n) { t[i] <- round }
+        for (i from 0 to n) { while (t[i] != round) t[i] <- round }
     }
 }
 """
@@ -62,7 +62,8 @@ def mandelbrot(out: Any) -> None:
 def often(t: Any, times: int) -> None:
     for round_ in range(times):
         for i in numba.prange(len(t)):
-            t[i] = round_
+            while t[i] != round_:
+                t[i] = round_
 
 
 def _medians(contenders: dict[Key, Callable[[], object]]) -> dict[Key, float]:
@@ -89,7 +90,7 @@ def time_on_threads() -> dict[tuple[str, int], float]:
 
 
 def time_empty_loop() -> dict[str, float]:
-    """Microseconds for a loop of two trivial iterations on two threads."""
+    """Microseconds for a loop of two trivial iterations on two threads. A `while` keeps the loops as written."""
     functions = {"Nadya": nadya.loads(_SOURCE, threads=2).often}
     if numba:
         functions["Numba"] = numba.njit(parallel=True)(often)

@@ -12,7 +12,7 @@ from statistics import median
 from typing import NamedTuple
 
 from after_edit import time_requests
-from calls import time_cached_start, time_calls
+from calls import time_calls, time_starts
 from closures import time_fib, time_handed_closure, time_list
 from editing import Timings, time_server
 from kernel import time_kernel
@@ -122,7 +122,7 @@ def kernel() -> Iterator[Row]:
 def calls(folder: Path) -> Iterator[Row]:
     for what, times in time_calls().items():
         yield Row(f"a call with {what}", times["Nadya"], "Numba", times.get("Numba"), 2, "µs")
-    for what, times in time_cached_start(folder).items():
+    for what, times in time_starts(folder).items():
         yield Row(what, times["Nadya"], "Numba", times.get("Numba"))
 
 

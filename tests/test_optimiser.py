@@ -62,11 +62,17 @@ CASES = {
         [EACH_I + "{ assert(x[i] < 9)\n y[i] <- 1 }", EACH_I + "x[i] <- cast<f32>(9 / (at[i] - 4))"],
     ),
     "Interchanged": (
-        [JI + "a[i, j] <- c[i, j] * 2", "for (j from 0 to n) for (i from 1 to n) a[i, j] <- a[i - 1, j] + c[i, j]"],
+        [
+            JI + "a[i, j] <- c[i, j] * 2",
+            "let each m f = for (i from 0 to m) { f i }\nfor (j from 0 to n) each n (lambda(i) { a[i, j] <- c[i, j] })",
+            "for (j from 0 to n) for (i from 1 to n) a[i, j] <- a[i - 1, j] + c[i, j]",
+        ],
         [
             "for (j from 1 to n) for (i from 0 to n - 1) a[i, j] <- a[i + 1, j - 1] * 2",
             "let mut s = 0.0f\n" + JI + "s <- s + c[i, j]\nx[0] <- s",
             JI + "{ a[i, j] <- c[i, j]\n print(j) }",
+            "for (j from 1 to n) { let p = (&mut a[:, j - 1 :], 2)\n"
+            "for (i from 0 to n - 1) p[0][i, 1] <- p[0][i + 1, 0] }",
         ],
     ),
     "Fused with the loop before": (

@@ -202,12 +202,15 @@ class Extraction(Operands):
         elif is_subview(local.type):
             self.views[local] = self.borrowed(value)
         else:
-            for path, part in self._scalars_in(value):
-                result += self._bind(local, path, self.expression(part))
+            for path, part in self._leaves_of(value):
+                if is_subview(part.type):
+                    self.views[local, path] = self.borrowed(part)
+                else:
+                    result += self._bind(local, path, self.expression(part))
         self.defined.add(local)
         return result
 
-    def _scalars_in(self, value: ir.Expr, path: ir.Path = ()) -> list[tuple[ir.Path, ir.Expr]]:
+    def _leaves_of(self, value: ir.Expr, path: ir.Path = ()) -> list[tuple[ir.Path, ir.Expr]]:
         if not isinstance(value.type, Aggregate) or value.type.owns_memory:
             return [(path, value)]
         if isinstance(value, ir.MakeTuple):
@@ -216,7 +219,7 @@ class Extraction(Operands):
             items = [build.read(field, value.span) for field in build.fields_of(value.place)]
         else:
             return [(path, value)]
-        return [found for at, item in enumerate(items) for found in self._scalars_in(item, (*path, at))]
+        return [found for at, item in enumerate(items) for found in self._leaves_of(item, (*path, at))]
 
     def _bind(self, local: ir.Local, path: ir.Path, value: ir.Expr, changes: bool = False) -> list[ir.Statement]:
         changes = changes or local in self.assigned or (local.mutable and self._is_outermost)

@@ -37,7 +37,8 @@ class Operands:
     def __init__(self, surroundings: Surroundings, span: Span) -> None:
         self.surroundings, self.span, self.guard = surroundings, span, Guard()
         self.values: dict[tuple[ir.Local, ir.Path], ir.Expr] = {}
-        self.views: dict[ir.Local, View] = {}
+        self.views: dict[ir.Local | tuple[ir.Local, ir.Path], View] = {}
+        """Of locals, and of the borrows in tuples and closures."""
         self.defined: set[ir.Local | None] = set()
         """By the statements so far, whether or not they are still in scope."""
         self.assigned: set[ir.Local] = set()
@@ -234,7 +235,7 @@ class Operands:
 
     def view(self, place: ir.Place) -> View:
         base = place.prefix(len(place.base_steps))
-        view = self.views.get(place.local) or self._outer_view(base)
+        view = self.views.get(place.local) or self.views.get((place.local, base.path[:-1])) or self._outer_view(base)
         for step in place.steps[len(base.steps) :]:
             view = take_step(view, step, self.guard, self.index, view.array in self.new_arrays)
         return view
