@@ -373,3 +373,15 @@ def test_a_deep_nest_of_dependent_bounds_compiles(bounds):
     loops = "".join(f"for (i{n + 1} from {bounds.replace('I', f'i{n}')}) " for n in range(10))
     text = f"fun f(a : tensor<f32, 1>, y : &mut tensor<f32, (n,)>, i0 : idx) {{ {loops}y[i1] <- y[i1] + a[i10] }}"
     assert size_of_code(text) < 1_000_000
+
+
+def test_a_parallel_loop_keeps_its_threads_where_the_solver_gives_up():
+    text = """fun f(t : &mut tensor<i32, 1>, batch : idx, planes : idx, h : idx, w : idx) {
+        attr[Parallel]
+        for (n from 0 to batch) for (c from 0 to planes) for (i from 0 to h) for (j from 0 to w) {
+            t[((n * planes + c) * h + i) * w + j] <- n + c
+        }
+    }"""
+    workspace, program, _ = called_from_outside(text)
+    assert "pthread_create" in assembly_of(workspace, program)
+    assert "Not threaded" not in decisions(text)

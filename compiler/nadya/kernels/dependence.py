@@ -17,6 +17,8 @@ from nadya.regions.symbolic import NO_FACTS, ZERO, Symbol, at_most, less, variab
 from nadya.regions.views import Select, View
 
 _MOST_PAIRS = 400
+_MOST_ROUNDS = 8
+"""Of lemmas about products. A proof seldom needs more, and each round is slower than the last."""
 _ORDERINGS = (Op.LT, Op.GT)
 
 
@@ -82,7 +84,12 @@ def _may_meet(plan: Plan, first: Access, second: Access, around: Around, varying
         return Region(View(access.array.extents).then(element, ()), facts)
 
     earlier = Earlier(1, next(own[varying[-1].counter].symbols()), or_later=True) if varying else None
-    return not first.indices or find_overlap(region(first), region(second), earlier) is not None
+    if not first.indices:
+        return True
+    gives_up = plan.guard.has_baffled_solver and not (varying and varying[-1].is_parallel)
+    overlap = find_overlap(region(first), region(second), earlier, 1 if gives_up else _MOST_ROUNDS)
+    plan.guard.has_baffled_solver |= overlap is not None and overlap.element is None
+    return overlap is not None
 
 
 def exact_reductions(loop: Loop) -> dict[ir.Local, Op]:

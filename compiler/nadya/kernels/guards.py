@@ -51,6 +51,8 @@ class Guard:
         self.facts: list[Value] = []
         """The conditions around this point say that they are not negative."""
         self.facts_used = 0
+        self.has_baffled_solver = False
+        """Then later questions about its products would most likely take as long, and go unanswered too."""
         self._equal: dict[Atom, Value] = {}
 
     @contextmanager

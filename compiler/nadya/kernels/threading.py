@@ -7,6 +7,7 @@ from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.dependence import carried, is_independent
 from nadya.kernels.distribution import distributed, split_off_recurrence
+from nadya.kernels.guards import Refusal
 from nadya.kernels.nodes import LEAST_WORK_FOR_THREADS, WORK_PER_CYCLE, Define, Loop, Naming, Threads
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
@@ -31,6 +32,8 @@ def _outermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     if loop.hints == trees.AS_IT_IS and not loop.is_parallel:
         return [loop]  # A contraction that is too small.
     tie = None if loop.hints == trees.SERIAL else carried(plan, loop, around)
+    if tie and loop.is_parallel:
+        raise Refusal("only the checker can tell that its iterations are independent")
     if not tie and loop.hints != trees.SERIAL:
         threaded = _threaded(plan, _MOST_ALTERNATIVES, loop, around)
         if threaded.threads and not loop.is_parallel:

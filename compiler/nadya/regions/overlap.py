@@ -34,13 +34,15 @@ class Overlap(NamedTuple):
     """The values of the symbols for which it is."""
 
 
-def find_overlap(first: Region, second: Region | None, first_was: Earlier | None = None) -> Overlap | None:
+def find_overlap(
+    first: Region, second: Region | None, first_was: Earlier | None = None, rounds: int = MOST_ROUNDS
+) -> Overlap | None:
     """Both regions are of one tensor; a `second` of None is all of it."""
     if second and (are_tiles(first, second, first_was) if first_was else lie_apart(first, second)):
         return None
     if second and are_known_apart(first, second, first_was):
         return None
-    overlap = Question(first, second, first_was).answer()
+    overlap = Question(first, second, first_was).answer(rounds=rounds)
     if second and not overlap:
         remember_apart(first, second, first_was)
     return overlap
