@@ -76,12 +76,13 @@ def test_workers_outlive_the_code_that_started_them():
 
 
 def test_threads_are_made_once_and_as_many_as_asked_for():
+    """The first call compiles, on a thread that may be listed for a moment after it has ended."""
     statements = """
 module = nadya.loads(source)
-module.fill(np.zeros((1, 1), np.int64), 1)
-before = len(os.listdir("/proc/self/task"))
+module.fill(np.zeros((0, 7), np.int64), 1)
+before = set(os.listdir("/proc/self/task"))
 assert all(fills_correctly(module, 40) for _ in range(100))
-print(len(os.listdir("/proc/self/task")) - before)
+print(len(set(os.listdir("/proc/self/task")) - before))
 """
     assert in_new_process(statements, NADYA_THREADS="4") == "3\n"
 
