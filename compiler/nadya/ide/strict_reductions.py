@@ -6,6 +6,7 @@ from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Fix, GeneratedItem, Item, enclosing
 from nadya.fastmath.loops import MOST_UNROLLED, LoopBody, Update, as_update
+from nadya.fastmath.neighbours import suits_outer_vectors
 from nadya.ide.bodies import Key
 from nadya.ide.examples import closures_in_use, example_of
 from nadya.ir import nodes as ir
@@ -17,6 +18,8 @@ from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.keys import Application
 from nadya.semantics.sources import declared_in, file_items, parsed
 from nadya.syntax import tree
+
+_Loops = tuple[ir.For | ir.Loop, ...]
 
 
 def strict_reductions(workspace: Workspace, path: str) -> tuple[Diagnostic, ...]:
@@ -54,13 +57,38 @@ def _or_nothing(database: Database, keys: Iterator[Key]) -> tuple[Diagnostic, ..
 
 
 def _in_body(database: Database, key: Key) -> Iterator[Diagnostic]:
-    for loop in walk.statements(body_of(database, key).function.body):
-        if type(loop) is not ir.For or walk.holds_loop(loop) or not any(map(as_update, walk.statements(loop.body))):
+    block = body_of(database, key).function.body
+    values = {statement.local: statement.value for statement in walk.statements(block) if type(statement) is ir.Let}
+    for loop, outer in _innermost_loops(block, ()):
+        if not any(map(as_update, walk.statements(loop.body))):
             continue
         body = LoopBody(loop)
         updates = [update for updates in body.reductions for update in updates if not update.operations[0].scope]
-        if updates and not (body.obstacle() or _is_short(loop) or any(map(_stays_scalar, body.statements))):
-            yield from _hint(database, updates) if not any(map(body.why_not_held, body.reductions)) else ()
+        if not updates or body.obstacle() or _is_short(loop) or any(map(_stays_scalar, body.statements)):
+            continue
+        if not (
+            any(map(body.why_not_held, body.reductions)) or _is_vectorised_outside(loop, outer, updates[0], values)
+        ):
+            yield from _hint(database, updates)
+
+
+def _innermost_loops(block: ir.Block, outer: _Loops) -> Iterator[tuple[ir.For, _Loops]]:
+    for statement in block:
+        if type(statement) is ir.For and not walk.holds_loop(statement):
+            yield statement, outer
+            continue
+        for inner in walk.blocks(statement):
+            yield from _innermost_loops(
+                inner, (*outer, statement) if isinstance(statement, ir.For | ir.Loop) else outer
+            )
+
+
+def _is_vectorised_outside(loop: ir.For, outer: _Loops, update: Update, values: dict[ir.Local, ir.Expr]) -> bool:
+    """As a contraction is. Then it keeps its order under `opt:` too."""
+    place = update.statement.place
+    total = ir.Local(str(place), place.type, ir.Role.TEMPORARY, loop.span) if place.steps else place.local
+    nest = (*outer, walk.changed(loop, order=ir.Order(((total, update.op),))))
+    return suits_outer_vectors(list(map(LoopBody, nest)), values)
 
 
 def _hint(database: Database, updates: list[Update]) -> Iterator[Diagnostic]:
