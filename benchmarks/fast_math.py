@@ -1,6 +1,7 @@
 """Kernels under `opt:`, beside the same C under `-O3 -march=native -ffast-math` with libmvec, on one thread.
 
-Every contender repeats its kernel in a loop of its own, so that no time goes to calls from Python.
+Every contender repeats its kernel in a loop of its own, so that no time goes to calls from Python. Nadya's is a
+`while`, since the optimiser would move a `for` inside the kernel.
 """
 
 import ctypes
@@ -109,7 +110,11 @@ OTHERS = [
 _NADYA = """
 fun once(x : &tensor<T, 1>, y : &tensor<T, 1>, out : &mut tensor<T, 1>, n : idx) {{ opt: {{ {} }} }}
 fun repeat(x : &tensor<T, 1>, y : &tensor<T, 1>, out : &mut tensor<T, 1>, n : idx, times : idx) {{
-    for (round from 0 to times) {{ once(x, y, out, n) }}
+    let mut left = times
+    while (left > 0) {{
+        once(x, y, out, n)
+        left <- left - 1
+    }}
 }}"""
 _C = """
 #include <tgmath.h>

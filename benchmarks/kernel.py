@@ -29,7 +29,7 @@ def blend_in_a_loop(a: Any, b: Any, c: Any, d: Any, e: Any) -> Any:
 
 def time_kernel() -> dict[str, float]:
     """Median milliseconds, by implementation. They take turns, so that all meet the same noise."""
-    contenders: dict[str, Callable[..., Any]] = {"Nadya": nadya.loads(_SOURCE).blend, "NumPy": blend}
+    contenders: dict[str, Callable[..., Any]] = {"Nadya": nadya.loads(_SOURCE, threads=1).blend, "NumPy": blend}
     try:
         import numba
 

@@ -14,7 +14,7 @@ from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import ONE, Value, constant, variable
 
-_BYTES_AT_A_TIME, _MOST_ROWS = 16 << 10, 16
+_BYTES_AT_A_TIME, _MOST_ROWS = 8 << 10, 16
 """Of one array. All must stay in the nearest cache."""
 
 
