@@ -162,6 +162,19 @@ def test_a_run_time_error_leaves_the_process_healthy(module, capsys):
     assert capsys.readouterr().out == "2!\n" + "9!\n" * 50
 
 
+@pytest.mark.parametrize("pivot", [2**63 - 1, -(2**63)])
+def test_a_pivot_far_outside_its_loop_changes_nothing(pivot):
+    text = """fun f(a : &mut tensor<i32, (n,)>, k : idx) {
+        for (j from 1 to n) {
+            a[j] <- a[j] + 1
+            if (k >= 0) if (k < n) a[j] <- a[j] + a[k]
+        }
+    }"""
+    a = np.ones(20, np.int32)
+    nadya.loads(text).f(a, pivot)
+    assert a.tolist() == [1] + [2] * 19
+
+
 def test_a_store_before_a_tensor_that_is_too_large_is_kept():
     text = "fun f(y : &mut tensor<f32, 1>, n : idx) -> f32 {\ny <- 1\nlet t = tensor((n,), 1.0f)\nsum(t)\n}"
     y = np.zeros(3, np.float32)

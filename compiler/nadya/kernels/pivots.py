@@ -23,13 +23,12 @@ def split_at_pivot(plan: Plan, loop: Loop, around: Around) -> ir.Block | None:
     if len(pivots := {access.indices[-1] for access in fixed}) != 1 or loop.order or trees.carried_scalars(loop):
         return None
     pivot = pivots.pop()
-    first, end = (smaller(larger(at, loop.start), loop.stop) for at in (pivot, pivot + 1))
-    below, above = (
-        walk.changed(loop, stop=smaller(pivot, loop.stop)),
-        walk.changed(loop, start=larger(pivot + 1, loop.start)),
-    )
+    # One that is read under a condition may be any `idx`, so it is cut to the loop before anything is added to it.
+    first = smaller(larger(pivot, loop.start), loop.stop)
+    end = larger(smaller(pivot, loop.stop) + 1, loop.start)
+    below, above = walk.changed(loop, stop=first), walk.changed(loop, start=end)
     if not (is_independent(plan, below, around) and is_independent(plan, above, around)):
         return None
     plan.note(loop.span, "Split around the iteration that overwrites an element which the others read.")
-    parts = below, walk.changed(loop, start=first, stop=end, hints=trees.SERIAL), above
+    parts = below, walk.changed(loop, start=first, stop=smaller(end, loop.stop), hints=trees.SERIAL), above
     return [new for part in parts for new in trees.duplicated([part])]
