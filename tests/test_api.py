@@ -175,6 +175,15 @@ def test_a_pivot_far_outside_its_loop_changes_nothing(pivot):
     assert a.tolist() == [1] + [2] * 19
 
 
+def test_joined_rows_of_a_hugely_negative_length_are_empty():
+    text = """fun f(a : tensor<i64, 2>, s : idx, m : idx, n : idx) -> i64 {
+        let mut total = 0i64
+        for (i from 0 to m) for (j from 0 to n) total <- total + a[i * s, j]
+        total
+    }"""
+    assert nadya.loads(text).f(np.ones((20, 3), np.int64), 0, 5, -(2**61)) == 0
+
+
 def test_a_store_before_a_tensor_that_is_too_large_is_kept():
     text = "fun f(y : &mut tensor<f32, 1>, n : idx) -> f32 {\ny <- 1\nlet t = tensor((n,), 1.0f)\nsum(t)\n}"
     y = np.zeros(3, np.float32)

@@ -35,7 +35,7 @@ def join_rows(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     most = larger(divided(constant(_JOINED_LENGTH), larger(column.count, 1)), 1)
     rows = trees.named(block, "rows", variable(test.symbol) * (most - 1) + 1, span)
     first = loop.start + variable(loop.counter) * rows
-    stop = column.start + smaller(rows, loop.stop - first) * column.count
+    stop = column.start + smaller(rows, loop.stop - first) * larger(column.count, 0)
     inner = walk.changed(column, stop=stop, body=trees.substituted(body, {loop.counter: first}), hints=trees.TRUSTED)
     hints = loop.hints._replace(independent=not trees.carried_scalars(loop), unroll=0)
     plan.note(span, "Short rows that follow one another in memory run as one.")
