@@ -183,7 +183,7 @@ def _fenced(values, at_end):
 
 
 class Inputs:
-    """Any one extent may be wrong, or 1."""
+    """Any one extent may be wrong, or 1. Any one size may be negative, so far that arithmetic on it wraps round."""
 
     def __init__(self, made, rng, most_work):
         sizes = {size: rng.choice([rng.choice(USUAL_SIZES), rng.randrange(150)]) for size in SIZES}
@@ -209,6 +209,8 @@ class Inputs:
             shape[axis] = rng.choice([1, 1, max(shape[axis] - 1, 0), shape[axis] + 1])
         numbers = np.random.default_rng(rng.getrandbits(32))
         alpha = _dtype(made.element).type(rng.choice([0, 1, 2, 3, 3, 3]) * (0.7 if "f" in made.element else 1))
+        if rng.random() < 0.1 and (size := rng.choice(SIZES)) in free:
+            sizes[size] = rng.choice([-1, -(1 << rng.randrange(56, 64)), -(1 << rng.randrange(56, 63)) + 3])
         self._scalars, self._layouts = [*(sizes[size] for size in free), alpha], []
         is_strided = rng.random() < 0.35
         for tensor, shape in zip(made.tensors * self.is_affordable, self.shapes):
