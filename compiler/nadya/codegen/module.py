@@ -11,6 +11,7 @@ from nadya.codegen.entry import emit_entry
 from nadya.codegen.expressions import evaluate
 from nadya.codegen.frame import Frame, Linkage
 from nadya.codegen.layout import I32, Value
+from nadya.codegen.masked_stores import hide_masks
 from nadya.codegen.routines import Routines, inline_vector_versions
 from nadya.codegen.statements import FunctionEmitter, parameter_types
 from nadya.codegen.thread_pool import emit_link
@@ -63,8 +64,8 @@ def _repeats(statement: ir.Statement) -> bool:
 
 
 def optimize_module(emitted: Module, level: int, target: Target) -> Value:
-    machine = target_machine(level, target)
-    module = binding.parse_assembly(emitted.text, binding.create_context())
+    machine, context = target_machine(level, target), binding.create_context()
+    module = binding.parse_assembly(emitted.text, context)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     if level:
@@ -76,6 +77,8 @@ def optimize_module(emitted: Module, level: int, target: Target) -> Value:
             getattr(manager, f"add_{name}_pass")()
         manager.run(module, passes)
         inline_vector_versions(module, passes)
+        if target.has("avx512f"):
+            hide_masks(module, context, passes)
     return module
 
 
