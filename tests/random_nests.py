@@ -138,7 +138,7 @@ class _Writer:
 
     def nest(self):
         fixed = {size: self.pick(USUAL_SIZES[: self.pick([9, 20])]) for size in SIZES if self.chance(0.2)}
-        fixed = dict.fromkeys(SIZES, self.pick([2, 3, 4])) if self.chance(0.06) else fixed
+        fixed = dict.fromkeys(SIZES, self.pick([2, 3, 4, 17, 33])) if self.chance(0.1) else fixed
         fixed |= {"r": self.pick([1, 2, 3])} if self.chance(0.5) else {}
         self.variable()
         parts = [self.general, self.general, self.contraction, self.chain, self.chain, self.stencil, self.rows]
@@ -378,7 +378,8 @@ class _Writer:
             target, source = (self.rng.sample(indices, len(indices)) for _ in range(2))
             value = self.value(self.pick([0, 1]), lambda: self.element(source))
             value = self.where_it_exists(source, "@") if self.chance(0.3) else value
-            self.say(f"{self.element(target, True)} <- {value}")
+            element = self.pick([*FLOATS, *INTEGERS, *NARROW]) if self.chance(0.4) else self.type
+            self.say(f"{self.element(target, True, element=element)} <- cast<{element}>({value})")
 
     def where_it_exists(self, indices, form):
         """`form` has @ for an element that is shifted, and so may lie outside its tensor."""

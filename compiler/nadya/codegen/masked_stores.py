@@ -1,8 +1,8 @@
 """Steers round a fault in LLVM 22.1.0's back end for AVX-512 (llvm-project issue 179489).
 
-It merges a truncation into a masked store, and if the mask is a constant with one lane, stores that lane at its old width,
-over its neighbours. So each mask of an integer store is hidden from the back end. That happens last, because LLVM's own
-passes make such stores and fold their masks.
+It merges a truncation into a masked store. If the mask is a constant with one lane, it then stores that lane at its old
+width, over its neighbours. So each mask of an integer store is hidden from the back end. That happens last, because
+LLVM's own passes make such stores and fold their masks.
 """
 
 import re
@@ -15,7 +15,7 @@ _NARROW_STORE = re.compile(r"llvm\.masked\.store\.v(\d+)i(8|16|32)\.p0")
 _STAND_IN = """
 @{name}.lanes = private constant <{count} x i1> splat (i1 true)
 
-define linkonce_odr void @{name}(<{count} x i{bits}> %value, ptr %pointer, <{count} x i1> %mask) alwaysinline nounwind {{
+define linkonce_odr void @{name}(<{count} x i{bits}> %value, ptr %pointer, <{count} x i1> %mask) alwaysinline {{
   %all = load volatile <{count} x i1>, ptr @{name}.lanes
   %hidden = and <{count} x i1> %mask, %all
   call void @{intrinsic}(<{count} x i{bits}> %value, ptr %pointer, <{count} x i1> %hidden)
