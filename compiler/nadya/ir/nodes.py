@@ -58,6 +58,10 @@ class Local:
     changed_through_borrow: bool = False
     """Something in it other than tensor elements is borrowed exclusively somewhere."""
 
+    @property
+    def is_fixed(self) -> bool:
+        return not (self.mutable or self.changed_through_borrow)
+
 
 @record
 class TensorData:

@@ -1,5 +1,6 @@
 """Visiting and rebuilding IR. Both follow the nodes' declared fields, so a new node needs no code here."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
@@ -63,6 +64,10 @@ def always_jumps(block: ir.Block) -> bool:
     if block and isinstance(block[-1], ir.If | ir.Scope):
         return all(map(always_jumps, blocks(block[-1])))
     return bool(block) and isinstance(block[-1], ir.Return | ir.Fail | ir.Break | ir.Continue)
+
+
+def count_mentions(block: ir.Block) -> Counter[ir.Local]:
+    return Counter(place.local for place in places(statements(block)))
 
 
 def starts_again(function: ir.Function) -> bool:

@@ -43,8 +43,8 @@ def _split(plan: Plan, loop: Loop, around: Around, around_vectors: bool) -> ir.B
     simplified, bounds = interior.simplified(body), (column.start, column.stop)
     if interior.bounds[column] == bounds or indices.mentions(bounds, [row.counter]):
         return None
-    nests = [(trees.nested(loops[at:], body)[0], (*around, *loops[:at])) for at in range(len(loops))]
-    if not all(isinstance(nest, Loop) and is_independent(plan, nest, outside) for nest, outside in nests):
+    nests = enumerate(trees.nests_of(loops, body))
+    if not all(is_independent(plan, nest, (*around, *loops[:at])) for at, nest in nests):
         return None
     first = smaller(interior.bounds[column][0], column.stop)
     end, is_inner_row = larger(interior.bounds[column][1], first), ONE

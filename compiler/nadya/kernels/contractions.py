@@ -58,11 +58,8 @@ def as_contraction(plan: Plan, loop: Loop, around: Around) -> Contraction | None
     for at, inner in enumerate(body if len(loops) > 1 else ()):
         reduction = predicated(inner) if isinstance(inner, Loop) else None
         if reduction and (found := _around_reduction(loops, body[:at], reduction, body[at + 1 :])):
-            nests = [trees.nested(loops[depth:], body)[0] for depth in range(len(loops))]
-            are_free = all(
-                isinstance(nest, Loop) and is_independent(plan, nest, around, tuple(loops[:depth]))
-                for depth, nest in enumerate(nests)
-            )
+            nests = enumerate(trees.nests_of(loops, body))
+            are_free = all(is_independent(plan, nest, around, tuple(loops[:depth])) for depth, nest in nests)
             return found if are_free and _has_room(plan, found) else None
     return None
 
@@ -101,15 +98,11 @@ def _around_reduction(loops: list[Loop], before: ir.Block, reduction: Loop, afte
     is_simple = len(mixed) - 2 * sum(map(is_mask_test, mixed)) <= _MOST_MIXED_OPERATIONS and not any(
         costs.is_slow(node) for node in mixed
     )
-    if any(isinstance(node, Choose) for node in mixed) and not all(map(_always_exists, [*lefts, *rights])):
+    if any(isinstance(node, Choose) for node in mixed) and not all(map(trees.always_exists, [*lefts, *rights])):
         return None  # Packing would read an operand where the condition does not hold.
     if not (is_simple and 0 < len(lefts) <= _MOST_OPERANDS >= len(rights) > 0):
         return None
     return Contraction(batch, rows, columns, depth, before, update, [*again, *after], lefts, rights)
-
-
-def _always_exists(value: ir.Expr) -> bool:
-    return all(node.always_exists for node in walk.descendants(value) if isinstance(node, Load))
 
 
 def _needed_again(prologue: ir.Block, epilogue: ir.Block, total: ir.Local) -> list[ir.Statement] | None:
@@ -173,11 +166,7 @@ def _operands(
         parts = list(walk.descendants(node))
         symbols = trees.symbols_of(parts)
         on_left, on_right = (any(loop.counter in symbols for loop in group) for group in (rows, columns))
-        if (
-            (on_left and on_right)
-            or is_mask_test(node)
-            or any(isinstance(part, Get) and part.local is total for part in parts)
-        ):
+        if (on_left and on_right) or is_mask_test(node) or any(trees.is_read_of(part, total) for part in parts):
             if not isinstance(node, Get):
                 sides[2][trees.structure(node)] = node
             for part in walk.parts(node):

@@ -8,9 +8,9 @@ from nadya.ir import walk
 from nadya.ir.operations import ACCUMULATING, Op
 from nadya.ir.types import Float
 from nadya.kernels import indices, trees
-from nadya.kernels.nodes import Choose, Counter, Get, Loop, Prefetch, Set
+from nadya.kernels.nodes import Choose, Counter, Loop, Prefetch, Set
 from nadya.kernels.plan import Plan
-from nadya.kernels.trees import Access, Around, Storage
+from nadya.kernels.trees import Access, Around, Storage, is_read_of
 from nadya.regions.overlap import find_overlap
 from nadya.regions.region import Earlier, Region
 from nadya.regions.symbolic import NO_FACTS, ZERO, Symbol, at_most, less, variable
@@ -99,10 +99,15 @@ def exact_reductions(loop: Loop) -> dict[ir.Local, Op]:
     for local in trees.carried_scalars(loop):
         updates = [node.value for node in nodes if type(node) is Set and node.local is local]
         ops = {_combining(value, local) for value in updates}
-        reads = sum(type(node) is Get and node.local is local for node in nodes)
+        reads = sum(is_read_of(node, local) for node in nodes)
         if len(ops) == 1 and (op := ops.pop()) and reads == len(updates):
             found[local] = op
     return found
+
+
+def reduced_in_lanes(loop: Loop) -> list[ir.Local]:
+    """The totals that may be spread over lanes: the exact ones, and those that a scope has given an order."""
+    return [*exact_reductions(loop), *(local for local, _ in (loop.order.totals if loop.order else ()))]
 
 
 def _combining(value: ir.Expr, total: ir.Local) -> Op | None:
@@ -111,11 +116,7 @@ def _combining(value: ir.Expr, total: ir.Local) -> Op | None:
     if isinstance(value.type, Float) and op not in (Op.MIN, Op.MAX):
         return None
     operands = value.operands[: 1 if value.op is Op.SUB else 2]
-    return op if any(_reads(operand, total) or _combining(operand, total) is op for operand in operands) else None
-
-
-def _reads(value: ir.Expr, local: ir.Local) -> bool:
-    return type(value) is Get and value.local is local
+    return op if any(is_read_of(operand, total) or _combining(operand, total) is op for operand in operands) else None
 
 
 def as_extreme(loop: Loop) -> tuple[ir.Local, Op, ir.Expr] | None:
@@ -125,15 +126,15 @@ def as_extreme(loop: Loop) -> tuple[ir.Local, Op, ir.Expr] | None:
             pass
         case [*lets, Set(local=best, value=Choose() | ir.Apply(op=Op.SELECT) as choice, declares=False)]:
             test, value, kept = (part for part in walk.parts(choice) if isinstance(part, ir.Expr))
-            if not _reads(kept, best):
+            if not is_read_of(kept, best):
                 return None
         case _:
             return None
     if not (isinstance(test, ir.Apply) and test.op in _ORDERINGS and all(type(s) is Set and s.declares for s in lets)):
         return None
-    is_first = _reads(test.operands[0], best)
+    is_first = is_read_of(test.operands[0], best)
     others = trees.effects_of([*lets, Set(loop.span, best, value)]).reads
-    if best in others or best in trees.effects_of(lets).declared or not _reads(test.operands[not is_first], best):
+    if best in others or best in trees.effects_of(lets).declared or not is_read_of(test.operands[not is_first], best):
         return None
     is_alike = trees.structure(test.operands[is_first]) == trees.structure(value)
     return (best, _ORDERINGS[(test.op is Op.GT) != is_first], value) if is_alike else None

@@ -9,7 +9,7 @@ from nadya.ir.operations import Op
 from nadya.ir.types import F32, F64, I32, I64, Float
 from nadya.kernels import trees
 from nadya.kernels.dependence import exact_reductions
-from nadya.kernels.nodes import Get, Loop, Set
+from nadya.kernels.nodes import Loop, Set
 
 
 def with_integer_extremes(loop: Loop) -> ir.Block:
@@ -28,7 +28,7 @@ def with_integer_extremes(loop: Loop) -> ir.Block:
 
 def _other_operand(update: Set) -> ir.Expr | None:
     assert isinstance(update.value, ir.Apply)
-    others = [part for part in update.value.operands if not (isinstance(part, Get) and part.local is update.local)]
+    others = [part for part in update.value.operands if not trees.is_read_of(part, update.local)]
     return others[0] if len(others) == 1 else None
 
 

@@ -4,7 +4,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.contractions import count_contractions
-from nadya.kernels.dependence import are_separable, carried, exact_reductions
+from nadya.kernels.dependence import are_separable, carried, reduced_in_lanes
 from nadya.kernels.nodes import Loop
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
@@ -72,8 +72,7 @@ def _is_worth_it(plan: Plan, first: Loop, second: Loop, around: Around) -> bool:
         return False
 
     def can_run_side_by_side(loop: Loop) -> bool:
-        totals = [*exact_reductions(loop), *(local for local, _ in loop.order.totals)] if loop.order else []
-        return carried(plan, loop, around, excused=(totals or [*exact_reductions(loop)]) * is_innermost) is None
+        return carried(plan, loop, around, excused=reduced_in_lanes(loop) if is_innermost else ()) is None
 
     return can_run_side_by_side(first) == can_run_side_by_side(second)
 

@@ -14,7 +14,7 @@ from nadya.ir.operations import Op
 from nadya.ir.types import I8, I16, I32, U8, U16, Integer
 from nadya.kernels import indices, trees
 from nadya.kernels.contractions import Contraction
-from nadya.kernels.nodes import Array, Create, Dot, Get, Load, Put, Set
+from nadya.kernels.nodes import Array, Create, Dot, Load, Put, Set
 from nadya.regions.symbolic import ZERO, Value
 from nadya.targets import Target
 
@@ -118,7 +118,7 @@ def as_words(found: Contraction, target: Target) -> Words | None:
         return None
     if not (isinstance(value, ir.Apply) and value.op is Op.ADD):
         return None
-    products = [part for part in value.operands if not (isinstance(part, Get) and part.local is total)]
+    products = [part for part in value.operands if not trees.is_read_of(part, total)]
     factors = {trees.structure(side) for side in (*found.lefts, *found.rights)}
     match products:
         case [ir.Apply(op=Op.MUL, operands=operands)] if set(map(trees.structure, operands)) == factors:

@@ -34,7 +34,7 @@ def _without_stand_ins(block: ir.Block) -> ir.Block:
             return block
     written = trees.get(end.local) if isinstance(end, Set) else trees.load(end.array, end.indices, end.span)
     storage = end.local if isinstance(end, Set) else end.array
-    is_written_back = isinstance(end.value, Get) and end.value.local is let.local
+    is_written_back = trees.is_read_of(end.value, let.local)
     if not is_written_back or trees.structure(written) != trees.structure(origin):
         return block
     if storage in trees.effects_of([loop]).touched or any(inner.order for inner in trees.loops_in(loop.body)):
@@ -43,7 +43,7 @@ def _without_stand_ins(block: ir.Block) -> ir.Block:
     def rewrite(node: walk.Node) -> walk.Node:
         if isinstance(node, Set) and node.local is let.local:
             return walk.changed(end, value=node.value)
-        return origin if isinstance(node, Get) and node.local is let.local else node
+        return origin if trees.is_read_of(node, let.local) else node
 
     return trees.transformed([loop], rewrite)
 
@@ -54,12 +54,8 @@ def _reorder(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     written = [index for access in accesses if access.writes for index in access.indices]
     is_in_order = loops == sorted(loops, key=lambda own: -_distance(own, accesses))
     if len(loops) > 1 and not (is_in_order and all(indices.mentions(written, [own.counter]) for own in loops)):
-        whole = [trees.nested(loops[at:], body)[0] for at in range(len(loops))]
-        movable = [
-            own
-            for at, (own, nest) in enumerate(zip(loops, whole))
-            if isinstance(nest, Loop) and is_independent(plan, nest, around, free=tuple(loops[:at]))
-        ]
+        nests = enumerate(trees.nests_of(loops, body))
+        movable = [loops[at] for at, nest in nests if is_independent(plan, nest, around, free=tuple(loops[:at]))]
         fixed = [own for own in loops if own not in movable]
         movable.sort(key=lambda own: -_distance(own, accesses))
         reduces = not indices.mentions(written, [own.counter for own in fixed])
@@ -69,8 +65,7 @@ def _reorder(plan: Plan, loop: Loop, around: Around) -> ir.Block:
         if order != loops and _has_bounds_in_order(order):
             if all(names := [own.counter.name for own in order]):
                 plan.note(loop.span, f"Interchanged: its loops run in the order {listed(names)}.")
-            (loop,) = trees.nested(order, body)  # type: ignore[assignment]
-            loops = order
+            loop, loops = trees.nests_of(order, body)[0], order
     return _in_scalars(plan, loop, around, len(loops))
 
 
@@ -81,7 +76,7 @@ def _distance(loop: Loop, accesses: list[Access]) -> float:
         axes = [axis for axis, index in enumerate(reversed(at)) if indices.mentions([index], [loop.counter])]
         how = costs.walk_of(array, at, loop.counter)
         distance = 0 if not axes else 1 + 4 * axes[-1] if how is costs.Walk.FAR else how - 2
-        total += (1 + 2 * writes) * (distance if axes else 0)
+        total += (1 + 2 * writes) * distance
     return total
 
 

@@ -151,7 +151,7 @@ class Operands:
         left = self.expression(node.operands[0])
         with self.guard.given(left, goes_on):
             right = self.expression(node.operands[1])
-        if all(part.always_exists for part in walk.descendants(right) if isinstance(part, Load)):
+        if trees.always_exists(right):
             return self._apply(walk.changed(node, op=Op.AND if goes_on else Op.OR), [left, right])
         decided = ir.Const(BOOL, node.span, not goes_on)
         return Choose(BOOL, node.span, left, *((right, decided) if goes_on else (decided, right)))

@@ -21,8 +21,7 @@ def bypass_caches(plan: Plan, block: ir.Block) -> ir.Block:
     """Marks each store that fills a result once. It runs before tiling, while a nest's size is plain to see."""
     if plan.is_short or not plan.target.has("sse2"):
         return block
-    reads = trees.effects_of(block).reads
-    temporaries = trees.effects_of(block).declared
+    reads, _, temporaries = trees.effects_of(block)
 
     def mark(loop: Loop, _: Around) -> ir.Block:
         accesses = trees.accesses_in([loop])

@@ -31,7 +31,7 @@ class Surroundings(NamedTuple):
             local, value = statement.local, statement.value
             if isinstance(value, low.Allocate) and _keeps_shape(local) and all(map(_lasts, value.extents)):
                 self.shapes[local] = list(value.extents)
-            elif (local.type is IDX or is_subview(local.type)) and _is_fixed(local) and _lasts(value):
+            elif (local.type is IDX or is_subview(local.type)) and local.is_fixed and _lasts(value):
                 self.definitions[local] = value
         elif isinstance(statement, ir.ExpectShape):
             place = statement.place
@@ -55,12 +55,8 @@ class Surroundings(NamedTuple):
 
     def _is_original(self, place: ir.Place) -> bool:
         """A tensor of the function's own, or one that the caller has proved apart from its other arguments."""
-        is_lent = place.local in self.parameters and _is_fixed(place.local) and ir.DEREF not in place.steps[1:]
+        is_lent = place.local in self.parameters and place.local.is_fixed and ir.DEREF not in place.steps[1:]
         return place.is_direct or is_lent
-
-
-def _is_fixed(local: ir.Local) -> bool:
-    return not (local.mutable or local.changed_through_borrow)
 
 
 def _keeps_shape(local: ir.Local) -> bool:
@@ -68,7 +64,7 @@ def _keeps_shape(local: ir.Local) -> bool:
 
 
 def _has_lasting_shape(place: ir.Place) -> bool:
-    return _keeps_shape(place.local) or (is_subview(place.local.type) and _is_fixed(place.local))
+    return _keeps_shape(place.local) or (is_subview(place.local.type) and place.local.is_fixed)
 
 
 def _lasts(value: ir.Expr) -> bool:
@@ -76,7 +72,7 @@ def _lasts(value: ir.Expr) -> bool:
         if isinstance(node, ir.Extent | ir.Borrow):
             return _has_lasting_shape(node.place)
         if isinstance(node, ir.Read):
-            return not node.place.steps and _is_fixed(node.place.local)
+            return not node.place.steps and node.place.local.is_fixed
         return not isinstance(node, ir.Expr) or isinstance(node, ir.Const | ir.Apply)
 
     return all(map(lasts, walk.descendants(value)))

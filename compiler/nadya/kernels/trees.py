@@ -75,6 +75,11 @@ def nested(loops: Sequence[Loop], body: ir.Block) -> list[ir.Statement]:
     return list(body)
 
 
+def nests_of(loops: Sequence[Loop], body: ir.Block) -> list[Loop]:
+    """Each of them with the later ones inside it, around that body."""
+    return [walk.changed(loop, body=nested(loops[at + 1 :], body)) for at, loop in enumerate(loops)]
+
+
 def named(block: list[ir.Statement], name: str, value: Value, span: Span) -> Value:
     """Adds its definition to the block."""
     if value.known is not None:
@@ -130,6 +135,15 @@ def part_of_nest(loops: Sequence[Loop], first: Value, end: Value, body: Callable
 
 def nodes_in(block: Iterable[ir.Statement]) -> Iterator[walk.Node]:
     return (node for statement in walk.statements(list(block)) for node in walk.descendants(statement))
+
+
+def is_read_of(node: walk.Node, local: ir.Local) -> bool:
+    return type(node) is Get and node.local is local
+
+
+def always_exists(value: ir.Expr) -> bool:
+    """Whether it can be computed even where the conditions around it do not hold."""
+    return all(node.always_exists for node in walk.descendants(value) if isinstance(node, Load))
 
 
 def loops_in(block: ir.Block) -> list[Loop]:
@@ -347,7 +361,7 @@ def with_lets_inlined(value: ir.Expr, lets: ir.Block, most_nodes: int = 200) -> 
     """`lets` declare values that do not change afterwards. None if it would grow too large."""
     for let in reversed(lets):
         assert isinstance(let, Set)
-        value = transformed_part(value, lambda n, let=let: let.value if type(n) is Get and n.local is let.local else n)  # type: ignore[misc]
+        value = transformed_part(value, lambda n, let=let: let.value if is_read_of(n, let.local) else n)  # type: ignore[misc]
         if sum(1 for _ in walk.descendants(value)) > most_nodes:
             return None
     return value

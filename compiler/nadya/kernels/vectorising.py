@@ -6,7 +6,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import F32
 from nadya.kernels import costs, indices, tiling, trees
-from nadya.kernels.dependence import as_extreme, carried, exact_reductions, is_independent
+from nadya.kernels.dependence import as_extreme, carried, is_independent, reduced_in_lanes
 from nadya.kernels.distribution import distributed, split_off_recurrence
 from nadya.kernels.extremes import with_integer_extremes
 from nadya.kernels.nodes import Array, Lanes, Loop
@@ -62,7 +62,7 @@ def _can_hold_loops(loop: Loop) -> bool:
 
 
 def _innermost(plan: Plan, loop: Loop, around: Around) -> ir.Block:
-    totals = [*exact_reductions(loop), *(local for local, _ in (loop.order.totals if loop.order else ()))]
+    totals = reduced_in_lanes(loop)
     totals += extreme[:1] if (extreme := as_extreme(loop)) else []
     if loop.hints.vectorize == 1 or not trees.is_plain(loop.body):
         return [loop]

@@ -12,7 +12,7 @@ from nadya.ir import walk
 
 
 def coalesce_moves(function: ir.Function) -> ir.Function:
-    mentions = Counter(place.local for place in walk.places(walk.statements(function.body)))
+    mentions = walk.count_mentions(function.body)
     definitions = Counter(map(walk.defined_local, walk.statements(function.body)))
     names: dict[ir.Local, ir.Local] = {}
 

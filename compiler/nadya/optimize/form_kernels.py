@@ -4,7 +4,6 @@ A loop that cannot be one stays as it is, and its body is searched in turn.
 """
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable
 from itertools import zip_longest
 
 from nadya.ir import lowered as low
@@ -33,14 +32,10 @@ def form_kernels(function: ir.Function, target: Target, note: Note) -> ir.Functi
     return walk.with_body(function, _Former(function, target, note).block(function.body, surroundings))
 
 
-def _mentions(block: Iterable[ir.Statement]) -> Counter[ir.Local]:
-    return Counter(place.local for place in walk.places(walk.statements(list(block))))
-
-
 class _Former:
     def __init__(self, function: ir.Function, target: Target, note: Note) -> None:
         self._target, self._note = target, note
-        self._mentions = _mentions(function.body) + Counter([function.result])
+        self._mentions = walk.count_mentions(function.body) + Counter([function.result])
 
     def block(self, block: ir.Block, surroundings: Surroundings) -> ir.Block:
         surroundings, position = surroundings.nested(), 0
@@ -93,7 +88,7 @@ class _Former:
         """And how many statements it stands for."""
         if not any(isinstance(statement, _LOOPS) for statement in walk.statements(run)):
             return None
-        inside = _mentions(run)
+        inside = walk.count_mentions(run)
         defined = [walk.defined_local(s) if not isinstance(s, ir.For) else None for s in walk.statements(run)]
         lasting = {local for local in defined if local and self._mentions[local] > inside[local]}
         kernel = Extraction(surroundings, run[0].span, lasting)

@@ -16,7 +16,7 @@ def with_layouts(program: ir.Program, layouts: Sequence[ir.Layout | None]) -> ir
     callee, key = program.functions[calls[-1].callee], (calls[-1].callee, "laid out")
     if walk.starts_again(callee):
         return program
-    are_fixed = [is_subview(p.type) and not (p.mutable or p.changed_through_borrow) for p in callee.parameters]
+    are_fixed = [is_subview(p.type) and p.is_fixed for p in callee.parameters]
     copy = replace(callee, layouts=[layout if is_fixed else None for layout, is_fixed in zip(layouts, are_fixed)])
     body = [walk.changed(s, callee=key) if s is calls[-1] else s for s in program.entry.body]
     others = [*program.functions.values()]
