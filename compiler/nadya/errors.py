@@ -1,5 +1,8 @@
 """The two ways in which a Nadya program fails."""
 
+# Exit statuses.
+ERRORS_IN_TEXT, WRONG_CALL, RUN_TIME_ERROR, INTERNAL_ERROR = 1, 2, 70, 101
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nadya.diagnostics.model import Report

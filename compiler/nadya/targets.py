@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+X86_FEATURES = ("sse2", "avx", "avx2", "fma", "avxvnni", "avx512f", "avx512bw", "avx512dq", "avx512vnni")
+"""All that the compiler asks about."""
+
 
 class Target(NamedTuple):
     triple: str
@@ -22,6 +25,10 @@ class Target(NamedTuple):
     def registers(self) -> int:
         """For vectors."""
         return 32 if self.has("avx512f") or self.has("neon") else 16
+
+    @property
+    def has_fma(self) -> bool:
+        return self.has("fma") or self.has("neon")
 
     def can_mask(self, element_bits: int) -> bool:
         """Whether one instruction loads or stores some lanes of a vector."""

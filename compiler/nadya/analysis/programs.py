@@ -1,5 +1,6 @@
 """Gathers everything that an entry point can call, ready to run."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,13 +14,15 @@ from nadya.semantics.bodies import Body, BodyKey, body_of
 from nadya.semantics.sources import GlobalName
 
 
-def program_from(database: Database, entry: Body, strict_fp: bool = False) -> ir.Program:
-    """Its file, and all that it imports, must have no errors."""
-    callees = {key: body_of(database, key) for key in called_from(database, entry.calls)}
+def program_from(database: Database, entry: Body, strict_fp: bool = False, others: Sequence[Body] = ()) -> ir.Program:
+    """Its file, and all that it imports, must have no errors. `others` are further entries."""
+    roots = [key for body in (entry, *others) for key in body.calls]
+    callees: dict[Hashable, Body] = {key: body_of(database, key) for key in called_from(database, roots)}
+    callees |= enumerate(others)
     functions = {callee: f for key, body in callees.items() for callee, f in runnable(database, key, body).items()}
     bodies = (entry, *callees.values())
     constants = {local: value for body in bodies for local, value in known_constants(database, body).items()}
-    program = ir.Program(runnable(database, None, entry)[None], functions, constants, find_routine)
+    program = ir.Program(runnable(database, None, entry)[None], functions, constants, find_routine, range(len(others)))
     if not any(body.function.has_scopes for body in bodies):
         return program
     if strict_fp:

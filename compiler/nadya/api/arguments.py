@@ -18,18 +18,16 @@ from nadya.ir.types import (
     F64,
     STRING,
     Aggregate,
-    Buffer,
-    Closure,
     Float,
     Integer,
     Reference,
     Scalar,
     Tensor,
     Type,
-    Union,
     target_of,
 )
 from nadya.limits import MAX_RANK
+from nadya.semantics.boundary import is_opaque
 
 # Far more than any slicing needs. Past it, NumPy gives up, and the arrays count as overlapping.
 _MOST_OVERLAP_WORK = 100_000
@@ -104,16 +102,6 @@ def converter(type_: Type, name: str) -> Converter:
         return _string_converter(name)
     encode = _scalar_encoder(target, name)
     return lambda value, call: call.words.append(encode(value))
-
-
-def is_opaque(type_: Type) -> bool:
-    type_ = target_of(type_)
-    return (
-        type_.holds_drop
-        or type_.is_staged
-        or isinstance(type_, Buffer | Union | Closure)
-        or (isinstance(type_, Aggregate) and any(map(is_opaque, type_.items)))
-    )
 
 
 def _wrong_type(name: str, wanted: str, value: object) -> TypeError:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from nadya.analysis.constants import check_body
 from nadya.analysis.workspace import Workspace
-from nadya.api.arguments import Layouts, is_opaque
+from nadya.api.arguments import Layouts
 from nadya.api.function import Function
 from nadya.api.loaded import Loaded
 from nadya.api.trampoline import load_trampoline
@@ -18,7 +18,7 @@ from nadya.diagnostics.render import render_all
 from nadya.errors import CompileError
 from nadya.ir.types import Argument, write_arguments
 from nadya.native.jit import load_entry
-from nadya.semantics.boundary import boundary_of
+from nadya.semantics.boundary import boundary_of, is_opaque
 from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.signatures import Signature, signature_of
 from nadya.semantics.sources import GlobalName, Instance, file_items

@@ -5,9 +5,10 @@ import time
 
 from nadya.analysis.workspace import Workspace
 from nadya.cli.paths import source_files
-from nadya.cli.terminal import ERRORS_IN_TEXT, WRONG_CALL, complain, wants_colour
+from nadya.cli.terminal import complain, wants_colour
 from nadya.diagnostics.model import has_errors
 from nadya.diagnostics.render import render_all
+from nadya.errors import ERRORS_IN_TEXT, WRONG_CALL
 from nadya.files import named_like, read_source, stamp
 
 _SECONDS_BETWEEN_POLLS = 0.05

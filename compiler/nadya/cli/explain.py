@@ -2,8 +2,9 @@
 
 from difflib import get_close_matches
 
-from nadya.cli.terminal import WRONG_CALL, complain, write_output
+from nadya.cli.terminal import complain, write_output
 from nadya.diagnostics.explanations import explanations, write_as_text
+from nadya.errors import WRONG_CALL
 
 
 def explain(code: str | None) -> int:

@@ -10,8 +10,9 @@ from contextlib import suppress
 
 from nadya.analysis.workspace import Workspace
 from nadya.cli.paths import source_files
-from nadya.cli.terminal import ERRORS_IN_TEXT, WRONG_CALL, complain, wants_colour
+from nadya.cli.terminal import complain, wants_colour
 from nadya.diagnostics.render import render_all
+from nadya.errors import ERRORS_IN_TEXT, WRONG_CALL
 from nadya.files import read_source, stamp
 from nadya.ide.formatting import formatted_text
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from nadya.analysis.constants import known_constants
 from nadya.cli.run import check_and_show, read_entry
-from nadya.cli.terminal import ERRORS_IN_TEXT, INTERNAL_ERROR, WRONG_CALL, complain, write_output
+from nadya.cli.terminal import complain, write_output
+from nadya.errors import ERRORS_IN_TEXT, INTERNAL_ERROR, WRONG_CALL
 from nadya.fastmath.allowed import Verdict
 from nadya.fpcheck.inputs import Inputs, Refusal
 from nadya.fpcheck.measure import Errors, Findings, measure

@@ -3,8 +3,9 @@
 import json
 
 from nadya.cli.run import check_and_show, read_entry
-from nadya.cli.terminal import ERRORS_IN_TEXT, write_output
+from nadya.cli.terminal import write_output
 from nadya.diagnostics.render import printable
+from nadya.errors import ERRORS_IN_TEXT
 from nadya.ide.annotations import Annotation, annotate
 
 

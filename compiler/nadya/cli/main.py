@@ -7,15 +7,14 @@ import sys
 
 import nadya
 from nadya.cli.process import finish_with, prepare_process
-from nadya.cli.terminal import WRONG_CALL, complain
+from nadya.cli.terminal import complain
+from nadya.errors import WRONG_CALL
 from nadya.limits import BUDGETS, budget_variable
-
-_LATER_COMMANDS = ("compile",)
 
 
 def main() -> None:
     prepare_process()
-    arguments = _parse(sys.argv[1:])
+    arguments = parse_command(sys.argv[1:])
     finish_with(lambda: _dispatch(arguments))
 
 
@@ -46,6 +45,10 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         from nadya.cli.inspect import inspect
 
         return inspect(arguments.path, arguments.format == "json", arguments.strict_fp)
+    if arguments.command == "compile":
+        from nadya.cli.compile import compile_program
+
+        return compile_program(arguments)
     if arguments.command == "fpcheck":
         from nadya.cli.fpcheck import fpcheck
 
@@ -66,9 +69,7 @@ def _dispatch(arguments: argparse.Namespace) -> int:
     )
 
 
-def _parse(words: list[str]) -> argparse.Namespace:
-    if words and words[0] in _LATER_COMMANDS:
-        sys.exit(complain(f"`nadya {words[0]}` is not supported yet", WRONG_CALL))
+def parse_command(words: list[str]) -> argparse.Namespace:
     shared = argparse.ArgumentParser(add_help=False)
     shared.add_argument(
         "-O", dest="level", type=int, choices=range(4), default=3, help="optimisation level (default 3)"
@@ -95,7 +96,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
             help=f"the {name} that computing one value at compile time may take{unit} (default {default})",
         )
 
-    parser = argparse.ArgumentParser(prog="nadya", description="Checks and runs Nadya programs.")
+    parser = argparse.ArgumentParser(prog="nadya", description="Checks, runs and compiles Nadya programs.")
     parser.add_argument("--version", action="version", version=f"nadya {nadya.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     check = commands.add_parser("check", parents=[shared], help="report errors and warnings")
@@ -109,6 +110,15 @@ def _parse(words: list[str]) -> argparse.Namespace:
     run.add_argument("--interpret", action="store_true", help="use the reference interpreter")
     run.add_argument("--fp-seed", type=int, metavar="N", help="with --interpret: pick allowed rewrites at random")
     if words[:1] != ["run"]:  # A cached run has no time to build these.
+        compile_ = commands.add_parser(
+            "compile", parents=[shared], allow_abbrev=False, help="write an executable, a library or a listing"
+        )
+        if words[:1] == ["compile"]:
+            from nadya.cli.compile_options import add_compile, why_without_meaning
+
+            add_compile(compile_)
+            if reason := why_without_meaning(words):
+                sys.exit(complain(reason, WRONG_CALL))
         inspect = commands.add_parser(
             "inspect", parents=[shared], help="show lifetimes, copies, subview maps and rewrites"
         )

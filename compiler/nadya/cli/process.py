@@ -6,9 +6,9 @@ import signal
 import sys
 from collections.abc import Callable
 
-from nadya.cli.terminal import INTERNAL_ERROR, RUN_TIME_ERROR, WRONG_CALL, complain
+from nadya.cli.terminal import complain
 from nadya.deep_stack import call_on_deep_stack
-from nadya.errors import RunError
+from nadya.errors import INTERNAL_ERROR, RUN_TIME_ERROR, WRONG_CALL, RunError
 
 
 def prepare_process() -> None:

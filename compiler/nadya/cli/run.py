@@ -5,8 +5,8 @@ import os
 import sys
 from contextlib import contextmanager
 
-from nadya.cli.terminal import ERRORS_IN_TEXT, wants_colour, write_output
-from nadya.errors import RunError
+from nadya.cli.terminal import wants_colour, write_output
+from nadya.errors import ERRORS_IN_TEXT, RunError
 from nadya.files import Disk, is_unchanged, named_like, read_source
 from nadya.limits import budgets
 
@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from nadya.analysis.workspace import Workspace
-
-# Into a pipe or file, only a flood of output is buffered, so that a log is up to date when a run is interrupted.
-_EAGER_LINES = 4096
 
 
 def run(path: str, level: int, strict_fp: bool, use_cache: bool, threads: int | None, arguments: list[str]) -> int:
@@ -44,11 +41,11 @@ def run(path: str, level: int, strict_fp: bool, use_cache: bool, threads: int | 
 
 def read_entry(path: str) -> tuple[str, str]:
     """The name and the text of the file that a path stands for."""
-    path = _entry_file(path)
+    path = entry_file(path)
     return named_like(path, path), read_source(path)
 
 
-def _entry_file(path: str) -> str:
+def entry_file(path: str) -> str:
     """A folder stands for the entry point of its project, or else for its `main.ndy`."""
     if not os.path.isdir(path):
         return path
@@ -113,11 +110,11 @@ def located_failures(workspace: "Workspace") -> "Iterator[None]":
 def run_code(code: bytes, threads: int | None, arguments: list[str]) -> int:
     import ctypes
 
-    from nadya.native.host import EVERY_LINE
+    from nadya.native.host import EAGER_LINES, EVERY_LINE
     from nadya.native.jit import load_entry
 
     words = ctypes.create_string_buffer(8)
     entry = load_entry(code, threads)
     entry.arguments = b"".join(os.fsencode(argument) + b"\0" for argument in arguments)
-    entry.call(words, write_output, EVERY_LINE if sys.stdout.isatty() else _EAGER_LINES)
+    entry.call(words, write_output, EVERY_LINE if sys.stdout.isatty() else EAGER_LINES)
     return int.from_bytes(words.raw[:4], sys.byteorder)

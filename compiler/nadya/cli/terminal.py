@@ -1,9 +1,7 @@
-"""Exit statuses, and what goes to the terminal."""
+"""What goes to the terminal."""
 
 import os
 import sys
-
-ERRORS_IN_TEXT, WRONG_CALL, RUN_TIME_ERROR, INTERNAL_ERROR = 1, 2, 70, 101
 
 
 def complain(message: str, status: int) -> int:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from textwrap import indent
 from typing import NamedTuple, TypeAlias
 
+from nadya.analysis.marked import Marked, marked_functions
 from nadya.analysis.programs import program_from
-from nadya.analysis.tests import Test, tests_of
 from nadya.analysis.workspace import Workspace
 from nadya.cli.paths import source_files
 from nadya.cli.run import check_and_show, located_failures
-from nadya.cli.terminal import ERRORS_IN_TEXT, RUN_TIME_ERROR, WRONG_CALL, complain, write_output
-from nadya.errors import RunError
+from nadya.cli.terminal import complain, write_output
+from nadya.errors import ERRORS_IN_TEXT, RUN_TIME_ERROR, WRONG_CALL, RunError
 from nadya.files import named_like, read_source
 from nadya.semantics.boundary import dispatcher_of
 
@@ -39,7 +39,7 @@ def test(paths: list[str], words: str, options: Options) -> int:
 
 def run_tests(workspace: Workspace, paths: list[str], is_chosen: Callable[[str], bool], options: Options) -> int:
     """Top-level statements do not run. What a test prints is shown only if it fails."""
-    written = [found for path in paths for found in tests_of(workspace.database, path)]
+    written = [found for path in paths for found in marked_functions(workspace.database, path, "Test")]
     tests = [found for found in written if is_chosen(found.name)]
     if not tests:
         cause = f"none of the {len(written)} has such a name" if written else "`attr[Test]` before a `fun` makes one"
@@ -62,7 +62,7 @@ def _say(text: str) -> None:
     write_output(text.encode(errors="surrogateescape"))
 
 
-def _runner(workspace: Workspace, tests: list[Test], options: Options) -> Runner:
+def _runner(workspace: Workspace, tests: list[Marked], options: Options) -> Runner:
     dispatcher = dispatcher_of(workspace.database, [found.instance for found in tests])
     if options.interprets:
         from nadya.interpreter.machine import Machine

@@ -12,9 +12,10 @@ from contextlib import suppress
 
 from nadya.cli.process import finish_with, prepare_process
 from nadya.cli.run import check_and_show, run_code
-from nadya.cli.terminal import ERRORS_IN_TEXT, WRONG_CALL, complain, write_output
+from nadya.cli.terminal import complain, write_output
 from nadya.cli.test import Options, run_tests
 from nadya.compilation import compile_script, listing
+from nadya.errors import ERRORS_IN_TEXT, WRONG_CALL
 from nadya.ide.examples import shown_bodies
 from nadya.limits import BUDGETS, budget_variable
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from llvmlite import ir as llvm
 
 from nadya.codegen.folding import FoldingBuilder
 from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, Value, suffix_of, word
+
+if TYPE_CHECKING:
+    from nadya.codegen.line_tables import LineTables
 
 _HOT_COUNT = 4096
 
@@ -25,30 +28,47 @@ class Routine(NamedTuple):
 
 
 class Unit:
-    def __init__(self) -> None:
+    def __init__(self, lines: "LineTables | None" = None, is_single_threaded: bool = False) -> None:
         self.module = llvm.Module("nadya")
+        self.lines, self.is_single_threaded = lines, is_single_threaded
+        self.attributes: list[str] = []
+        """For every function that is defined from now on."""
+        self.cpu_attributes: list[str] = []
+        """The same, but not for the run-time support, which code for any CPU may call."""
+        self.has_fma, self.checks_stack = True, False
         self._data: dict[bytes, Value] = {}
         self.made: dict[Hashable, Value] = {}
-        """The functions for each type that needs its own, and the nodes of constants."""
+        """The functions for each type that needs its own."""
+        self.constants: dict[Hashable, Value] = {}
 
     def define(self, name: str, result: Value, parameters: Sequence[Value], attributes: Sequence[str] = ()) -> Value:
+        return self._define(name, result, parameters, ["nounwind", *attributes, *self.cpu_attributes])
+
+    def _define(self, name: str, result: Value, parameters: Sequence[Value], attributes: Sequence[str]) -> Value:
         function = llvm.Function(self.module, llvm.FunctionType(result, parameters), name)
         function.linkage = "internal"
-        for attribute in ("nounwind", *attributes):
-            function.attributes.add(attribute)
+        set.update(function.attributes, attributes, self.attributes)  # llvmlite knows no attribute with a value.
         return function
 
     def routine(self, routine: Routine) -> Value:
         function = self.module.globals.get(routine.name)
         if function is None:
-            function = self.define(routine.name, routine.result, routine.parameters, routine.attributes)
+            function = self._define(routine.name, routine.result, routine.parameters, ["nounwind", *routine.attributes])
             routine.body(Emitter(self, function), *function.args)
         return function
 
+    def variable(self, name: str, type_: Value, linkage: str = "internal", initial: Value = None) -> Value:
+        """It is made when it is first asked for, by default of zeros."""
+        if name not in self.module.globals:
+            variable = llvm.GlobalVariable(self.module, type_, name)
+            variable.linkage, variable.type = linkage, POINTER
+            if linkage != "external":
+                variable.align, variable.initializer = 8, type_(None) if initial is None else initial
+        return self.module.globals[name]
+
     def constant(self, initializer: Value) -> Value:
-        variable = llvm.GlobalVariable(self.module, initializer.type, f".constant{len(self.module.globals)}")
-        variable.linkage, variable.global_constant, variable.initializer = "private", True, initializer
-        variable.align, variable.type = 8, POINTER
+        variable = self.variable(f".constant{len(self.module.globals)}", initializer.type, "private", initializer)
+        variable.global_constant = True
         return variable
 
     def data(self, content: bytes) -> Value:
@@ -114,6 +134,10 @@ class Emitter(FoldingBuilder):
         typed = copy(address)
         typed.type = llvm.PointerType(llvm.FunctionType(result, [argument.type for argument in arguments]))
         return self.call(typed, arguments)
+
+    def opaque(self, function: Value) -> Value:
+        """Its address, as the type that C's functions are declared to take."""
+        return llvm.FormattedConstant(POINTER, function.get_reference())
 
     def external(self, name: str, result: Value, *arguments: Value, fixed: int | None = None) -> Value:
         """Call libc, or an intrinsic. A variadic function has `fixed` parameters."""

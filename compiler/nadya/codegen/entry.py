@@ -29,7 +29,7 @@ def emit_entry(unit: Unit, function: ir.Function, callee: Value) -> None:
             emit.put(emit.offset(words, position, I64), part)
     leaked = emit.and_(runtime.release_all(emit, context), succeeded)
     if text_runtime.APPEND.name in unit.module.globals:
-        _send_text(emit, context)
+        send_text(emit, context)
     emit.ret(emit.select(leaked, I32(LEAKED), status))
 
 
@@ -51,17 +51,11 @@ def _give_result(emit: Emitter, value: Value, type_: Type) -> list[Value]:
     return given
 
 
-def _send_text(emit: Emitter, context: Value) -> None:
+def send_text(emit: Emitter, context: Value) -> None:
+    """The rest of the output, and any failure."""
     text, printed, length, file, line, column = (
         runtime.get_field(emit, context, index)
-        for index in (
-            runtime.TEXT,
-            runtime.OUTPUT_LENGTH,
-            runtime.TEXT_LENGTH,
-            runtime.FILE,
-            runtime.LINE,
-            runtime.COLUMN,
-        )
+        for index in (runtime.TEXT, runtime.OUTPUT_LENGTH, runtime.TEXT_LENGTH, *runtime.WHERE)
     )
     with emit.if_then(emit.unequal(printed, 0)):
         text_runtime.send_output(emit, context)

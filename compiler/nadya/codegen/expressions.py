@@ -38,11 +38,11 @@ def constant(unit: Unit, value: ir.Constant, type_: Type) -> Value:
         parts = [runtime.static_allocation(unit, array), word(len(elements)), word(len(elements))]
     elif isinstance(value, ir.CaseData):
         assert isinstance(type_, Union)
-        if value not in unit.made:
+        if value not in unit.constants:
             payload = type_.payloads[value.case]
             held = constant(unit, value.payload, payload) if payload and value.payload is not None else None
-            unit.made[value] = unions.constant_case(unit, type_, value.case, held)
-        return unit.made[value]
+            unit.constants[value] = unions.constant_case(unit, type_, value.case, held)
+        return unit.constants[value]
     elif isinstance(value, tuple):
         assert isinstance(type_, Aggregate)
         parts = [constant(unit, *item) for item in zip(value, type_.items)]

@@ -23,8 +23,8 @@ _INTRINSICS = {
 
 def compute(emit: Emitter, op: Op, type_: Float, operands: list[Value]) -> Value:
     """A predicate gives an i1. No fast-math flag is ever set."""
-    if op is Op.FMA and type_.bits == 16:
-        return _half_fma(emit, type_, *[to_double(emit, operand, type_) for operand in operands])
+    if op is Op.FMA and (type_.bits == 16 or (type_.bits == 32 and not emit.unit.has_fma)):
+        return _fma_in_doubles(emit, type_, *[to_double(emit, operand, type_) for operand in operands])
     wide = [widen(emit, operand, type_) for operand in operands]
     if op in COMPARISONS:
         return (emit.fcmp_unordered if op is Op.NE else emit.fcmp_ordered)(op.value, *wide)
@@ -57,7 +57,8 @@ def from_double(emit: Emitter, value: Value, type_: Float) -> Value:
     return narrow(emit, single, type_)
 
 
-def _half_fma(emit: Emitter, type_: Float, x: Value, y: Value, addend: Value) -> Value:
+def _fma_in_doubles(emit: Emitter, type_: Float, x: Value, y: Value, addend: Value) -> Value:
+    """Unlike a call of libm's, it stays vector code."""
     product = emit.fmul(x, y)  # Exact.
     total = emit.fadd(product, addend)
     addend_part = emit.fsub(total, product)

@@ -7,7 +7,7 @@ from llvmlite import ir as llvm
 from nadya.codegen import floats, places, runtime, scalars
 from nadya.codegen.frame import Frame, needing_no_slot
 from nadya.codegen.layout import I32, Value, llvm_type, word
-from nadya.codegen.thread_pool import FORK, TASK_PARAMETERS, divide_up, locked
+from nadya.codegen.thread_pool import TASK_PARAMETERS, divide_up, locked, run_chunks
 from nadya.ir import build, walk
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
@@ -27,7 +27,7 @@ def emit_fork(frame: Frame, fork: low.Fork, bounds: list[Value], emit_block: Cal
     task = frame.unit.define(f"chunk.{len(frame.module.globals)}", I32, TASK_PARAMETERS)
     _, environment, first, end = task.args
 
-    inner = Frame(frame.unit, task, frame.linkage)
+    inner = frame.outlined(task, fork.span)
     inner.registers = dict.fromkeys(needing_no_slot([*copied, fork.first, fork.end], [*fork.body, *fork.merge]))
     members = enumerate(layout.elements[1:], 1)
     start, stop, step, count, size, *captured = [
@@ -57,7 +57,9 @@ def emit_fork(frame: Frame, fork: low.Fork, bounds: list[Value], emit_block: Cal
         run_chunk(first, inner.sub(end, first))
     inner.ret(runtime.OK)
 
-    frame.pass_on_failure(frame.run(FORK, frame.context, task, frame.slot(layout, frame.pack(layout, values)), pieces))
+    frame.pass_on_failure(
+        run_chunks(frame, frame.context, task, frame.slot(layout, frame.pack(layout, values)), pieces)
+    )
     for (local, op), array in zip(totals.items(), subtotals):
         assert isinstance(local.type, Float)
         with frame.count(pieces, frame.as_written()) as piece:

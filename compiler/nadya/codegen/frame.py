@@ -40,6 +40,7 @@ class Frame(Emitter):
 
     def __init__(self, unit: Unit, function: Value, linkage: Linkage) -> None:
         super().__init__(unit, function)
+        self.shown_name, self._subprogram = "", None
         self.context, self.linkage = function.args[0], linkage
         self.slots: dict[ir.Local, Value] = {}
         self.registers: dict[ir.Local, Value] = {}
@@ -50,6 +51,24 @@ class Frame(Emitter):
         """Marks the element accesses of a loop whose iterations are independent."""
         self.shared_slots: dict[object, Value] = {}
         self._on_failure: Value = None
+
+    def show_as(self, name: str, span: Span) -> None:
+        """To a debugger. A function that is never shown has no lines."""
+        if self.unit.lines:
+            self.shown_name = name
+            self._subprogram = self.unit.lines.begin(self.function, name, self.linkage.locate(span))
+            self.stand_at(span)
+
+    def stand_at(self, span: Span) -> None:
+        """What is emitted next belongs to this line."""
+        if self._subprogram and self.unit.lines:
+            self.debug_metadata = self.unit.lines.location(self._subprogram, self.linkage.locate(span))
+
+    def outlined(self, function: Value, span: Span) -> "Frame":
+        """For a loop of this function that becomes a function of its own."""
+        frame = Frame(self.unit, function, self.linkage)
+        frame.show_as(f"loop in {self.shown_name.removeprefix('loop in ')}", span)
+        return frame
 
     def evaluate(self, expr: ir.Expr) -> Value:
         return self.linkage.evaluate(self, expr)
@@ -97,6 +116,7 @@ class Frame(Emitter):
         return [file, word(location.line), word(location.column)]
 
     def check_stack(self, span: Span) -> None:
+        self.unit.checks_stack = True
         stack = self.ptrtoint(self.external("llvm.stacksave.p0", POINTER), I64)
         has_room = self.icmp_unsigned(">", stack, runtime.get_field(self, self.context, runtime.STACK_LIMIT))
         self.check(has_room, span, failures.STACK_OVERFLOW)

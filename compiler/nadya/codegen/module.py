@@ -1,7 +1,7 @@
-"""A lowered program as LLVM IR, and that as machine code for this CPU."""
+"""A lowered program as LLVM IR, and that as machine code."""
 
-from collections import ChainMap
-from collections.abc import Callable, Hashable
+from collections import ChainMap, Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from llvmlite import binding
@@ -29,30 +29,54 @@ class Module(NamedTuple):
     text: str
     has_plain_loops: bool = True
     """If all its loops are vector code already, LLVM's passes would take long to gain nothing."""
+    other_targets: Sequence[Target] = ()
+    """Those that some of its functions name in their attributes."""
 
 
 def emit_module(program: ir.Program, locate: Callable[[Span], Location], target: Target) -> Module:
+    """For this process."""
     unit = Unit()
-    functions = [program.entry, *program.functions.values()]
+    linkage = emit_functions(unit, program, locate, target, program.all_functions, {})
+    emit_entry(unit, program.entry, linkage.callees[None])
+    emit_link(unit)
+    return Module(str(unit.module), has_plain_loops(linkage))
+
+
+def emit_functions(
+    unit: Unit,
+    program: ir.Program,
+    locate: Callable[[Span], Location],
+    target: Target,
+    functions: Mapping[Hashable, ir.Function],
+    emitted: Mapping[Hashable, Value],
+) -> Linkage:
+    """Some of the program's functions. The others are `emitted` already."""
+    unit.has_fma = target.has_fma
     # Numbered, so that no user's name can be one of libc's.
-    defined = [unit.define(f"{f.name}.{number}", I32, parameter_types(f)) for number, f in enumerate(functions)]
-
-    def emit(function: ir.Function, definition: Value) -> None:
-        FunctionEmitter(Frame(unit, definition, linkage)).emit(function)
-
-    statements = [statement for function in functions for statement in walk.statements(function.body)]
-    has_threads = any(type(statement) is low.Fork for statement in statements)
-    routines = Routines(unit, program.routine_of, emit)
-    callees = ChainMap(dict(zip(program.functions, defined[1:])), routines)
+    defined = {
+        key: unit.define(f"{function.name}.{len(unit.module.globals)}", I32, parameter_types(function))
+        for key, function in functions.items()
+    }
+    has_threads = any(type(statement) is low.Fork for statement in _statements(program))
+    routines = Routines(unit, program.routine_of, lambda f, made: FunctionEmitter(Frame(unit, made, linkage)).emit(f))
+    callees = ChainMap({**emitted, **defined}, routines)
     linkage = Linkage(
         program, callees, _may_recurse(program), locate, evaluate, routines.run, routines.code_of, target, has_threads
     )
-    for function, definition in zip(functions, defined):
-        emit(function, definition)
+    for key, function in functions.items():
+        frame = Frame(unit, defined[key], linkage)
+        frame.show_as(function.name, function.span)
+        FunctionEmitter(frame).emit(function)
     routines.keep_vector_versions()
-    emit_entry(unit, program.entry, defined[0])
-    emit_link(unit)
-    return Module(str(unit.module), bool(linkage.may_recurse) or any(map(_repeats, statements)))
+    return linkage
+
+
+def has_plain_loops(linkage: Linkage) -> bool:
+    return bool(linkage.may_recurse) or any(map(_repeats, _statements(linkage.program)))
+
+
+def _statements(program: ir.Program) -> Iterator[ir.Statement]:
+    return (statement for function in program.all_functions.values() for statement in walk.statements(function.body))
 
 
 def _repeats(statement: ir.Statement) -> bool:
@@ -77,7 +101,7 @@ def optimize_module(emitted: Module, level: int, target: Target) -> Value:
             getattr(manager, f"add_{name}_pass")()
         manager.run(module, passes)
         inline_vector_versions(module, passes)
-        if target.has("avx512f"):
+        if any(each.has("avx512f") for each in (target, *emitted.other_targets)):
             hide_masks(module, context, passes)
     return module
 
@@ -88,17 +112,10 @@ def emit_object(emitted: Module, level: int, target: Target) -> bytes:
 
 def _may_recurse(program: ir.Program) -> set[Hashable]:
     """The functions from which a cycle of calls can be reached."""
-    callees = {
-        key: {callee for statement in walk.statements(function.body) for callee in walk.callees_of(statement)}
-        for key, function in program.functions.items()
-    }
-    callers: dict[Hashable, list[Hashable]] = {key: [] for key in callees}
-    for caller, called in callees.items():
-        for callee in called:
-            callers[callee].append(caller)
-    finite = [key for key, called in callees.items() if not called]
+    callers = walk.callers_in(program)
+    unsettled = Counter(caller for each in callers.values() for caller in each)
+    finite = [key for key in callers if not unsettled[key]]
     for callee in finite:  # The list grows.
-        for caller in callers[callee]:
-            callees[caller].remove(callee)
-            finite += [caller] * (not callees[caller])
-    return set(callees).difference(finite)
+        unsettled.subtract(callers[callee])
+        finite += [caller for caller in callers[callee] if not unsettled[caller]]
+    return set(program.functions).difference(finite)

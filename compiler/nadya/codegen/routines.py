@@ -57,7 +57,7 @@ class Routines(dict[Hashable, Value]):
         """Nothing calls them until the vectoriser has run."""
         if versions := self._vector_versions:
             addresses = llvm.LiteralStructType([version.type for version in versions])(versions)
-            llvm.GlobalVariable(self._unit.module, addresses.type, _KEEPER).initializer = addresses
+            self._unit.variable(f"{_KEEPER}.{len(self._unit.module.globals)}", addresses.type, "", addresses)
 
     def _define(self, function: ir.Function) -> Value:
         name = f"core.{function.name}.{len(self._unit.module.globals)}"
@@ -96,8 +96,10 @@ class Routines(dict[Hashable, Value]):
 
 
 def inline_vector_versions(module: Value, passes: Value) -> None:
-    for keeper in [variable for variable in module.global_variables if variable.name == _KEEPER]:
+    keepers = [variable for variable in module.global_variables if variable.name.startswith(_KEEPER)]
+    for keeper in keepers:
         keeper.linkage = binding.Linkage.internal
+    if keepers:
         manager = binding.create_new_module_pass_manager()
         manager.add_always_inliner_pass()
         manager.add_global_dead_code_eliminate_pass()

@@ -26,6 +26,7 @@ CONTEXT = llvm.LiteralStructType([POINTER] * 5 + [I64] * 8 + [llvm.ArrayType(I64
     COLUMN,
     FAILURE_VALUES,
 ) = range(14)
+WHERE = FILE, LINE, COLUMN
 
 OK, FAILED = I32(0), I32(1)
 
@@ -101,6 +102,11 @@ def _detach(emit: Emitter, data: Value) -> None:
         emit.put(_link(emit, previous, _NEXT), following)
         emit.put(_link(emit, following, _PREVIOUS), previous)
     emit.ret(block)
+
+
+def block_of(emit: Emitter, data: Value) -> Value:
+    """What to pass to `free`, for an allocation that is off the list."""
+    return emit.get(POINTER, _link(emit, emit.offset(data, -HEADER_BYTES), 2))
 
 
 def _release(emit: Emitter, data: Value) -> None:

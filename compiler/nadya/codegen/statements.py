@@ -38,9 +38,10 @@ class FunctionEmitter:
         for local, argument in zip(function.parameters, arguments):
             frame.define(local, argument)
         for local in [local for local in function.constants if not local.type.is_staged]:
-            frame.slots[local] = frame.unit.constant(
-                constant(frame.unit, frame.linkage.program.constants[local], local.type)
-            )
+            if local not in (made := frame.unit.constants):
+                value = frame.linkage.program.constants[local]
+                made[local] = frame.unit.constant(constant(frame.unit, value, local.type))
+            frame.slots[local] = made[local]
         self.block(function.body)
         if not frame.block.is_terminated:
             frame.unreachable()
@@ -65,6 +66,8 @@ class FunctionEmitter:
         for statement in block:
             if self.frame.block.is_terminated:  # Drops may follow a loop that never ends.
                 break
+            if type(statement) not in (ir.Drop, ir.Scope):  # Their spans would send a debugger back to earlier lines.
+                self.frame.stand_at(statement.span)
             _RULES[type(statement)](self, statement)
 
     def let(self, statement: ir.Let) -> None:
@@ -165,6 +168,7 @@ class FunctionEmitter:
             frame.define(statement.variable, frame.add(start, frame.mul(counter, step)))
             self._body(statement.body, latch, after)
             frame.position_at_end(latch)
+            frame.stand_at(statement.span)
 
         def emit_loop(properties: Sequence[Value], is_fast: bool) -> None:
             if statement.order and statement.order.widths:

@@ -18,7 +18,7 @@ SIGNED_MARK, UNSIGNED_MARK = "\x01", "\x02"
 """In a failure's message, where the next value goes."""
 
 _STRING = llvm_type(STRING)
-_MESSAGE = llvm.LiteralStructType([POINTER, I64, POINTER, I64, I64])
+MESSAGE = llvm.LiteralStructType([POINTER, I64, POINTER, I64, I64])
 _BUFFERED_BYTES = 1 << 13
 _LONGEST_NUMBER = 400  # The largest f64 has 309 digits before the point.
 
@@ -29,7 +29,7 @@ def append_literal(emit: Emitter, context: Value, text: str) -> None:
 
 
 def send(emit: Emitter, context: Value, *parts: Value) -> Value:
-    return _send(emit, context, emit.slot(_MESSAGE, emit.pack(_MESSAGE, parts)))
+    return _send(emit, context, emit.slot(MESSAGE, emit.pack(MESSAGE, parts)))
 
 
 def _send(emit: Emitter, context: Value, message: Value) -> Value:
@@ -38,7 +38,7 @@ def _send(emit: Emitter, context: Value, message: Value) -> Value:
 
 def ask_for_arguments(emit: Emitter, context: Value) -> list[Value]:
     """Their text and its length."""
-    message = emit.slot(_MESSAGE, emit.pack(_MESSAGE, [NULL, word(0), NULL, word(ASKS_FOR_ARGUMENTS), word(0)]))
+    message = emit.slot(MESSAGE, emit.pack(MESSAGE, [NULL, word(0), NULL, word(ASKS_FOR_ARGUMENTS), word(0)]))
     _send(emit, context, message)
     return emit.unpack(emit.get(_STRING, message))
 
@@ -179,7 +179,7 @@ def append_shortest(type_: Float) -> Routine:
 
 
 def _locate_failure(emit: Emitter, context: Value, *where: Value) -> None:
-    for index, value in zip((runtime.FILE, runtime.LINE, runtime.COLUMN), where):
+    for index, value in zip(runtime.WHERE, where):
         emit.put(field(emit, context, index), value)
 
 

@@ -1,4 +1,4 @@
-"""The threads of parallel loops. nadya/native/threads.py owns the pool's memory, which all loaded code shares.
+"""The threads of parallel loops. The JIT's code shares the pool of nadya/native/threads.py, and a file has its own.
 
 One loop at a time has the pool. Any other, be it nested or from another of the host's threads, runs on its caller's
 thread, so nothing ever waits for a turn. The caller works too, and waits only for workers that really joined. One
@@ -15,7 +15,7 @@ from nadya.codegen.emitter import Emitter, Routine, Unit
 from nadya.codegen.layout import I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.codegen.runtime import field, get_field
 from nadya.native.host import STACK_MARGIN
-from nadya.native.threads import LINK_SYMBOL, WORKER_STACK_BYTES
+from nadya.native.threads import LINK_SYMBOL, POOL_BYTES, WORKER_STACK_BYTES
 
 TASK_PARAMETERS = [POINTER, POINTER, I64, I64]
 """A context, the loop's environment, and the numbers of the chunk's first iteration and of the one after its last."""
@@ -24,7 +24,7 @@ _LINK = llvm.LiteralStructType([POINTER, POINTER, I64])
 _OWN_WORKER, _POOL, _THREADS = range(3)
 
 # Offsets into the pool, which starts as zeros. So does a pthread mutex or condition.
-_WORKER, _IS_TAKEN, _SPAWNED, _JOB, _STATE, _WORK_GATE, _DONE_GATE = 0, 8, 16, 24, 64, 128, 320
+_WORKER, _IS_TAKEN, _SPAWNED, _JOB, _STATE, _WORK_GATE, _DONE_GATE, _IDS = 0, 8, 16, 24, 64, 128, 320, 512
 _SLEEPERS, _MUTEX, _CONDITION = 0, 8, 72
 _SEAT = 1 << 32
 
@@ -43,8 +43,30 @@ def emit_link(unit: Unit) -> None:
     _link(unit).initializer = _LINK([worker, NULL, word(1)])
 
 
+def emit_own_pool(unit: Unit) -> None:
+    """In the place of `emit_link`, for a file. Its workers are started by the first loop, and ended by STOP."""
+    pool = NULL
+    if FORK.name in unit.module.globals:
+        worker, rest = unit.routine(_WORK), llvm.ArrayType(I8, POOL_BYTES - 8)(None)
+        initial = llvm.Constant.literal_struct([worker, rest])
+        pool = unit.variable("nadya.pool", initial.type, initial=initial)
+        pool.align = 64
+    _link(unit).initializer, _link(unit).linkage = _LINK([NULL, pool, word(1)]), "internal"
+
+
+def run_chunks(emit: Emitter, context: Value, task: Value, environment: Value, count: Value) -> Value:
+    if emit.unit.is_single_threaded:
+        return emit.call(task, [context, environment, word(0), count])
+    return emit.run(FORK, context, task, environment, count)
+
+
 def thread_count(emit: Emitter) -> Value:
-    return emit.get(I64, emit.member(_link(emit.unit), _LINK, _THREADS))
+    return emit.load_atomic(emit.member(_link(emit.unit), _LINK, _THREADS), "monotonic", 8, typ=I64)
+
+
+def set_thread_count(emit: Emitter, count: Value) -> None:
+    with emit.if_then(emit.unequal(thread_count(emit), count), likely=False):
+        emit.atomic_rmw("xchg", emit.member(_link(emit.unit), _LINK, _THREADS), count, "monotonic")
 
 
 @contextmanager
@@ -56,9 +78,11 @@ def locked(emit: Emitter, lock: Value) -> Iterator[None]:
 
 
 def _link(unit: Unit) -> Value:
-    if LINK_SYMBOL not in unit.module.globals:
-        llvm.GlobalVariable(unit.module, _LINK, LINK_SYMBOL).type = POINTER
-    return unit.module.globals[LINK_SYMBOL]
+    return unit.variable(LINK_SYMBOL, _LINK, "")
+
+
+def _pool(emit: Emitter) -> Value:
+    return emit.get(POINTER, emit.member(_link(emit.unit), _LINK, _POOL))
 
 
 def _load(emit: Emitter, address: Value) -> Value:
@@ -70,12 +94,8 @@ def _swap(emit: Emitter, address: Value, old: Value, new: Value) -> Value:
 
 
 def _fork(emit: Emitter, context: Value, task: Value, environment: Value, count: Value) -> None:
-    _, pool, threads = emit.unpack(emit.get(_LINK, _link(emit.unit)))
-    threads, taken, state = (
-        emit.intrinsic("umin", threads, count),
-        emit.offset(pool, _IS_TAKEN),
-        emit.offset(pool, _STATE),
-    )
+    pool, threads = _pool(emit), emit.intrinsic("umin", thread_count(emit), count)
+    taken, state = emit.offset(pool, _IS_TAKEN), emit.offset(pool, _STATE)
 
     def alone_if(condition: Value) -> None:
         with emit.if_then(condition):
@@ -112,12 +132,40 @@ def _spawn(emit: Emitter, pool: Value, wanted: Value) -> None:
     attributes, spawned = emit.slot(llvm.ArrayType(I64, 16)), emit.offset(pool, _SPAWNED)
     emit.external("pthread_attr_init", I32, attributes)
     emit.external("pthread_attr_setstacksize", I32, attributes, word(WORKER_STACK_BYTES))
-    with emit.count(emit.sub(wanted, emit.get(I64, spawned))):
-        emit.external(
-            "pthread_create", I32, emit.slot(I64), attributes, emit.get(POINTER, emit.offset(pool, _WORKER)), pool
+    with emit.count(emit.sub(wanted, earlier := emit.get(I64, spawned))) as number:
+        worker, identity = (
+            emit.get(POINTER, emit.offset(pool, _WORKER)),
+            _identity(emit, pool, emit.add(earlier, number)),
         )
+        with emit.if_then(emit.unequal(emit.external("pthread_create", I32, identity, attributes, worker, pool), 0)):
+            emit.put(identity, word(0))
     emit.external("pthread_attr_destroy", I32, attributes)
     emit.put(spawned, wanted)
+    emit.ret_void()
+
+
+def _identity(emit: Emitter, pool: Value, number: Value) -> Value:
+    return emit.offset(emit.offset(pool, _IDS), number, I64)
+
+
+def _stop(emit: Emitter) -> None:
+    """Before their code is unloaded. The pool stays taken, so a later loop runs alone. One under way keeps them."""
+    pool = _pool(emit)
+    with emit.if_then(_swap(emit, emit.offset(pool, _IS_TAKEN), word(0), word(1))):
+        spawned = emit.get(I64, emit.offset(pool, _SPAWNED))
+        emit.put(emit.offset(pool, _JOB), NULL)
+        emit.atomic_rmw("add", emit.offset(pool, _STATE), emit.mul(spawned, word(_SEAT)), _ORDER)
+        _wake(emit, emit.offset(pool, _WORK_GATE))
+        with emit.count(spawned) as number:
+            identity = emit.get(I64, _identity(emit, pool, number))
+            with emit.if_then(emit.unequal(identity, 0)):
+                emit.external("pthread_join", I32, identity, NULL)
+    emit.ret_void()
+
+
+def _start_afresh(emit: Emitter) -> None:
+    """A forked child has none of the threads."""
+    emit.external("memset", POINTER, emit.offset(_pool(emit), _IS_TAKEN), I32(0), word(_IDS - _IS_TAKEN))
     emit.ret_void()
 
 
@@ -132,6 +180,8 @@ def _work(emit: Emitter, pool: Value) -> None:
             emit.if_then(_swap(emit, state, seen, emit.sub(seen, word(_SEAT - 1)))),
         ):
             job = emit.get(POINTER, emit.offset(pool, _JOB))
+            with emit.if_then(emit.equal(job, NULL)):
+                emit.ret(NULL)
             emit.call_at(emit.get(POINTER, emit.member(job, _JOB_TYPE, _RUN)), VOID, job, stack_limit)
             emit.atomic_rmw("sub", state, word(1), _ORDER)
             _wake(emit, emit.offset(pool, _DONE_GATE))
@@ -167,7 +217,7 @@ def _participate(emit: Emitter, job: Value, stack_limit: Value) -> None:
 
 
 def _hand_over_failure(emit: Emitter, context: Value, parent: Value) -> None:
-    for index in (runtime.FILE, runtime.LINE, runtime.COLUMN):
+    for index in runtime.WHERE:
         emit.put(field(emit, parent, index), get_field(emit, context, index))
     emit.put(field(emit, parent, runtime.TEXT_LENGTH), get_field(emit, parent, runtime.OUTPUT_LENGTH))
     message = [get_field(emit, context, index) for index in (runtime.TEXT, runtime.TEXT_LENGTH)]
@@ -202,6 +252,8 @@ def _wake(emit: Emitter, gate: Value) -> None:
 # They wait for atomics and for the system, so optimising them would only add to each compilation.
 _AS_WRITTEN = ("noinline", "optnone")
 FORK = Routine("nadya.fork", I32, [POINTER, POINTER, POINTER, I64], _fork, _AS_WRITTEN)
+STOP = Routine("nadya.stop_workers", VOID, [], _stop, _AS_WRITTEN)
+START_AFRESH = Routine("nadya.forget_workers", VOID, [], _start_afresh, _AS_WRITTEN)
 _SPAWN = Routine("nadya.spawn", VOID, [POINTER, I64], _spawn, _AS_WRITTEN)
 _WORK = Routine("nadya.work", POINTER, [POINTER], _work, _AS_WRITTEN)
 _PARTICIPATE = Routine("nadya.participate", VOID, [POINTER, I64], _participate, _AS_WRITTEN)

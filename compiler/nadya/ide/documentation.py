@@ -84,10 +84,23 @@ def signature_text(written: Written) -> str:
     return f"{node.name.text}({', '.join(map(written.quote, written.parameters))}){result}"
 
 
+def written_function(database: Database, item: Item) -> tuple[str, list[str]]:
+    """A top-level function's header on one line, and its `///` lines."""
+    declaration = declaration_of(database, item)
+    assert declaration, "only a declaration has a signature"
+    written = Written(declaration, item_text(database, item))
+    return f"{_template_of(written, ' ')}fun {signature_text(written)}", comment_lines(written.text, declaration.start)
+
+
+def _template_of(written: Written, end: str) -> str:
+    parameters = written.declaration.parameters
+    return f"template </{', '.join(map(written.quote, parameters))}/>{end}" * bool(parameters)
+
+
 def describe_declaration(written: Written) -> list[str]:
     """A struct is shown with its fields."""
     declaration, node = written.declaration, written.declaration.node
-    template = f"template </{', '.join(map(written.quote, declaration.parameters))}/>\n" * bool(declaration.parameters)
+    template = _template_of(written, "\n")
     if isinstance(node, tree.Function):
         code = written.text[node.start : node.body.start].rstrip()
     elif isinstance(node, tree.Union | tree.Case):

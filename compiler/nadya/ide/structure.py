@@ -4,7 +4,7 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
 
-from nadya.analysis.tests import tests_of
+from nadya.analysis.marked import marked_functions
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
 from nadya.ide.names.index import index_of
@@ -114,6 +114,6 @@ def functions_of(workspace: Workspace, path: str) -> list[tuple[str, Location]]:
     return found
 
 
-def located_tests(workspace: Workspace, path: str) -> list[tuple[str, Location]]:
-    tests = tests_of(workspace.database, path) if "Test" in workspace.text(path) else []
-    return [(name, workspace.locate(name_span(workspace.database, instance))) for name, instance in tests]
+def functions_marked(workspace: Workspace, path: str, attribute: str) -> list[tuple[str, Location]]:
+    marked = marked_functions(workspace.database, path, attribute) if attribute in workspace.text(path) else []
+    return [(name, workspace.locate(name_span(workspace.database, instance))) for name, instance in marked]

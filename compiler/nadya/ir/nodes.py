@@ -641,6 +641,13 @@ class Program:
     constants: dict[Local, Constant]
     routine_of: Callable[[Op, Type], "Program"]
     """The code of a transcendental, for f32 or f64."""
+    other_entries: Sequence[Hashable] = ()
+    """The functions that a host calls too."""
+
+    @property
+    def all_functions(self) -> dict[Hashable, Function]:
+        """The entry's key is None."""
+        return {None: self.entry, **self.functions}
 
 
 def type_after(step: Step, type_: Type) -> Type:

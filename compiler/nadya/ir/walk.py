@@ -110,6 +110,14 @@ def callees_of(statement: ir.Statement) -> list[Hashable]:
     return [statement.callee, *callees] if type(statement) is ir.Call else callees
 
 
+def callers_in(program: ir.Program) -> dict[Hashable, set[Hashable]]:
+    callers: dict[Hashable, set[Hashable]] = {key: set() for key in program.all_functions}
+    for caller, function in program.all_functions.items():
+        for callee in (callee for statement in statements(function.body) for callee in callees_of(statement)):
+            callers[callee].add(caller)
+    return callers
+
+
 def structure(node: object) -> Hashable:
     """Equal for two expressions or places that are written alike, wherever they stand."""
     if isinstance(node, list | tuple):

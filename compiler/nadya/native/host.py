@@ -23,6 +23,8 @@ ENTRY_SYMBOL = "nadya_entry"
 OK, FAILED, LEAKED = range(3)
 
 EVERY_LINE = -1
+# Into a pipe or file, only a flood of output is buffered, so that a log is up to date when a run is interrupted.
+EAGER_LINES = 4096
 ASKS_FOR_ARGUMENTS = -2
 
 

@@ -36,7 +36,9 @@ def host_target() -> Target:
 
 @cache
 def target_machine(level: int, target: Target) -> Any:
-    host_cpu()
+    if target.triple != host_cpu()[0]:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
     return binding.Target.from_triple(target.triple).create_target_machine(
         target.cpu, target.features, level, reloc="pic", codemodel="small"
     )

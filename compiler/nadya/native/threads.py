@@ -12,8 +12,9 @@ from nadya.native.host import keep_for_ever
 
 LINK_SYMBOL = "nadya_threads"
 WORKER_STACK_BYTES = 256 << 20
+POOL_BYTES = 512 + 8 * MAX_THREADS
 
-_POOL_BYTES, _WORD = 512, 8
+_WORD = 8
 
 _kept_for_ever: list[object] = []
 """Workers never end, so neither may the pool or the code that they wait in."""
@@ -32,12 +33,10 @@ def connect(link_address: int, threads: int | None, code: object) -> None:
     if not link[0]:
         return
     if not _kept_for_ever:
-        pool = (ctypes.c_size_t * (_POOL_BYTES // _WORD))(link[0])
+        pool = (ctypes.c_size_t * (POOL_BYTES // _WORD))(link[0])
         _kept_for_ever.extend((pool, code))
         keep_for_ever(_kept_for_ever)
         # A child has none of the threads, so its pool starts afresh.
-        os.register_at_fork(
-            after_in_child=lambda: ctypes.memset(ctypes.addressof(pool) + _WORD, 0, _POOL_BYTES - _WORD)
-        )
+        os.register_at_fork(after_in_child=lambda: ctypes.memset(ctypes.addressof(pool) + _WORD, 0, POOL_BYTES - _WORD))
     link[1] = ctypes.addressof(_kept_for_ever[0])  # type: ignore[arg-type]
     link[2] = min(threads or default_threads(), MAX_THREADS)

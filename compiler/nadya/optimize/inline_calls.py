@@ -25,8 +25,8 @@ _NOT_INLINED = (ir.Loop, low.Fork, ir.Foreign)
 def inline_calls(program: ir.Program) -> ir.Program:
     inliner = _Inliner(program)
     entry = inliner.into(program.entry)
-    functions: dict[Hashable, ir.Function] = {}
-    reached = [entry]
+    functions = {key: inliner.into(program.functions[key]) for key in program.other_entries}
+    reached = [entry, *functions.values()]
     for caller in reached:  # The list grows.
         for key in {
             key: None for s in walk.statements(caller.body) for key in walk.callees_of(s) if key not in functions

@@ -24,33 +24,46 @@ Note = Callable[[Span, str], object]
 def optimize(
     program: ir.Program, level: int, target: Target, after_pass: Callable[[ir.Function], None] | None = None
 ) -> ir.Program:
-    loop_passes: list[Pass] = [
-        _on_each(partial(_form_kernels, target=target, note=lambda span, sentence: None)),
+    return _run([*_for_any_cpu(program, level), *map(_on_each, passes_for(target, level))], program, after_pass)
+
+
+def prepare(program: ir.Program, level: int) -> ir.Program:
+    """The part of `optimize` that does not depend on the CPU."""
+    return _run(_for_any_cpu(program, level), program, None)
+
+
+def passes_for(target: Target, level: int) -> list[Callable[[ir.Function], ir.Function]]:
+    """The rest of `optimize`."""
+    loop_passes: list[Callable[[ir.Function], ir.Function]] = [
+        partial(_form_kernels, target=target, note=lambda span, sentence: None),
         # These help LLVM with the innermost loops that are not in a kernel.
-        _on_each(hoist_fields),
-        _on_each(interleave_chains),
-        _on_each(hoist_checks),
-        _on_each(mark_unit_strides),
+        hoist_fields,
+        interleave_chains,
+        hoist_checks,
+        mark_unit_strides,
     ]
-    for run_pass in _lowering(program) + [inline_calls, *loop_passes] * (level >= 2):
-        program = run_pass(program)
-        for function in (program.entry, *program.functions.values()):
-            if after_pass:
-                after_pass(function)
-    return program
+    return loop_passes * (level >= 2)
 
 
 def explain(program: ir.Program, target: Target, note: Note) -> None:
     """Tells `note` what is done to each loop of the entry, or what stands in the way."""
-    for run_pass in (*_lowering(program), inline_calls):
-        program = run_pass(program)
-    _form_kernels(program.entry, target, note)
+    _form_kernels(prepare(program, 3).entry, target, note)
 
 
-def _lowering(program: ir.Program) -> list[Pass]:
-    """For every level. Scopes are rewritten here, so that the level changes no result."""
+def _for_any_cpu(program: ir.Program, level: int) -> list[Pass]:
+    """Scopes are rewritten at every level, so that the level changes no result."""
     rewrite_scopes = partial(_rewrite_scopes, program=program)
-    return [_on_each(rewrite) for rewrite in (lower_tensors, rewrite_scopes, cut_pieces, lower_parallel)]
+    lowering = [_on_each(rewrite) for rewrite in (lower_tensors, rewrite_scopes, cut_pieces, lower_parallel)]
+    return lowering + [inline_calls] * (level >= 2)
+
+
+def _run(passes: list[Pass], program: ir.Program, after_pass: Callable[[ir.Function], None] | None) -> ir.Program:
+    for run_pass in passes:
+        program = run_pass(program)
+        for function in program.all_functions.values():
+            if after_pass:
+                after_pass(function)
+    return program
 
 
 def _on_each(rewrite: Callable[[ir.Function], ir.Function]) -> Pass:

@@ -67,6 +67,8 @@ def _check_exported_name(context: Context, attribute: tree.Named, signature: Sig
     value = context.fixed_value(attribute.value, STRING) if attribute.value else literal(STRING, signature.name)
     if isinstance(value, Literal) and not str(value.value).isidentifier():
         context.report(Code.INVALID_ARGUMENT, attribute, f"{value} is not a name that C could call")
+    elif isinstance(value, Literal):
+        context.exported_name = str(value.value)
 
 
 def _report_misplaced(context: Context, attribute: tree.Named, home: str) -> None:

@@ -76,6 +76,8 @@ class Body:
     literal: "ir.Constant | None" = None
     """A constant's value, if it needs no computing."""
     outcome: Outcome | None = None
+    exported_name: str | None = None
+    """That of an `Extern` function."""
 
     @property
     def is_complete(self) -> bool:
@@ -254,7 +256,7 @@ def _declaration(context: Context, instance: Instance) -> Body:
         value = check_sequence(context, node.body, signature.result)
     emit_return(context, value)
     body = finish(context, signature.name, parameters + hidden)
-    body.function.is_destructor = instance.member == "drop"
+    body.function.is_destructor, body.exported_name = instance.member == "drop", context.exported_name
     return body
 
 

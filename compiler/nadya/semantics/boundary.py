@@ -7,7 +7,21 @@ from nadya.diagnostics.model import Item, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
-from nadya.ir.types import IDX, Aggregate, Reference, Scalar, Struct, Tensor, Type, reference_to, target_of, tuple_of
+from nadya.ir.types import (
+    IDX,
+    Aggregate,
+    Buffer,
+    Closure,
+    Reference,
+    Scalar,
+    Struct,
+    Tensor,
+    Type,
+    Union,
+    reference_to,
+    target_of,
+    tuple_of,
+)
 from nadya.query.engine import Database
 from nadya.semantics.arguments import emit_call
 from nadya.semantics.bodies import ENVIRONMENT, Body, finish
@@ -22,9 +36,12 @@ HOST_LINE = 0
 """The line of a failure that is the host's fault."""
 
 
-def boundary_of(database: Database, instance: Instance, signature: Signature) -> Body:
-    """Its parameters are scalars, and borrows of tensors, strings and scalars. Its result borrows only tensors."""
-    span = Span(Item(instance.item.path, HOST_LINE - 1), 0, 0)
+def boundary_of(database: Database, instance: Instance, signature: Signature, blamed: Span | None = None) -> Body:
+    """Its parameters are scalars, and borrows of tensors, strings and scalars. Its result borrows only tensors.
+
+    A wrong argument is reported at `blamed`, or else on HOST_LINE.
+    """
+    span = blamed or Span(Item(instance.item.path, HOST_LINE - 1), 0, 0)
     context = Context(database, span.item, ENVIRONMENT)
     parameters: list[ir.Local] = []
 
@@ -58,6 +75,17 @@ def boundary_of(database: Database, instance: Instance, signature: Signature) ->
     context.result = build.temporary(result.type, span)
     emit_return(context, result)
     return finish(context, "boundary", parameters)
+
+
+def is_opaque(type_: Type) -> bool:
+    """No host has a value for it."""
+    type_ = target_of(type_)
+    return (
+        type_.holds_drop
+        or type_.is_staged
+        or isinstance(type_, Buffer | Union | Closure)
+        or (isinstance(type_, Aggregate) and any(map(is_opaque, type_.items)))
+    )
 
 
 def dispatcher_of(database: Database, instances: Sequence[Instance]) -> Body:

@@ -91,6 +91,7 @@ class Context(TypeScope):
         """That of each expression, if an editor asks."""
 
         self.signature: Signature | None = None
+        self.exported_name: str | None = None
         self.result = build.temporary(UNIT, Span(item, 0, 0))
         self.sizes: dict[str, ir.Local] = {}
         """The values, on entry, of the names in the signature's extents."""

@@ -4,7 +4,7 @@ from lsprotocol import types
 
 from nadya.diagnostics.model import Location
 from nadya.files import is_core
-from nadya.ide.structure import entry_point, functions_of, located_tests
+from nadya.ide.structure import entry_point, functions_marked, functions_of
 from nadya_ls.features.registry import answers
 from nadya_ls.snapshot import Snapshot
 
@@ -33,7 +33,7 @@ def _offers(at: Snapshot) -> list[tuple[Location, types.Command]]:
     if at.settings.lens_to_test:
         offers += [
             (where, types.Command("Run Test", TEST, arguments=[uri, name]))
-            for name, where in located_tests(at.workspace, at.path)
+            for name, where in functions_marked(at.workspace, at.path, "Test")
         ]
     if at.settings.lens_to_show_ir:
         functions = functions_of(at.workspace, at.path)

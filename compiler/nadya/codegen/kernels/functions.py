@@ -13,7 +13,7 @@ from nadya.codegen.folding import known
 from nadya.codegen.frame import Frame
 from nadya.codegen.kernels.state import Copy, Memory, State, Variable
 from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, VOID, Value, word
-from nadya.codegen.thread_pool import FORK, TASK_PARAMETERS, divide_up, thread_count
+from nadya.codegen.thread_pool import TASK_PARAMETERS, divide_up, run_chunks, thread_count
 from nadya.codegen.views import check_shape, contiguous, element_count
 from nadya.ir import nodes as ir
 from nadya.kernels import indices, trees
@@ -87,7 +87,7 @@ def outline(
     types = [POINTER, *own, *(value.type for value in passed)]
     function = frame.unit.define(f"kernel.{len(frame.module.globals)}", I32, types)
     parameters = function.args[1 + len(own) :]
-    inner, scratch = State(Frame(frame.unit, function, frame.linkage), state.span), Scratch()
+    inner, scratch = State(frame.outlined(function, state.span), state.span), Scratch()
     inside = {id(value): parameter for value, parameter in zip(passed[len(arrays) :], parameters[len(arrays) :])}
 
     def within(value: Value) -> Value:
@@ -120,9 +120,7 @@ def share_out(state: State, loop: Loop, emit_range: Callable[[State, Scratch, Se
     values = [start, count, *arguments]
     layout = llvm.LiteralStructType([value.type for value in values])
 
-    task = Frame(
-        frame.unit, frame.unit.define(f"{function.name}.task", I32, TASK_PARAMETERS, ["noinline"]), frame.linkage
-    )
+    task = frame.outlined(frame.unit.define(f"{function.name}.task", I32, TASK_PARAMETERS, ["noinline"]), loop.span)
     context, environment, *pieces = task.function.args
     own_start, own_count, *own = [
         task.get(t, task.member(environment, layout, at)) for at, t in enumerate(layout.elements)
@@ -138,7 +136,7 @@ def share_out(state: State, loop: Loop, emit_range: Callable[[State, Scratch, Se
     status = frame.slot(I32)
     with frame.if_else(frame.and_(is_large, _divides_well(frame, loop, total))) as (shared, alone):
         with shared:
-            frame.store(frame.run(FORK, frame.context, task.function, environment, total), status)
+            frame.store(run_chunks(frame, frame.context, task.function, environment, total), status)
         with alone:
             frame.store(frame.call(task.function, [frame.context, environment, word(0), total]), status)
     frame.pass_on_failure(frame.get(I32, status))

@@ -60,6 +60,7 @@ class _Emitter:
     def block(self, block: ir.Block) -> None:
         state = self._state
         for statement in block:
+            self._frame.stand_at(statement.span)
             match statement:
                 case Set():
                     for copy in state.copies:

@@ -46,9 +46,7 @@ def _field(emit: Emitter, value: Value, fields: dict[str, Value], name: str) -> 
 
 def imported(emit: Emitter, symbol: str) -> Value:
     """The address of an object."""
-    if symbol not in emit.module.globals:
-        llvm.GlobalVariable(emit.module, I8, symbol).type = POINTER
-    return emit.module.globals[symbol]
+    return emit.unit.variable(symbol, I8, "external")
 
 
 def error_is_set(emit: Emitter) -> Value:

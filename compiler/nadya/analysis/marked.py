@@ -1,4 +1,4 @@
-"""The functions that are marked `attr[Test]`."""
+"""The functions that have an attribute, such as `Test`."""
 
 from typing import NamedTuple
 
@@ -7,17 +7,17 @@ from nadya.semantics.sources import Instance, declaration_of, file_items
 from nadya.syntax import tree
 
 
-class Test(NamedTuple):
+class Marked(NamedTuple):
     name: str
     instance: Instance
 
 
-def tests_of(database: Database, path: str) -> list[Test]:
+def marked_functions(database: Database, path: str, attribute: str) -> list[Marked]:
     declarations = [(item, declaration_of(database, item)) for item in file_items(database, path)]
     return [
-        Test(declaration.node.name.text, Instance(item))
+        Marked(declaration.node.name.text, Instance(item))
         for item, declaration in declarations
         if declaration
         and isinstance(declaration.node, tree.Function)
-        and any(a.name.text == "Test" for a in declaration.attributes)
+        and any(written.name.text == attribute for written in declaration.attributes)
     ]
