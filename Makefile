@@ -46,6 +46,7 @@ bench: $(VENV)/installed
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/fast_math.py
 	$(BIN)/python benchmarks/kernels/run.py
+	$(BIN)/python benchmarks/kernels/run.py --from-c
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

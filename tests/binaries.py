@@ -38,7 +38,9 @@ def executable(folder, text, name="program", **options):
 def execute(*command, **environment):
     """The output, the errors and the exit status."""
     variables = {**os.environ, "NADYA_THREADS": str(THREADS), **environment}
-    ended = subprocess.run(command, capture_output=True, text=True, errors="surrogateescape", env=variables, timeout=200)
+    ended = subprocess.run(
+        command, capture_output=True, text=True, errors="surrogateescape", env=variables, timeout=200
+    )
     return ended.stdout, ended.stderr, ended.returncode
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import nadya
-from suite import COMPILERS, Arguments, Case, folder, python_form
+from suite import COMPILERS, FROM_C, Arguments, Case, folder, python_form
 
 Call = Callable[[], Any]
 
@@ -56,6 +57,31 @@ def _nadya(job: Job) -> Contender:
     warm = seconds(call)
     run = min(warm, seconds(call))
     return Contender([call], {"cold load": cold_load, "cold": cold - run, "warm load": warm_load, "warm": warm - run})
+
+
+def _nadya_from_c(job: Job) -> Contender:
+    """A portable shared library, and a C function that calls it through the header."""
+    name, build = job.case.name, Path(tempfile.mkdtemp())
+    command = [sys.executable, "-m", "nadya", "compile", folder(job.suite) / "kernels.ndy", "--function", name]
+    compile_ = partial(subprocess.run, [*command, "-o", "libkernel.so", "--header", "kernel.h"], cwd=build, check=True)
+    compiling = seconds(compile_)
+    call = f"{name}({', '.join(map(_c_expression, job.views))})"
+    body = f"{call}; return 0;" if job.case.written else f"return {call};"
+    (build / "caller.c").write_text(f'#include "kernel.h"\ndouble call(void) {{ {body} }}\n')
+    link = ["cc", "-O2", "-shared", "-fPIC", "caller.c", build / "libkernel.so", "-o", "caller.so"]
+    subprocess.run(link, cwd=build, check=True)
+    function = ctypes.CDLL(str(build / "caller.so")).call
+    function.restype = None if job.case.written else ctypes.c_double
+    return Contender([function], {"cold": compiling})
+
+
+def _c_expression(argument: Any) -> str:
+    if not isinstance(argument, np.ndarray):
+        return repr(argument.item())
+    steps = [stride // argument.itemsize for stride in argument.strides]
+    shape, strides = (", ".join(map(str, numbers)) for numbers in (argument.shape, steps))
+    descriptor = f"nadya_tensor_{argument.dtype.kind}{8 * argument.itemsize}_{argument.ndim}"
+    return f"&({descriptor}){{(void *){argument.ctypes.data}, {{{shape}}}, {{{strides}}}}}"
 
 
 def _numpy(job: Job) -> Contender:
@@ -139,4 +165,12 @@ def warm_up(names: list[str], threads: int) -> None:
         clear(np.ones(4, np.float32))
 
 
-BUILDERS = {"Nadya": _nadya, "NumPy": _numpy, "Numba": _numba, "gcc": _gcc, "clang": _clang, "JAX": _jax}
+BUILDERS = {
+    "Nadya": _nadya,
+    FROM_C: _nadya_from_c,
+    "NumPy": _numpy,
+    "Numba": _numba,
+    "gcc": _gcc,
+    "clang": _clang,
+    "JAX": _jax,
+}

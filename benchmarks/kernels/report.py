@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from statistics import geometric_mean, median
 from typing import NamedTuple
 
+from suite import FROM_C
+
 BEST = "the best peer"
 _MEAN_TARGETS = {"NumPy": 2, "Numba": 6, "gcc": 2, "clang": 2, "JAX": 2, BEST: 1.3}
-_WORST_TARGET, _GEMM_TARGET = 0.9, 1
+_WORST_TARGET, _GEMM_TARGET, _FROM_C_TARGET = 0.9, 1, 1.1
 
 
 class Result(NamedTuple):
@@ -43,7 +45,8 @@ def _header(*cells: str) -> str:
 
 
 def times_header(names: list[str]) -> str:
-    return _header("Kernel, ms", *names, *["Speed over the best peer"] * (len(names) > 1))
+    ratio = "Time over the JIT's" if FROM_C in names else "Speed over the best peer"
+    return _header("Kernel, ms", *names, *[ratio] * (len(names) > 1))
 
 
 def times_row(result: Result, names: list[str]) -> str:
@@ -69,6 +72,16 @@ def summary(results: list[Result]) -> Iterator[str]:
     for result in results:
         if result.title.startswith("gemm") and (speed := result.speed_over("NumPy")):
             yield row(f"over OpenBLAS, {result.title}", speed, _GEMM_TARGET)
+
+
+def from_c_summary(results: list[Result]) -> str:
+    ratios = {result.title: ratio for result in results if (ratio := result.speed_over(FROM_C))}
+    worst, compiling = max(ratios, key=ratios.__getitem__), [result.startup[FROM_C]["cold"] for result in results]
+    return (
+        f"Time from C over the JIT's (target ≤ {_FROM_C_TARGET}): {_figure(geometric_mean(ratios.values()), 'x')} in "
+        f"geometric mean, and {_figure(ratios[worst], 'x')} at worst ({worst}). `nadya compile` of one kernel takes "
+        f"{_figure(min(compiling))} to {_figure(max(compiling))} ms."
+    )
 
 
 def first_calls(results: list[Result]) -> Iterator[str]:

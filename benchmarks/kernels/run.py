@@ -16,7 +16,7 @@ from pathlib import Path
 
 import report
 from report import Result
-from suite import COMPILERS, PEERS, SUITES, cases
+from suite import COMPILERS, FROM_C, PEERS, SUITES, cases
 
 _THREAD_VARIABLES = ("NADYA_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _SETTINGS = {
@@ -36,8 +36,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="the kernels to run")
     peers = [peer.lower() for peer in PEERS]
     parser.add_argument("--peers", nargs="+", type=str.lower, choices=[*peers, "none"], default=peers)
+    parser.add_argument("--from-c", action="store_true", help="compare a portable library with the JIT, and no peers")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the results to an .svg or .png file")
     options = parser.parse_args()
+    options.peers = ["none"] if options.from_c else options.peers
     known = [case.name for case in cases(options.suite)]
     if unknown := [name for name in options.only if name not in known]:
         parser.error(f"no kernel {unknown[0]}; choose from {', '.join(known)}")
@@ -89,6 +91,7 @@ def measure_in_child(suite: str, threads: int, names: list[str], only: list[str]
 
 def main() -> int:
     options, names = parse_options(), ["Nadya"]
+    names += [FROM_C] * options.from_c
     for peer in PEERS:
         if peer.lower() in options.peers:
             if is_installed(peer):
@@ -108,7 +111,10 @@ def main() -> int:
         for result in measure_in_child(options.suite, threads, names, options.only):
             results.append(result)
             print(report.times_row(result, names), flush=True)
-        print("", *report.summary(results), "", *report.first_calls(results), "", sep="\n")
+        if options.from_c:
+            print("", report.from_c_summary(results), "", sep="\n")
+        else:
+            print("", *report.summary(results), "", *report.first_calls(results), "", sep="\n")
     if options.chart and runs:
         from chart import draw
 

@@ -18,6 +18,7 @@ Arguments = tuple[Any, ...]
 
 SUITES = ("main", "first", "second")
 PEERS = ("NumPy", "Numba", "gcc", "clang", "JAX")
+FROM_C = "Nadya from C"
 COMPILERS = {"gcc": "gcc", "clang": "clang-22"}
 
 
