@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nadya.cli.fpcheck import fpcheck
-from nadya.cli.main import _parse
+from nadya.cli.main import parse_command
 from nadya.fastmath import table
 
 KERNELS = """
@@ -56,7 +56,7 @@ def run(tmp_path, monkeypatch, capfd, deep):
     (tmp_path / "main.ndy").write_text(KERNELS)
 
     def call(function, *flags):
-        status = deep(fpcheck, _parse(["fpcheck", "--function", function, "--samples", "12", *flags]))
+        status = deep(fpcheck, parse_command(["fpcheck", "--function", function, "--samples", "12", *flags]))
         output, errors = capfd.readouterr()
         return status, json.loads(output) if "json" in flags else output or errors
 

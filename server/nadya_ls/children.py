@@ -53,7 +53,7 @@ async def run_child(job: dict[str, object], folder: str | None, seconds: float, 
         if timer:
             timer.cancel()
     if reasons:
-        stderr += f"nadya: stopped, because {reasons[0]}; `nadya run` in a terminal has no such limit\n"
+        stderr += f"nadya: stopped, because {reasons[0]}; `nadya` in a terminal has no such limit\n"
     elif status < 0:
         stderr += f"nadya: the program was ended by a signal: {signal.strsignal(-status)}\n"
     return Outcome(128 - status if status < 0 else status, stdout, stderr)

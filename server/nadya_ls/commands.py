@@ -1,4 +1,4 @@
-"""`nadya.run`, `nadya.test` and `nadya.showIr`."""
+"""`nadya.run`, `nadya.test`, `nadya.compile` and `nadya.showIr`."""
 
 import asyncio
 import os
@@ -15,12 +15,12 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from nadya.files import read_source
 from nadya_ls.children import MOST_LISTING_BYTES, MOST_OUTPUT_BYTES, Outcome, run_child
 from nadya_ls.documents import path_of
-from nadya_ls.features.lenses import RUN, SHOW_IR, TEST
+from nadya_ls.features.lenses import COMPILE, RUN, SHOW_IR, TEST
 
 if TYPE_CHECKING:
     from nadya_ls.server import Server
 
-COMMANDS = (RUN, TEST, SHOW_IR)
+COMMANDS = (RUN, TEST, COMPILE, SHOW_IR)
 
 _SUFFIXES = {"llvm": ".ll", "nadya": ".txt", "assembly": ".s"}
 _LONGEST_MESSAGE = 2000
@@ -33,7 +33,7 @@ class Commands:
 
     async def execute(self, params: types.ExecuteCommandParams) -> dict[str, object]:
         """Giving a command again for the same document cancels the earlier one."""
-        path, function, stage = _read_arguments(params.command, params.arguments or ())
+        path, job = _read_arguments(params.command, params.arguments or ())
         texts = {path_of(uri): document.text for uri, document in self._server.documents.items()}
         try:
             texts[path] = texts[path] if path in texts else read_source(path)
@@ -45,18 +45,11 @@ class Commands:
             earlier.cancel()
         self._running[key] = task
         name, settings, folder = os.path.basename(path), self._server.client.settings, os.path.dirname(path)
-        job: dict[str, object] = {
-            "path": path,
-            "texts": texts,
-            "stage": stage,
-            "function": function,
-            "budgets": settings.budgets,
-        }
+        job |= {"path": path, "texts": texts, "budgets": settings.budgets}
         is_listing = params.command == SHOW_IR
         try:
-            async with self._progress(
-                f"{'Compiling' if is_listing else 'Running'} {name}", params.work_done_token, task
-            ):
+            title = f"{'Running' if params.command in (RUN, TEST) else 'Compiling'} {name}"
+            async with self._progress(title, params.work_done_token, task):
                 outcome = await run_child(
                     job,
                     folder if os.path.isabs(folder) and os.path.isdir(folder) else None,
@@ -67,7 +60,7 @@ class Commands:
             if self._running.get(key) is task:
                 del self._running[key]
         if settings.shows_results:
-            self._show(name, stage if is_listing else None, outcome)
+            self._show(name, str(job["stage"]) if is_listing else None, outcome)
         return {"exitCode": outcome.exit_code, "stdout": outcome.stdout, "stderr": outcome.stderr}
 
     def clean_up(self) -> None:
@@ -111,19 +104,26 @@ class Commands:
         server.window_show_message(types.ShowMessageParams(level, (text + status).rstrip()))
 
 
-def _read_arguments(command: str, arguments: Sequence[object]) -> tuple[str, str | None, str | None]:
-    """The path, the function, and the stage to list, or "test"."""
+def _read_arguments(command: str, arguments: Sequence[object]) -> tuple[str, dict[str, object]]:
+    """The path, and what `nadya.cli.unsaved` is to do with it."""
     uri, function, stage = [*arguments, None, None, None][:3]
     if command not in COMMANDS:
         raise JsonRpcInvalidParams(f"there is no command `{command}`")
     if not isinstance(uri, str):
         raise JsonRpcInvalidParams(f"the first argument of `{command}` is the URI of a document")
     if command == RUN:
-        return path_of(uri), None, None
+        return path_of(uri), {}
+    if command == COMPILE:
+        output, *flags = arguments[1:] or [None]
+        if not (isinstance(output, str | None) and all(isinstance(flag, str) for flag in flags)):
+            raise JsonRpcInvalidParams(f"`{command}` takes a URI, the output's path or null, and flags as strings")
+        if not os.path.isabs(path_of(uri)):
+            raise JsonRpcInvalidParams(f"`{command}` writes beside the document, so save that first")
+        return path_of(uri), {"flags": [f"--output={path_of(output)}", *flags] if output else flags}
     if command == TEST:
         if not isinstance(function, str | None):
             raise JsonRpcInvalidParams(f"`{command}` takes a URI, and the name of a test unless all are meant")
-        return path_of(uri), function, "test"
+        return path_of(uri), {"function": function, "stage": "test"}
     if not isinstance(function, str | None) or not isinstance(stage, str | None) or (stage or "llvm") not in _SUFFIXES:
         raise JsonRpcInvalidParams(f"`{command}` takes a URI, a function's name, and one of {', '.join(_SUFFIXES)}")
-    return path_of(uri), function, stage or "llvm"
+    return path_of(uri), {"function": function, "stage": stage or "llvm"}

@@ -13,6 +13,7 @@ class Settings(NamedTuple):
     hint_copies: bool = True
     lens_to_run: bool = True
     lens_to_test: bool = True
+    lens_to_compile: bool = True
     lens_to_show_ir: bool = True
     unused_names: bool = True
     snippets: bool = True
@@ -37,6 +38,7 @@ FIELDS = {
     "inlayHints.copies": "hint_copies",
     "codeLens.run": "lens_to_run",
     "codeLens.test": "lens_to_test",
+    "codeLens.compile": "lens_to_compile",
     "codeLens.showIr": "lens_to_show_ir",
     "diagnostics.unusedNames": "unused_names",
     "completion.snippets": "snippets",

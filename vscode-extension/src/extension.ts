@@ -34,6 +34,12 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
         await runInTerminal(program, document);
       }
     },
+    "nadya.compileFile": async () => {
+      const uri = vscode.window.activeTextEditor?.document.uri.toString();
+      if (uri) {
+        await execute("nadya.compile", [uri]);
+      }
+    },
     "nadya.showListing": async () => {
       const [uri, stage] = [vscode.window.activeTextEditor?.document.uri.toString(), await chooseStage()];
       if (uri && stage) {

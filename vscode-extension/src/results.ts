@@ -27,7 +27,8 @@ export class Results implements vscode.TextDocumentContentProvider, vscode.Dispo
   async execute(client: LanguageClient, command: string, parameters: unknown[]): Promise<void> {
     const [uri, name, stage] = parameters as [string, string?, string?];
     const file = path.posix.basename(vscode.Uri.parse(uri).path);
-    const isRun = command !== "nadya.showIr";
+    const isListing = command === "nadya.showIr";
+    const isRun = !isListing && command !== "nadya.compile";
     // A notification reads links in its title, so that holds no file name.
     const title = isRun ? "Running the Nadya program" : "Compiling the Nadya program";
     const outcome = await vscode.window.withProgress(
@@ -43,7 +44,7 @@ export class Results implements vscode.TextDocumentContentProvider, vscode.Dispo
           },
         ),
     );
-    if (outcome && (isRun || outcome.exitCode)) {
+    if (outcome && (!isListing || outcome.exitCode)) {
       this.output.replace(`${outcome.stdout}${outcome.stderr}[${file} ended with status ${outcome.exitCode}]\n`);
       this.output.show(true);
     } else if (outcome) {

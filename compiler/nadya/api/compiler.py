@@ -8,6 +8,7 @@ from typing import TypeVar
 from nadya.analysis.constants import check_body
 from nadya.analysis.workspace import Workspace
 from nadya.api.arguments import Layouts
+from nadya.api.description import Description, describe
 from nadya.api.function import Function
 from nadya.api.loaded import Loaded
 from nadya.api.trampoline import load_trampoline
@@ -22,7 +23,7 @@ from nadya.semantics.boundary import boundary_of, is_opaque
 from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.signatures import Signature, signature_of
 from nadya.semantics.sources import GlobalName, Instance, file_items
-from nadya.semantics.templates import Header, header_of
+from nadya.semantics.templates import header_of
 
 T = TypeVar("T")
 
@@ -40,24 +41,27 @@ class Compiler:
         self._path, self._text, self._threads, self._workspace = path, text, threads, Workspace()
         self._strict_fp, self._level, self._use_cache = strict_fp, level, use_cache
 
-    def check(self) -> tuple[str, list[Header]]:
+    def check(self) -> tuple[str, list[Description]]:
         """The warnings as text, and the functions."""
         return self._with_enough_stack(self._check)
 
-    def function(self, name: str, arguments: tuple[Argument, ...] = ()) -> Function:
+    def function(self, described: Description, arguments: tuple[Argument, ...] = ()) -> Function:
         """It is compiled at its first call."""
+        name = described.header.name
 
         def signature() -> Signature:
             instance = self._instance(name, arguments, ())
             found = signature_of(self._workspace.database, instance)
-            if arguments and not found.open_ranks:
+            if not found.open_ranks:
                 self._render_or_refuse(self._workspace.reports_of_instance(instance))
             return found
 
         def compile_for(ranks: tuple[int, ...], layouts: Layouts) -> Loaded:
             return self._for_instance(name, arguments, ranks, lambda: self._compile(name, arguments, ranks, layouts))
 
-        return Function(self._for_instance(name, arguments, (), signature) if arguments else signature(), compile_for)
+        if arguments:
+            described = described._replace(signature=self._for_instance(name, arguments, (), signature))
+        return Function(described, compile_for)
 
     def _for_instance(
         self, name: str, arguments: tuple[Argument, ...], ranks: tuple[int, ...], work: Callable[[], T]
@@ -86,12 +90,14 @@ class Compiler:
             self._workspace = Workspace()
             return call_on_deep_stack(attempt)
 
-    def _check(self) -> tuple[str, list[Header]]:
+    def _check(self) -> tuple[str, list[Description]]:
         database = self._workspace.database
         warnings = self._render_or_refuse(self._workspace.reports_with_imports(self._path))
         headers = filter(None, [header_of(database, Instance(item)) for item in file_items(database, self._path)])
         return warnings, [
-            h for h in headers if definition_of(database, GlobalName(self._path, h.name)).kind is Kind.FUNCTION
+            describe(database, h)
+            for h in headers
+            if definition_of(database, GlobalName(self._path, h.name)).kind is Kind.FUNCTION
         ]
 
     def _instance(self, name: str, arguments: tuple[Argument, ...], ranks: tuple[int, ...]) -> Instance:

@@ -3,11 +3,13 @@
 import ctypes
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from nadya.api.arguments import Arguments, layout_of
+from nadya.api.description import Description
+from nadya.api.dlpack import holds_foreign_tensor, with_arrays
 from nadya.api.loaded import Loaded
 from nadya.native.plans import Plan
 
@@ -19,11 +21,14 @@ class Dispatcher:
     # Python looks for `__call__` in the class. It finds this slot there, and so calls what the instance holds, with no
     # Python frame in between.
     __slots__ = ("__call__", "__dict__", "__weakref__")
-    __call__: Callable[..., Any]
+    if TYPE_CHECKING:
+        __call__: Callable[..., Any]
 
-    def __init__(self, name: str, parameter_names: Sequence[str], fixes_extents: bool = False) -> None:
+    def __init__(self, description: Description, fixes_extents: bool = False) -> None:
         """`fixes_extents` says that other extents may need other code."""
-        self.__name__, self._parameter_names, self._fixes_extents = name, parameter_names, fixes_extents
+        self.__name__ = self.__qualname__ = description.header.name
+        self.__doc__, self._description, self._fixes_extents = description.text, description, fixes_extents
+        self._parameter_names = description.header.names
         self.__call__ = self._call_in_python
         self._kinds: set[tuple[object, ...]] = set()
         self._plans: tuple[tuple[Plan, Loaded], ...] = ()
@@ -34,12 +39,22 @@ class Dispatcher:
 
     @property
     def __signature__(self) -> inspect.Signature:
-        """`inspect` cannot see through the slot."""
-        return inspect.signature(self._call_in_python)
+        return self._description.python_signature
+
+    @property
+    def __annotations__(self) -> dict[str, Any]:  # type: ignore[override]
+        return self._description.annotations
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        """With this, `inspect` and `help` take it for a function. Like a built-in one, it binds to no instance."""
+        return self
 
     def _call_in_python(self, /, *values: Any, **named: Any) -> Any:
         if named or len(values) != len(self._parameter_names):
             values = self._in_order(values, named)
+        if holds_foreign_tensor(values):
+            names = (f"the argument `{name}` of `{self.__name__}`" for name in self._parameter_names)
+            return self(*map(with_arrays, values, names))
         loaded, call = self.prepare(values)
         if not named and len(self._kinds) < _MOST_KINDS:
             self._learn(values, loaded)

@@ -3,6 +3,7 @@
 import os
 import warnings
 from functools import partial
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from nadya.api.compiler import Compiler
@@ -34,7 +35,7 @@ class _Options(NamedTuple):
     device: str
 
 
-class Module:
+class Module(ModuleType):
     """Has an attribute for each top-level `fun`."""
 
     def __init__(self, path: str, text: str, options: _Options) -> None:
@@ -45,16 +46,19 @@ class Module:
         if options.threads is not None and options.threads < 1:
             raise ValueError(f"threads must be at least 1, not {options.threads}")
         compiler = Compiler(path, text, options.threads or default_threads(), options.strict_fp)
-        rendered_warnings, headers = compiler.check()
+        rendered_warnings, descriptions = compiler.check()
         if rendered_warnings:
             warnings.warn(rendered_warnings, stacklevel=3)
-        self.__path = path
-        for header in headers:
-            function = partial(compiler.function, header.name)
-            vars(self)[header.name] = Template(header, function) if header.template else function()
+        super().__init__(os.path.splitext(os.path.basename(path))[0], "Functions in Nadya, compiled when first called.")
+        self.__file__, self.__all__ = path, [described.header.name for described in descriptions]
+        for described in descriptions:
+            function = partial(compiler.function, described)
+            vars(self)[described.header.name] = (
+                Template(described, function) if described.header.template else function()
+            )
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"{vars(self).get('_Module__path')} has no top-level `fun {name}`", name=name, obj=self)
+        raise AttributeError(f"{vars(self).get('__file__')} has no top-level `fun {name}`", name=name, obj=self)
 
     def __repr__(self) -> str:
-        return f"<nadya module {self.__path!r}>"
+        return f"<nadya module {self.__file__!r}>"

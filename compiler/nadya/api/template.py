@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nadya.api.arguments import Arguments
+from nadya.api.description import Description
 from nadya.api.dispatcher import Dispatcher
 from nadya.api.function import Function
 from nadya.api.loaded import Loaded
@@ -30,7 +31,7 @@ from nadya.ir.types import (
 )
 from nadya.semantics.name_scope import NAMED_TYPES
 from nadya.semantics.spelling import literal
-from nadya.semantics.templates import Header, Inference
+from nadya.semantics.templates import Inference
 
 _OF_PYTHON = {bool: BOOL, float: F64, int: I32, str: STRING}
 
@@ -40,12 +41,13 @@ class Template(Dispatcher):
 
     def __init__(
         self,
-        header: Header,
+        description: Description,
         instantiate: Callable[[tuple[Argument, ...]], Function],
         chosen: Mapping[str, Argument] = {},
     ) -> None:
+        header = description.header
         implies_values = any(parameter.type is not None for parameter in header.template[len(chosen) :])
-        super().__init__(header.name, header.names, fixes_extents=implies_values)
+        super().__init__(description, fixes_extents=implies_values)
         self._header, self._instantiate, self._chosen = header, instantiate, chosen
         self._by_kinds: dict[Hashable, Function] = {}
         self._by_arguments: dict[tuple[Argument, ...], Function] = {}
@@ -72,7 +74,7 @@ class Template(Dispatcher):
             chosen[parameter.name] = argument
         choice = tuple(chosen.values())
         if choice not in self._by_choice:
-            self._by_choice[choice] = Template(self._header, self._instantiate, chosen)
+            self._by_choice[choice] = Template(self._description, self._instantiate, chosen)
         return self._by_choice[choice]
 
     def prepare(self, values: Sequence[Any]) -> tuple[Loaded, Arguments]:

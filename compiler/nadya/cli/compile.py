@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import sys
+from collections.abc import Callable, Mapping
 
 from nadya.analysis.workspace import Workspace
 from nadya.cli.outputs import check_destinations, write_all
@@ -23,16 +24,27 @@ _SUFFIXES = {"runtime": ".txt", "nadya-dialect": ".txt", "llvmir": ".ll", "asm":
 _LIBRARY_SUFFIXES: dict[Kind, str] = {"shared": ".so", "static": ".a"}
 
 
-def compile_program(arguments: argparse.Namespace, unsaved: dict[str, str] = {}) -> int:  # noqa: B006
-    """`unsaved` texts stand in for files."""
+def compile_program(
+    arguments: argparse.Namespace, unsaved: Mapping[str, str] = {}, announce: Callable[[str], object] = len
+) -> int:
+    """`unsaved` texts stand in for files. `announce` is told of each file that has been written."""
     gc.disable()  # Nearly all that is built stays in use until the end.
     try:
         options, paths = _options(arguments), _inputs(arguments)
         texts = {path: unsaved[path] if path in unsaved else read_source(path) for path in paths}
-        workspace, _ = check_and_show(paths, unsaved | texts)
-        return _build_and_write(workspace, paths, options, arguments) if workspace else ERRORS_IN_TEXT
+        workspace, _ = check_and_show(paths, {**unsaved, **texts})
+        if workspace is None:
+            return ERRORS_IN_TEXT
+        try:
+            written = _build_and_write(workspace, paths, options, arguments)
+        except CompileError as error:
+            sys.stderr.write(render_all(error.diagnostics, workspace.text, wants_colour()))
+            return ERRORS_IN_TEXT
     except Refusal as refusal:
         return complain(str(refusal), WRONG_CALL)
+    for path in written:
+        announce(path)
+    return 0
 
 
 def usual_name(path: str, kind: Kind | None, stage: str = "final") -> str:
@@ -42,24 +54,23 @@ def usual_name(path: str, kind: Kind | None, stage: str = "final") -> str:
     return stem + _SUFFIXES.get(stage, "")
 
 
-def _build_and_write(workspace: Workspace, paths: list[str], options: Options, arguments: argparse.Namespace) -> int:
+def _build_and_write(
+    workspace: Workspace, paths: list[str], options: Options, arguments: argparse.Namespace
+) -> list[str]:
     output, is_listing = arguments.output, options.stage not in ("object", "final")
     if output == "-" or (output is None and is_listing):
         output = None
     elif not output or os.path.isdir(output):
         output = os.path.join(output or "", usual_name(paths[-1], options.kind, options.stage))
     check_destinations(list(filter(None, [output, arguments.header])), [*workspace.paths, *workspace.disk.snapshot()])
-    try:
-        built = build(workspace, paths, options)
-    except CompileError as error:
-        sys.stderr.write(render_all(error.diagnostics, workspace.text, wants_colour()))
-        return ERRORS_IN_TEXT
+    built = build(workspace, paths, options)
     is_executable = options.stage == "final" and options.kind != "static"
     files = [(arguments.header, built.header.encode(), False)] if built.header else []
-    write_all(files + [(output, built.output, is_executable)] * bool(output))
+    files += [(output, built.output, is_executable)] * bool(output)
+    write_all(files)
     if not output:
         write_output(built.output)
-    return 0
+    return [path for path, *_ in files]
 
 
 def _inputs(arguments: argparse.Namespace) -> list[str]:

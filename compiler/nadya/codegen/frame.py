@@ -59,10 +59,15 @@ class Frame(Emitter):
             self._subprogram = self.unit.lines.begin(self.function, name, self.linkage.locate(span))
             self.stand_at(span)
 
-    def stand_at(self, span: Span) -> None:
-        """What is emitted next belongs to this line."""
+    def stand_at(self, span: Span | None) -> None:
+        """What is emitted next belongs to this line, or to none."""
         if self._subprogram and self.unit.lines:
-            self.debug_metadata = self.unit.lines.location(self._subprogram, self.linkage.locate(span))
+            self.debug_metadata = self.unit.lines.location(self._subprogram, span and self.linkage.locate(span))
+
+    def position_at_end(self, block: Value) -> None:
+        super().position_at_end(block)
+        if self._subprogram and self.unit.lines:
+            self.unit.lines.enter(block)
 
     def outlined(self, function: Value, span: Span) -> "Frame":
         """For a loop of this function that becomes a function of its own."""

@@ -15,6 +15,7 @@ class LineTables:
         self._path, self._folder, self._is_optimised = path, folder, is_optimised
         self._module: Value = None
         self._unit: Value = None
+        self._entered: dict[Value, int] = {}
 
     def begin(self, function: Value, name: str, where: Location) -> Value:
         """Gives the function's scope."""
@@ -27,7 +28,17 @@ class LineTables:
         function.set_metadata("dbg", subprogram)
         return subprogram
 
-    def location(self, subprogram: Value, where: Location) -> Value:
+    def enter(self, block: Value) -> None:
+        self._entered.setdefault(block, len(self._entered))
+
+    def put_blocks_in_order(self) -> None:
+        """That of the text. A debugger steps to a line again for each separate piece of its code."""
+        for function in self._module.functions:
+            function.blocks.sort(key=lambda block: self._entered.get(block, -1))
+
+    def location(self, subprogram: Value, where: Location | None) -> Value:
+        if where is None:
+            return self._add("DILocation", line=0, scope=subprogram)
         # Inlined and spliced code may come from another file.
         scope = self._add("DILexicalBlockFile", scope=subprogram, file=self._file(where.file), discriminator=0)
         return self._add("DILocation", line=where.line, scope=scope)

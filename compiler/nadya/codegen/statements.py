@@ -133,6 +133,7 @@ class FunctionEmitter:
             for branch, block in zip(branches, blocks):
                 with branch:
                     self.block(block)
+        self.frame.stand_at(None)
 
     def kernel(self, statement: low.Kernel) -> None:
         from nadya.codegen.kernels.statements import emit_kernel  # A program without loops starts sooner without it.

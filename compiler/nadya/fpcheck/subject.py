@@ -74,9 +74,7 @@ class Subject:
         """Strict, and as the options say."""
         level, threads, strict_fp, use_cache = self.options
         compilers = [Compiler(self.path, text, threads, strict, level, use_cache) for strict in (True, strict_fp)]
-        for compiler in compilers:
-            compiler.check()
-        return [compiler.function(name) for compiler in compilers]
+        return [c.function(found) for c in compilers for found in c.check()[1] if found.header.name == name]
 
     def run_natively(self, function: Function, sample: list[Any]) -> Outputs:
         arguments = copied(sample)

@@ -1,5 +1,7 @@
 """The places where the commands are offered."""
 
+import os
+
 from lsprotocol import types
 
 from nadya.diagnostics.model import Location
@@ -8,7 +10,7 @@ from nadya.ide.structure import entry_point, functions_marked, functions_of
 from nadya_ls.features.registry import answers
 from nadya_ls.snapshot import Snapshot
 
-RUN, TEST, SHOW_IR = "nadya.run", "nadya.test", "nadya.showIr"
+RUN, TEST, COMPILE, SHOW_IR = "nadya.run", "nadya.test", "nadya.compile", "nadya.showIr"
 
 
 @answers(types.TEXT_DOCUMENT_CODE_LENS)
@@ -34,6 +36,12 @@ def _offers(at: Snapshot) -> list[tuple[Location, types.Command]]:
         offers += [
             (where, types.Command("Run Test", TEST, arguments=[uri, name]))
             for name, where in functions_marked(at.workspace, at.path, "Test")
+        ]
+    if at.settings.lens_to_compile and os.path.isabs(at.path):
+        exported = [where for _, where in functions_marked(at.workspace, at.path, "Extern")]
+        offers += [
+            (where, types.Command("Compile", COMPILE, arguments=[uri]))
+            for where in ([entry] if entry else exported[:1])
         ]
     if at.settings.lens_to_show_ir:
         functions = functions_of(at.workspace, at.path)

@@ -62,6 +62,8 @@ def emit_standalone(
         emit_main(unit, partial(call, None), most_threads)
     targets = [version.target for version in versions]
     process.emit_start_and_end(unit, targets)
+    if lines:
+        lines.put_blocks_in_order()
     return Module(str(unit.module), any(map(has_plain_loops, linkages)), targets[1:])
 
 
