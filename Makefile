@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 EXTENSION := vscode-extension
 EDITORS := .editors
 
-.PHONY: demo docs polynomials test lint test-install test-editors vsix bench
+.PHONY: demo docs polynomials test lint test-install test-deployment test-editors vsix bench
 
 demo: $(VENV)/installed
 	$(BIN)/nadya check examples/blur.ndy
@@ -29,6 +29,9 @@ vsix: $(EXTENSION)/node_modules
 test-editors: $(VENV)/installed $(EDITORS)/installed vsix
 	npm --prefix $(EXTENSION) test
 	$(BIN)/pytest tests/editors
+
+test-deployment: $(VENV)/installed
+	$(BIN)/pytest --numprocesses 2 tests/deployment
 
 test-install: $(VENV)/installed
 	$(BIN)/pytest tests/installation.py

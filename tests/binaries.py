@@ -11,7 +11,8 @@ from nadya.deploy.cpus import targets_for
 
 ARM = "aarch64-unknown-linux-gnu"
 VALGRIND = ["valgrind", "-q", "--error-exitcode=99", "--leak-check=full", "--show-leak-kinds=all"]
-VALGRIND += ["--errors-for-leak-kinds=all"]
+# With longer blocks, valgrind 3.19 runs out of room for unrolled vector code.
+VALGRIND += ["--errors-for-leak-kinds=all", "--vex-guest-max-insns=15"]
 ON_ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 # It has no AVX, no FMA and no SSE4.
 ON_OLD_X86 = ["qemu-x86_64", "-cpu", "qemu64"]
@@ -67,5 +68,6 @@ def library(folder, text, name="kernels", kind="static", **options):
 def host_program(folder, source, *inputs, compiler=("cc", "-std=gnu99"), suffix=".c"):
     (folder / f"host{suffix}").write_text(source, "utf-8")
     command = [*compiler, "-g", "-Wall", "-Werror", folder / f"host{suffix}", *inputs, "-lm", "-pthread"]
-    assert execute(*command, "-o", folder / "host") == ("", "", 0)
+    _, errors, status = execute(*command, "-o", folder / "host")
+    assert (errors, status) == ("", 0), errors
     return folder / "host"

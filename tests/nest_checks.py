@@ -18,6 +18,7 @@ from allocations import Allocations
 from cases import PATH
 from engines import HOST, has_scopes, object_code, open_text
 from nadya.analysis.programs import program_from
+from nadya.api.description import describe
 from nadya.api.function import Function
 from nadya.api.loaded import Loaded
 from nadya.deep_stack import call_on_deep_stack
@@ -31,8 +32,8 @@ from nadya.native.jit import load_entry
 from nadya.optimize.pipeline import explain
 from nadya.semantics.bodies import body_of
 from nadya.semantics.boundary import boundary_of
-from nadya.semantics.signatures import signature_of
 from nadya.semantics.sources import Instance, file_items
+from nadya.semantics.templates import header_of
 from random_nests import SIZES, USUAL_SIZES, nest
 
 _INTERPRETED_WORK, _COMPILED_WORK = 150, 1_500_000
@@ -104,7 +105,8 @@ class Subject:
         self.errors = [report for report in workspace.reports_with_imports(PATH) if report.severity == "error"]
         if not self.errors:
             self._instance = instance = Instance(next(iter(file_items(workspace.database, PATH))))
-            self.signature = signature_of(workspace.database, instance)
+            self._description = describe(workspace.database, header_of(workspace.database, instance))
+            self.signature = self._description.signature
             self.program = program_from(workspace.database, boundary_of(workspace.database, instance, self.signature))
 
     def notes(self, target):
@@ -122,7 +124,7 @@ class Subject:
                 entries[threads] = _LeakFree(load_entry(code, threads, allocations.symbols if level else {}))
             loaded = Loaded(entries[threads], parameters, self.program.entry.result.type, None)
             try:
-                results = loaded.run(Function(self.signature, lambda *_: loaded).prepare(values)[1])
+                results = loaded.run(Function(self._description, lambda *_: loaded).prepare(values)[1])
                 return [allocations.taken_back(result) if level else result for result in results]
             except RunError as failure:
                 return Failed((failure.line, failure.column, failure.message))

@@ -84,7 +84,9 @@ def begin_call(emit: Emitter, send: Routine, eager_lines: Value, most_threads: i
         chosen = emit.load_atomic(_setting(emit, _THREADS), "monotonic", 8, typ=I64) if is_library else word(0)
         count = emit.select(emit.equal(chosen, 0), emit.get(I64, _default_threads(emit)), chosen)
         thread_pool.set_thread_count(emit, emit.intrinsic("umin", count, word(min(most_threads, MAX_THREADS))))
-    stack_limit = emit.run(_STACK_LIMIT) if emit.unit.checks_stack else word(0)
+    stack_limit = word(0)
+    if emit.unit.checks_stack:  # Asking is slow, so each thread that calls a library remembers its stack.
+        stack_limit = emit.run(_STACK_LIMIT, _own_stack(emit) if is_library else emit.slot(_PAIR, _PAIR(None)))
     return runtime.new_context(emit, emit.unit.routine(send), eager_lines, stack_limit)
 
 
@@ -123,6 +125,12 @@ def _default_threads(emit: Emitter) -> Value:
     return emit.unit.variable("nadya.default_threads", I64, initial=word(1))
 
 
+def _own_stack(emit: Emitter) -> Value:
+    variable = emit.unit.variable("nadya.stack", _PAIR)
+    variable.storage_class = "thread_local"
+    return emit.intrinsic("threadlocal.address", variable)
+
+
 def _run_at(unit: Unit, table: str, function: Value) -> None:
     entry = llvm.Constant.literal_struct([_BEFORE_ORDINARY_CONSTRUCTORS, function, NULL])
     entries = llvm.ArrayType(entry.type, 1)([entry])
@@ -144,10 +152,8 @@ def _count_threads(emit: Emitter) -> Value:
     return emit.intrinsic("umax", emit.get(I64, count), word(1))
 
 
-def _stack_limit(emit: Emitter) -> None:
-    """Asking is slow, so each thread remembers its stack. Of a coroutine's stack nothing is known."""
-    known = emit.unit.variable("nadya.stack", _PAIR)
-    known.storage_class = "thread_local"
+def _stack_limit(emit: Emitter, known: Value) -> None:
+    """`known` is the lowest address and the size, or zeros. Of a coroutine's stack nothing is known."""
     lowest_at, size_at = (emit.member(known, _PAIR, index) for index in range(2))
     with emit.if_then(emit.equal(emit.get(I64, size_at), 0), likely=False):
         attributes, thread = emit.slot(llvm.ArrayType(I64, 16)), emit.external("pthread_self", I64)
@@ -204,6 +210,6 @@ def _report(emit: Emitter, context: Value) -> None:
 
 
 SEND = Routine("nadya.send", I32, [POINTER], _send)
-_STACK_LIMIT = Routine("nadya.stack_limit", I64, [], _stack_limit)
+_STACK_LIMIT = Routine("nadya.stack_limit", I64, [POINTER], _stack_limit)
 _CLEAN_UP = Routine("nadya.clean_up", VOID, [POINTER], _clean_up)
 _REPORT = Routine("nadya.report", VOID, [POINTER], _report, ("noinline", "cold"))
