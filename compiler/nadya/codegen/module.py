@@ -12,6 +12,7 @@ from nadya.codegen.expressions import evaluate
 from nadya.codegen.frame import Frame, Linkage
 from nadya.codegen.layout import I32, Value
 from nadya.codegen.masked_stores import hide_masks
+from nadya.codegen.places import have_layouts
 from nadya.codegen.routines import Routines, inline_vector_versions
 from nadya.codegen.statements import FunctionEmitter, parameter_types
 from nadya.codegen.thread_pool import emit_link
@@ -52,11 +53,21 @@ def emit_functions(
 ) -> Linkage:
     """Some of the program's functions. The others are `emitted` already."""
     unit.has_fma = target.has_fma
-    # Numbered, so that no user's name can be one of libc's.
-    defined = {
-        key: unit.define(f"{function.name}.{len(unit.module.globals)}", I32, parameter_types(function))
-        for key, function in functions.items()
-    }
+
+    def define(function: ir.Function) -> Value:
+        """Numbered, so that no user's name can be one of libc's."""
+        return unit.define(f"{function.name}.{len(unit.module.globals)}", I32, parameter_types(function))
+
+    def emit(function: ir.Function, definition: Value) -> Value:
+        frame = Frame(unit, definition, linkage)
+        frame.show_as(function.name, function.span)
+        for copy in function.copies:
+            with frame.if_then(have_layouts(frame, definition.args[2:], copy)):
+                frame.ret(frame.call(emit(copy, define(copy)), definition.args))
+        FunctionEmitter(frame).emit(function)
+        return definition
+
+    defined = {key: define(function) for key, function in functions.items()}
     has_threads = any(type(statement) is low.Fork for statement in _statements(program))
     routines = Routines(unit, program.routine_of, lambda f, made: FunctionEmitter(Frame(unit, made, linkage)).emit(f))
     callees = ChainMap({**emitted, **defined}, routines)
@@ -64,9 +75,7 @@ def emit_functions(
         program, callees, _may_recurse(program), locate, evaluate, routines.run, routines.code_of, target, has_threads
     )
     for key, function in functions.items():
-        frame = Frame(unit, defined[key], linkage)
-        frame.show_as(function.name, function.span)
-        FunctionEmitter(frame).emit(function)
+        emit(function, defined[key])
     routines.keep_vector_versions()
     return linkage
 
@@ -76,7 +85,7 @@ def has_plain_loops(linkage: Linkage) -> bool:
 
 
 def _statements(program: ir.Program) -> Iterator[ir.Statement]:
-    return (statement for function in program.all_functions.values() for statement in walk.statements(function.body))
+    return (s for function in walk.with_copies(program.all_functions.values()) for s in walk.statements(function.body))
 
 
 def _repeats(statement: ir.Statement) -> bool:

@@ -1,7 +1,10 @@
 """Finds places in memory."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import BUFFER, I8, Value, llvm_type
+from nadya.codegen.layout import BUFFER, I1, I8, Value, llvm_type
 from nadya.codegen.unions import payload_address
 from nadya.codegen.views import View, contiguous, take_step
 from nadya.ir import failures
@@ -36,6 +39,18 @@ def view_in(frame: Frame, value: Value, type_: Type) -> View:
     if isinstance(type_, Tensor):
         return contiguous(frame, data, words, type_.element.bits // 8)
     return View(data, words[: len(words) // 2], words[len(words) // 2 :])
+
+
+def have_layouts(frame: Frame, arguments: Sequence[Value], function: ir.Function) -> Value:
+    """Whether a copy of a function may take them. What lies in rows too is not taken as transposed."""
+    tests = [I1(1)]
+    for value, parameter, layout in zip(arguments, function.parameters, function.layouts):
+        if layout and isinstance(tensor := target_of(parameter.type), Tensor):
+            (_, extents, strides), step = view_in(frame, value, parameter.type), layout.step * tensor.element.bits // 8
+            tests += [frame.equal(extent, 1) for axis, extent in enumerate(extents) if layout.unit_axes >> axis & 1]
+            tests += [frame.equal(strides[0 if layout.is_transposed else -1], step)] if step else []
+            tests += [frame.unequal(strides[-1], step)] if layout.is_transposed else []
+    return reduce(frame.and_, tests)
 
 
 def load(frame: Frame, place: ir.Place) -> Value:

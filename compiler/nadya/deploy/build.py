@@ -25,6 +25,7 @@ from nadya.diagnostics.render import render_all
 from nadya.errors import CompileError
 from nadya.files import is_core
 from nadya.ir.printer import print_function
+from nadya.ir.walk import with_copies
 from nadya.limits import MAX_THREADS
 from nadya.native.jit import target_machine
 from nadya.optimize.cpu_versions import Version, cpu_versions
@@ -120,11 +121,13 @@ def _lower(workspace: Workspace, path: str, has_main: bool, exported: list[Expor
     database, level, oldest = workspace.database, options.level, options.targets[0]
     first, *others = [body_of(database, Script(path))] * has_main + [each.boundary for each in exported]
     program = program_from(database, first, options.strict_fp, others)
-    versions = cpu_versions(program, level, options.targets if level >= 2 else [oldest])
+    versions = cpu_versions(program, level, options.targets if level >= 2 else [oldest], bool(exported))
     for version in versions:
         options.log(f"{_title(version)}: {len(version.own)} function{'s' * (len(version.own) != 1)}")
     if options.stage == "nadya-dialect":
-        texts = [t for v in versions for t in (f"// For {_title(v)}", *map(print_function, v.own.values()))]
+        texts = [
+            t for v in versions for t in (f"// For {_title(v)}", *map(print_function, with_copies(v.own.values())))
+        ]
         return "\n\n".join(texts).encode(errors="surrogateescape") + b"\n"
     lines = LineTables(path, os.getcwd(), level > 0) if options.has_lines else None
     entries = Entries(has_main, [each.export for each in exported])

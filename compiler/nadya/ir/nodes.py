@@ -630,6 +630,8 @@ class Function:
     """A part of a transcendental that few arguments need."""
     layouts: Sequence[Layout | None] = ()
     """Of its parameters, if it is a copy that only such arguments reach."""
+    copies: Sequence["Function"] = ()
+    """A call goes on to the first of these whose layouts its arguments have."""
 
 
 @record

@@ -10,6 +10,9 @@ def print_function(function: ir.Function) -> str:
     printer = _Printer()
     parameters = ", ".join(f"{printer.name(local)}: {local.type}" for local in function.parameters)
     header = f"fun {function.name}({parameters}) -> {printer.name(function.result)}: {function.result.type}"
+    header += "".join(
+        f", {printer.name(p)} has {layout}" for p, layout in zip(function.parameters, function.layouts) if layout
+    )
     return "\n".join([header, *printer.block(function.body)])
 
 

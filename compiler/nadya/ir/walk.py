@@ -110,6 +110,10 @@ def callees_of(statement: ir.Statement) -> list[Hashable]:
     return [statement.callee, *callees] if type(statement) is ir.Call else callees
 
 
+def with_copies(functions: Iterable[ir.Function]) -> list[ir.Function]:
+    return [each for function in functions for each in (function, *function.copies)]
+
+
 def callers_in(program: ir.Program) -> dict[Hashable, set[Hashable]]:
     callers: dict[Hashable, set[Hashable]] = {key: set() for key in program.all_functions}
     for caller, function in program.all_functions.items():

@@ -105,7 +105,7 @@ class Extraction(Operands):
         is_short = self.surroundings.depth > 1 and len(trees.loops_in(self.body)) == 1
         stays = self._one_thread or self.surroundings.one_thread or is_short
         may_thread = not is_shared and (has_parallel or not stays)
-        return Plan(target, self.guard, lasting, dying, {}, is_shared, note, overlapping, may_thread, is_short)
+        return Plan(target, self.guard, lasting, dying, {}, is_shared, note, [], overlapping, may_thread, is_short)
 
     def _require_room(self, array: Array, span: Span) -> None:
         """As written, it is an error to allocate a tensor that is too large, even one that then needs no memory."""

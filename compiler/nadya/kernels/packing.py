@@ -32,7 +32,7 @@ from nadya.kernels.nodes import (
     Set,
     Threads,
 )
-from nadya.kernels.plan import Plan
+from nadya.kernels.plan import Plan, Product
 from nadya.kernels.threading import THREADED
 from nadya.kernels.tiny_batches import unless_tiny
 from nadya.regions.symbolic import ONE, ZERO, Value, constant
@@ -54,6 +54,11 @@ def lower_contraction(plan: Plan, found: Contraction, as_written: Loop) -> ir.Bl
     for loop in (*found.batch, *found.rows, *found.columns, *found.depth):
         plan.note(loop.span, sentence)
     body = packer.whole()
+    operands = [
+        [n.array for e in side for n in walk.descendants(e) if isinstance(n, Load)]
+        for side in (found.lefts, found.rights)
+    ]
+    plan.products.append(Product(trees.total_count(found.rows), trees.total_count(found.columns), *operands))
     if any(loop.threads for loop in trees.loops_in(body)):
         plan.note(found.rows[0].span, THREADED)
     return unless_tiny(plan, found, as_written, packer.columns, trees.nested(found.batch, body))

@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     is_shared: bool
     """Other threads may write next to what it touches, so it must not store an element that the text would not."""
     note: Note
+    products: list["Product"]
+    """Those that have been packed."""
     overlapping: Container[Array] = ()
     """Nor may it in these, which share elements with others, though only ones that the text does not touch in both."""
     may_thread: bool = True
@@ -49,6 +51,15 @@ class Plan(NamedTuple):
             return False
         self.guard.require(value)
         return True
+
+
+class Product(NamedTuple):
+    """The counts of a contraction's rows and columns, and the arrays of the operands that have only the one."""
+
+    rows: Value
+    columns: Value
+    lefts: list[Array]
+    rights: list[Array]
 
 
 def most_iterations(loop: Loop, around: Sequence[Loop]) -> Value | None:

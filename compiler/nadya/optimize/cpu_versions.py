@@ -11,6 +11,7 @@ from nadya.ir import walk
 from nadya.ir.operations import TRANSCENDENTALS, Op
 from nadya.kernels import trees
 from nadya.kernels.nodes import Code, Dot
+from nadya.optimize.likely_layouts import Side, likely_layouts
 from nadya.optimize.pipeline import passes_for, prepare
 from nadya.targets import Target
 
@@ -27,10 +28,20 @@ class Version(NamedTuple):
     """The position of the version that has the others."""
 
 
-def cpu_versions(program: ir.Program, level: int, targets: Sequence[Target]) -> list[Version]:
+def cpu_versions(program: ir.Program, level: int, targets: Sequence[Target], is_library: bool) -> list[Version]:
     """The first target is the oldest. One that has the vectors of the one before only adds integer dot products."""
     prepared = prepare(program, level)
     functions, callers = prepared.all_functions, walk.callers_in(prepared)
+    entries = {None, *prepared.other_entries}
+
+    def optimised(key: Hashable, target: Target) -> ir.Function:
+        function, sides = functions[key], list[Side]()
+        result = _run(passes_for(target, level, sides), function)
+        if not is_library or (target is targets[0] and len(targets) > 1):  # Few CPUs run the oldest of several.
+            return result
+        chosen = likely_layouts(function, result, sides, is_entry=not entries.isdisjoint(callers[key]))
+        copies = [_run(passes_for(target, level, []), replace(function, layouts=layouts)) for layouts in chosen]
+        return replace(result, copies=copies)
 
     def version(target: Target, others: ir.Program, is_wanted: Callable[[ir.Function], bool], base: int) -> Version:
         wanted = [key for key, function in others.all_functions.items() if is_wanted(function)]
@@ -38,8 +49,7 @@ def cpu_versions(program: ir.Program, level: int, targets: Sequence[Target]) -> 
         for callee in wanted:  # The list grows. A caller is compiled again so that its calls stay direct.
             wanted += callers[callee] - seen
             seen |= callers[callee]
-        passes = passes_for(target, level)
-        own = {key: reduce(lambda f, run: run(f), passes, f) for key, f in functions.items() if key in seen}
+        own = {key: optimised(key, target) for key in functions if key in seen}
         merged = others.all_functions | own
         return Version(target, replace(prepared, entry=merged.pop(None), functions=merged), own, base)
 
@@ -53,6 +63,10 @@ def cpu_versions(program: ir.Program, level: int, targets: Sequence[Target]) -> 
             break
         versions += [found] * bool(found.own)
     return versions
+
+
+def _run(passes: Sequence[Callable[[ir.Function], ir.Function]], function: ir.Function) -> ir.Function:
+    return reduce(lambda so_far, rewrite: rewrite(so_far), passes, function)
 
 
 def _is_hot(function: ir.Function) -> bool:

@@ -14,9 +14,12 @@ from nadya.kernels.assembly import assemble
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.extraction import Extraction
 from nadya.kernels.guards import Refusal
+from nadya.kernels.nodes import Array
 from nadya.kernels.plan import Note
 from nadya.kernels.schedule import schedule
 from nadya.kernels.surroundings import Surroundings
+from nadya.optimize.likely_layouts import Side
+from nadya.regions.symbolic import Value
 from nadya.targets import Target
 
 # The passes compare statements in pairs, so these keep compile time linear in the size of a function.
@@ -25,16 +28,17 @@ _DEEPEST_NEST = 12
 _LOOPS = (ir.For, low.Fork, low.BlockedSum)
 
 
-def form_kernels(function: ir.Function, target: Target, note: Note) -> ir.Function:
+def form_kernels(function: ir.Function, target: Target, note: Note, sides: list[Side]) -> ir.Function:
+    """`sides` is given those of the products that it packs."""
     surroundings = Surroundings(
         ChainMap(), ChainMap(), ChainMap(), dict(zip_longest(function.parameters, function.layouts))
     )
-    return walk.with_body(function, _Former(function, target, note).block(function.body, surroundings))
+    return walk.with_body(function, _Former(function, target, note, sides).block(function.body, surroundings))
 
 
 class _Former:
-    def __init__(self, function: ir.Function, target: Target, note: Note) -> None:
-        self._target, self._note = target, note
+    def __init__(self, function: ir.Function, target: Target, note: Note, sides: list[Side]) -> None:
+        self._target, self._note, self._sides = target, note, sides
         self._mentions = walk.count_mentions(function.body) + Counter([function.result])
 
     def block(self, block: ir.Block, surroundings: Surroundings) -> ir.Block:
@@ -107,7 +111,17 @@ class _Former:
             return None
         keep_notes()
         self._explain_checks(run, kernel)
+        for product in plan.products:
+            self._note_side(kernel, True, product.rows, product.rights)
+            self._note_side(kernel, False, product.columns, product.lefts)
         return statements, len(run)
+
+    def _note_side(self, kernel: Extraction, is_rows: bool, count: Value, others: list[Array]) -> None:
+        symbols = list(dict.fromkeys(count.symbols()))
+        holder = kernel.holders.get(symbols[0]) if len(symbols) == 1 else None
+        if holder and isinstance(extent := kernel.entry[holder], ir.Extent) and not extent.place.is_view:
+            locals_ = [array.place.local for array in others if array.place]
+            self._sides.append(Side(is_rows, extent.place.local, extent.axis, locals_))
 
     def _explain(self, statement: ir.Statement, refusal: Refusal) -> None:
         if isinstance(statement, ir.For | low.BlockedSum):

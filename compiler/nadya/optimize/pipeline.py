@@ -12,6 +12,7 @@ from nadya.optimize.hoist_checks import hoist_checks
 from nadya.optimize.hoist_fields import hoist_fields
 from nadya.optimize.inline_calls import inline_calls
 from nadya.optimize.interleave import interleave_chains
+from nadya.optimize.likely_layouts import Side
 from nadya.optimize.lower_parallel import lower_parallel
 from nadya.optimize.lower_tensors import lower_tensors
 from nadya.optimize.unit_strides import mark_unit_strides
@@ -24,7 +25,7 @@ Note = Callable[[Span, str], object]
 def optimize(
     program: ir.Program, level: int, target: Target, after_pass: Callable[[ir.Function], None] | None = None
 ) -> ir.Program:
-    return _run([*_for_any_cpu(program, level), *map(_on_each, passes_for(target, level))], program, after_pass)
+    return _run([*_for_any_cpu(program, level), *map(_on_each, passes_for(target, level, []))], program, after_pass)
 
 
 def prepare(program: ir.Program, level: int) -> ir.Program:
@@ -32,10 +33,10 @@ def prepare(program: ir.Program, level: int) -> ir.Program:
     return _run(_for_any_cpu(program, level), program, None)
 
 
-def passes_for(target: Target, level: int) -> list[Callable[[ir.Function], ir.Function]]:
-    """The rest of `optimize`."""
+def passes_for(target: Target, level: int, sides: list[Side]) -> list[Callable[[ir.Function], ir.Function]]:
+    """The rest of `optimize`. `sides` is given those of the products that they pack."""
     loop_passes: list[Callable[[ir.Function], ir.Function]] = [
-        partial(_form_kernels, target=target, note=lambda span, sentence: None),
+        partial(_form_kernels, target=target, note=lambda span, sentence: None, sides=sides),
         # These help LLVM with the innermost loops that are not in a kernel.
         hoist_fields,
         interleave_chains,
@@ -47,7 +48,7 @@ def passes_for(target: Target, level: int) -> list[Callable[[ir.Function], ir.Fu
 
 def explain(program: ir.Program, target: Target, note: Note) -> None:
     """Tells `note` what is done to each loop of the entry, or what stands in the way."""
-    _form_kernels(prepare(program, 3).entry, target, note)
+    _form_kernels(prepare(program, 3).entry, target, note, [])
 
 
 def _for_any_cpu(program: ir.Program, level: int) -> list[Pass]:
@@ -70,13 +71,13 @@ def _on_each(rewrite: Callable[[ir.Function], ir.Function]) -> Pass:
     return partial(walk.map_functions, rewrite=rewrite)
 
 
-def _form_kernels(function: ir.Function, target: Target, note: Note) -> ir.Function:
+def _form_kernels(function: ir.Function, target: Target, note: Note, sides: list[Side]) -> ir.Function:
     if not any(isinstance(statement, ir.For | low.BlockedSum) for statement in walk.statements(function.body)):
         return function
     from nadya.optimize.coalesce_moves import coalesce_moves
     from nadya.optimize.form_kernels import form_kernels  # A program without loops starts sooner without it.
 
-    return form_kernels(coalesce_moves(function), target, note)
+    return form_kernels(coalesce_moves(function), target, note, sides)
 
 
 def _rewrite_scopes(function: ir.Function, program: ir.Program) -> ir.Function:
