@@ -150,20 +150,20 @@ def test_a_wrong_descriptor_is_refused(call):
     whole, endless = descriptor(memory.ctypes.data, (4, 6), (6, 1)), descriptor(0, (1, 1), (1, 1))
     endless[-1] = endless.ctypes.data
     wrong = {
-        "`t` of `copied` is a null pointer": None,
-        "shape (4, -1), with a negative extent": descriptor(memory.ctypes.data, (4, -1), (6, 1)),
+        "the pointer is null, in the argument `t` of `copied`": None,
+        "shape (4, -1) has a negative extent": descriptor(memory.ctypes.data, (4, -1), (6, 1)),
         "is too large": descriptor(memory.ctypes.data, (1 << 40, 1 << 40), (0, 0)),
         "neither data nor a parent": descriptor(0, (4, 6), (6, 1)),
         "beyond any memory": descriptor(memory.ctypes.data, (4, 6), (1 << 50, 1)),
-        "along axis 1: 3 indices from 2 in steps of 2, of 6": descriptor(0, (4, 3), (1, 2), (0, 2), whole),
-        "along axis 0: 2 indices from 0 in steps of -1": descriptor(0, (2, 3), (-1, 1), (0, 0), whole),
-        "along axis 0: 5 indices": descriptor(0, (5, 3), (1 << 62, 1), (0, 0), whole),
-        "among its own": endless,
+        "axis 1 leaves its parent: 3 indices from 2 in steps of 2, of 6": descriptor(0, (4, 3), (1, 2), (0, 2), whole),
+        "axis 0 leaves its parent: 2 indices from 0 in steps of -1": descriptor(0, (2, 3), (-1, 1), (0, 0), whole),
+        "axis 0 leaves its parent: 5 indices": descriptor(0, (5, 3), (1 << 62, 1), (0, 0), whole),
+        "is a cycle": endless,
     }
     for cause, argument in wrong.items():
         result[:] = 1
         assert cause in call("copied", argument, result) and not result.any()
-    assert "`result` of `copied` is a null pointer" in call("copied", whole, None)
+    assert "null, in the place for `result` of `copied`" in call("copied", whole, None)
     assert "`a` of `same` has shape (4, 6), but its type says (4, 2)" in call("same", whole, whole)
     assert "`total` of `count` is taken as `&mut`, but overlaps `t`" in call("count", memory[3, 5:], whole)
 
@@ -195,6 +195,23 @@ def test_each_kind_of_value(folder):
     """
     output = "before\na %s\na %sé 6 3 8 2 fixed\nb\nmain.ndy:21:5: b is too low\n"
     assert run_c(folder, body) == (output, "main.ndy:12:85: error: index 3 is out of bounds for extent 3\n", 70)
+
+
+@pytest.mark.parametrize("cpu", [None, "x86-64"])
+def test_the_copies_for_likely_layouts_give_the_same_bits(cpu, tmp_path):
+    text = """
+attr[Extern]
+fun product(c : &mut tensor<f32, 2>, a : tensor<f32, 2>, b : tensor<f32, 2>) { c <- matmul(a, b) }
+attr[Extern]
+fun added(c : &mut tensor<f32, 2>, a : tensor<f32, 2>, b : tensor<f32, 2>) { c <- a * 3 + b }
+"""
+    assert built(text, cpu="x86-64", stage="nadya-dialect").output.count(b"is_transposed=True") == 2 + 3
+    call, rng = Loaded(library(tmp_path, text, kind="shared", cpu=cpu)), np.random.default_rng(3)
+    for (m, k, n), orders in product(product([1, 19], [1, 33], [1, 70]), product("CF", repeat=3)):
+        for name, shapes in ("product", [(m, n), (m, k), (k, n)]), ("added", [(m, n), (m, n), (1, n)]):
+            c, a, b = arrays = [rng.integers(-9, 9, s).astype(np.float32, order) for s, order in zip(shapes, orders)]
+            call(name, *[descriptor(t.ctypes.data, t.shape, [stride // 4 for stride in t.strides]) for t in arrays])
+            assert np.array_equal(c, a @ b if name == "product" else a * 3 + b)
 
 
 def test_threads_stacks_and_forks(folder):

@@ -1,12 +1,14 @@
 """Float operations. f16 and bf16 are computed in f32 and converted with integer operations, on any CPU alike."""
 
 import math
+from collections.abc import Sequence
+from functools import cache
 
 from nadya.codegen import vectors
-from nadya.codegen.emitter import Emitter
-from nadya.codegen.layout import DOUBLE, FLOAT, I16, I32, I64, Value, like
+from nadya.codegen.emitter import Emitter, Routine
+from nadya.codegen.layout import DOUBLE, FLOAT, I16, I32, I64, Value, like, suffix_of
 from nadya.ir.operations import COMPARISONS, Op
-from nadya.ir.types import BF16, F64, Float
+from nadya.ir.types import BF16, F32, F64, Float
 
 _INSTRUCTIONS = {Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv", Op.REM: "frem", Op.NEG: "fneg"}
 _INTRINSICS = {
@@ -23,8 +25,10 @@ _INTRINSICS = {
 
 def compute(emit: Emitter, op: Op, type_: Float, operands: list[Value]) -> Value:
     """A predicate gives an i1. No fast-math flag is ever set."""
-    if op is Op.FMA and (type_.bits == 16 or (type_.bits == 32 and not emit.unit.has_fma)):
-        return _fma_in_doubles(emit, type_, *[to_double(emit, operand, type_) for operand in operands])
+    if op is Op.FMA and type_ is F32 and not emit.unit.has_fma and vectors.is_vector(operands[0]):
+        return emit.run(_fma_of_vectors(operands[0].type), *operands)
+    if op is Op.FMA and (type_.bits == 16 or (type_ is F32 and not emit.unit.has_fma)):
+        return _fma_in_doubles(emit, type_, operands)
     wide = [widen(emit, operand, type_) for operand in operands]
     if op in COMPARISONS:
         return (emit.fcmp_unordered if op is Op.NE else emit.fcmp_ordered)(op.value, *wide)
@@ -57,13 +61,24 @@ def from_double(emit: Emitter, value: Value, type_: Float) -> Value:
     return narrow(emit, single, type_)
 
 
-def _fma_in_doubles(emit: Emitter, type_: Float, x: Value, y: Value, addend: Value) -> Value:
+def _fma_in_doubles(emit: Emitter, type_: Float, operands: Sequence[Value]) -> Value:
     """Unlike a call of libm's, it stays vector code."""
+    x, y, addend = (to_double(emit, operand, type_) for operand in operands)
     product = emit.fmul(x, y)  # Exact.
     total = emit.fadd(product, addend)
     addend_part = emit.fsub(total, product)
     error = emit.fadd(emit.fsub(product, emit.fsub(total, addend_part)), emit.fsub(addend, addend_part))
     return from_double(emit, _round_to_odd(emit, total, error), type_)
+
+
+@cache
+def _fma_of_vectors(vector: Value) -> Routine:
+    """A kernel has so many that inlining each would double the time that it takes to compile."""
+
+    def body(emit: Emitter, *operands: Value) -> None:
+        emit.ret(_fma_in_doubles(emit, F32, operands))
+
+    return Routine(f"nadya.fma.{suffix_of(vector)}", vector, [vector] * 3, body, ("noinline", "readnone"))
 
 
 def _round_to_odd(emit: Emitter, rounded: Value, error: Value) -> Value:

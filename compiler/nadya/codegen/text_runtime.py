@@ -178,7 +178,7 @@ def append_shortest(type_: Float) -> Routine:
     return Routine(f"nadya.append_shortest.{type_}", VOID, [POINTER, llvm_type(type_)], body)
 
 
-def _locate_failure(emit: Emitter, context: Value, *where: Value) -> None:
+def locate_failure(emit: Emitter, context: Value, *where: Value) -> None:
     for index, value in zip(runtime.WHERE, where):
         emit.put(field(emit, context, index), value)
 
@@ -187,7 +187,7 @@ def _take_blame(emit: Emitter, context: Value, *where: Value) -> None:
     """A failure in the core library is reported at the call that led into it."""
     has_failed = emit.icmp_signed(">=", get_field(emit, context, runtime.LINE), word(0))
     with emit.if_then(emit.and_(has_failed, emit.equal(get_field(emit, context, runtime.FILE), NULL))):
-        _locate_failure(emit, context, *where)
+        locate_failure(emit, context, *where)
     emit.ret_void()
 
 
@@ -197,7 +197,7 @@ def _fail(
     """Record a failure, whose values after the first two are in the context. Any unfinished text is dropped."""
     for position, value in enumerate(first):
         emit.put(emit.offset(field(emit, context, runtime.FAILURE_VALUES), position, I64), value)
-    _locate_failure(emit, context, file, line, column)
+    locate_failure(emit, context, file, line, column)
     emit.put(field(emit, context, runtime.TEXT_LENGTH), get_field(emit, context, runtime.OUTPUT_LENGTH))
     next_value = emit.slot(POINTER, field(emit, context, runtime.FAILURE_VALUES))
     with emit.count(length) as position:

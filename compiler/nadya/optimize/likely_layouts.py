@@ -39,7 +39,8 @@ def likely_layouts(
         chosen = _for_thin_products(sides, ranks)
     else:
         has_kernel = any(isinstance(statement, low.Kernel) for statement in walk.statements(optimised.body))
-        chosen = [{local: _BY_COLUMNS for local, rank in ranks.items() if rank > 1}] * (is_entry and has_kernel)
+        is_wanted = is_entry and has_kernel and max(ranks.values(), default=0) == 2
+        chosen = [{local: _BY_COLUMNS for local, rank in ranks.items() if rank == 2}] * is_wanted
     return [[layouts.get(parameter) for parameter in function.parameters] for layouts in chosen if layouts]
 
 

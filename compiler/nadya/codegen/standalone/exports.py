@@ -12,9 +12,8 @@ from nadya.codegen.places import view_in
 from nadya.codegen.standalone import process
 from nadya.codegen.standalone.descriptors import describe, descriptor_type, resolve
 from nadya.codegen.standalone.interface import Export, Part
-from nadya.codegen.standalone.overlap import may_overlap, overlaps_itself
-from nadya.codegen.views import View
-from nadya.ir.types import BOOL, STRING, UNIT, Integer, Reference, Scalar, Tensor, Type, leaves, target_of
+from nadya.codegen.standalone.overlap import Elements, overlap_test
+from nadya.ir.types import BOOL, STRING, UNIT, Integer, Reference, Scalar, Tensor, Type, is_subview, leaves, target_of
 from nadya.native.host import EVERY_LINE
 
 Call = Callable[[Emitter, list[Value]], Value]
@@ -23,8 +22,9 @@ Call = Callable[[Emitter, list[Value]], Value]
 
 class _Memory(NamedTuple):
     part: Part
-    view: View
-    item_size: int
+    subview: Value
+    """Its address."""
+    elements: Elements
     is_exclusive: bool
 
 
@@ -34,9 +34,10 @@ def emit_checked_call(unit: Unit, linkage: Linkage, export: Export, result: Type
     frame = Frame(unit, unit.define(f"{export.name}.checked", I32, types, ["alwaysinline"]), linkage)
     _, returned, *given = frame.function.args
     for position, (part, value) in enumerate(zip([*export.parameters, *export.outputs], given)):
-        if value.type == POINTER:
-            subject = _subject(export, part, is_result=position >= len(export.parameters))
-            frame.check(frame.unequal(value, NULL), export.span, f"{subject} is a null pointer")
+        is_result = position >= len(export.parameters)
+        if value.type == POINTER and (is_result or not is_subview(part.type)):
+            message = f"the pointer is null, in {_subject(export, part, is_result)}"
+            frame.check(frame.unequal(value, NULL), export.span, message)
     memories: list[_Memory] = []
     arguments = [_take(frame, export, part, value, memories) for part, value in zip(export.parameters, given)]
     _check_exclusive(frame, export, memories)
@@ -94,29 +95,25 @@ def _subject(export: Export, part: Part, is_result: bool = False) -> str:
 def _take(frame: Frame, export: Export, part: Part, value: Value, memories: list[_Memory]) -> Value:
     if not isinstance(part.type, Reference):
         return frame.zext(frame.unequal(value, 0), I8) if part.type is BOOL else value
-    target = part.type.target
+    target, is_exclusive = part.type.target, part.type.exclusive
     if isinstance(target, Tensor):
-        size = target.element.bits // 8
-        view = resolve(frame, value, target.rank, size, _subject(export, part), export.span)
-        value = frame.pack(llvm_type(part.type), [view.data, *view.extents, *view.strides])
+        elements = Elements(target.rank, target.element.bits // 8)
+        subview = resolve(frame, value, elements, is_exclusive, _subject(export, part), export.span)
+        value = frame.get(elements.layout, subview)
     elif isinstance(target, Scalar):
-        view, size = View(value, [], []), target.bits // 8
-    else:
-        view, size = View(value, [frame.external("strlen", I64, value)], [word(1)]), 1
-        value = frame.slot(llvm_type(STRING), frame.pack(llvm_type(STRING), [value, *view.extents]))
-    memories.append(_Memory(part, view, size, part.type.exclusive))
+        elements, subview = Elements(0, target.bits // 8), frame.slot(POINTER, value)
+    else:  # A string starts as a subview of its bytes does.
+        elements, length = Elements(1, 1), frame.external("strlen", I64, value)
+        value = subview = frame.slot(elements.layout, frame.pack(elements.layout, [value, length, word(1)]))
+    memories.append(_Memory(part, subview, elements, is_exclusive))
     return value
 
 
 def _check_exclusive(frame: Frame, export: Export, memories: Sequence[_Memory]) -> None:
-    for part, view, size, is_exclusive in memories:
-        if is_exclusive:
-            message = f"{_subject(export, part)} overlaps itself, but the function takes it as `&mut`"
-            frame.check(frame.not_(overlaps_itself(frame, view, size)), export.span, message)
     for pair in combinations(memories, 2):
         first, second = pair if pair[0].is_exclusive else pair[::-1]
         if first.is_exclusive:
-            meet = may_overlap(frame, first.view, first.item_size, second.view, second.item_size)
+            meet = frame.run(overlap_test(first.elements, second.elements), first.subview, second.subview)
             message = f"{_subject(export, first.part)} is taken as `&mut`, but overlaps `{'.'.join(second.part.path)}`"
             frame.check(frame.not_(meet), export.span, message)
 

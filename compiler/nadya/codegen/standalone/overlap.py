@@ -5,7 +5,8 @@ With strides made positive, the first view's bytes are `low + Σ stride * index 
 those strides, each taken fewer times than its extent, give or take the bytes of two elements.
 """
 
-from functools import reduce
+from functools import cache, reduce
+from typing import NamedTuple
 
 from llvmlite import ir as llvm
 
@@ -21,7 +22,32 @@ _STRIDE, _MOST, _REACH, _DIVISOR = range(4)
 """The last two are of this term and all the smaller ones: the largest sum, and the greatest common divisor."""
 
 
-def may_overlap(emit: Emitter, first: View, first_size: int, second: View, second_size: int) -> Value:
+class Elements(NamedTuple):
+    """What is known of a subview at compile time. A scalar has rank 0."""
+
+    rank: int
+    size: int
+
+    @property
+    def layout(self) -> Value:
+        return llvm.LiteralStructType([POINTER] + [I64] * (2 * self.rank))
+
+    def view_at(self, emit: Emitter, address: Value) -> View:
+        data, *words = emit.unpack(emit.get(self.layout, address))
+        return View(data, words[: self.rank], words[self.rank :])
+
+
+@cache
+def overlap_test(first: Elements, second: Elements) -> Routine:
+    """It takes the addresses of two subviews."""
+
+    def body(emit: Emitter, one: Value, other: Value) -> None:
+        emit.ret(_may_overlap(emit, first.view_at(emit, one), first.size, second.view_at(emit, other), second.size))
+
+    return Routine(f"nadya.overlap.{'.'.join(map(str, (*first, *second)))}", I1, [POINTER, POINTER], body)
+
+
+def _may_overlap(emit: Emitter, first: View, first_size: int, second: View, second_size: int) -> Value:
     """The sizes are of their elements."""
     (low, first_high), (second_low, high) = _bounds(emit, first, first_size), _bounds(emit, second, second_size)
     tests = [emit.icmp_signed("<=", low, high), emit.icmp_signed("<=", second_low, first_high)]
@@ -43,7 +69,7 @@ def overlaps_itself(emit: Emitter, view: View, size: int) -> Value:
     for axis, (extent, stride) in enumerate(zip(extents, strides)):
         head = View(data, extents[axis + 1 :], strides[axis + 1 :])
         rest = View(emit.offset(data, stride), [emit.sub(extent, word(1)), *head.extents], strides[axis:])
-        found = emit.or_(found, may_overlap(emit, head, size, rest, size))
+        found = emit.or_(found, _may_overlap(emit, head, size, rest, size))
     return reduce(emit.and_, [emit.unequal(extent, 0) for extent in extents], found)
 
 
