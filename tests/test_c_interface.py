@@ -2,6 +2,7 @@
 
 import ctypes
 import random
+import sys
 from itertools import product
 
 import numpy as np
@@ -155,6 +156,7 @@ def test_a_wrong_descriptor_is_refused(call):
         "is too large": descriptor(memory.ctypes.data, (1 << 40, 1 << 40), (0, 0)),
         "neither data nor a parent": descriptor(0, (4, 6), (6, 1)),
         "beyond any memory": descriptor(memory.ctypes.data, (4, 6), (1 << 50, 1)),
+        "the strides reach": descriptor(memory.ctypes.data, (4, 6), (1 << 62, 1)),
         "axis 1 leaves its parent: 3 indices from 2 in steps of 2, of 6": descriptor(0, (4, 3), (1, 2), (0, 2), whole),
         "axis 0 leaves its parent: 2 indices from 0 in steps of -1": descriptor(0, (2, 3), (-1, 1), (0, 0), whole),
         "axis 0 leaves its parent: 5 indices": descriptor(0, (5, 3), (1 << 62, 1), (0, 0), whole),
@@ -247,22 +249,30 @@ def test_threads_stacks_and_forks(folder):
     assert run_c(folder, body, before=before, compiler=["cc"]) == (failures * 2, "", 7)
 
 
-def test_unloading_ends_the_workers(folder):
+@pytest.mark.parametrize("linker", ["cc", f"{sys.executable} -m ziglang cc"], ids=["cc", "zig"])
+def test_loading_starts_workers_and_unloading_ends_them(folder, linker, monkeypatch):
+    monkeypatch.setenv("CC", linker)
+    plugin = library(folder, SOURCE, "plugin", "shared", level=0)
     source = f"""{START}
     #include <dlfcn.h>
     #include <glob.h>
+    #include <sys/wait.h>
     #include <unistd.h>
     static int threads(void) {{ glob_t found; glob("/proc/self/task/*", 0, NULL, &found); return found.gl_pathc; }}
     int main(void) {{
         int64_t values[999];
         nadya_tensor_i64_1 t = nadya_tensor_i64_1_of(values, 999);
         for (int round = 0; round < 20; round++) {{
-            void *plugin = dlopen("{folder}/plugin.so", RTLD_NOW);
+            void *plugin = dlopen("{plugin}", RTLD_NOW);
             ((__typeof__(&squares))dlsym(plugin, "squares"))(&t, -1);
             assert(threads() == 3);
             dlclose(plugin);
             while (threads() > 1) usleep(100);
         }}
+        int status;
+        if (!fork()) return 0;
+        wait(&status);
+        return status != 0;
     }}"""
     assert execute(host_program(folder, source, "-ldl")) == ("", "", 0)
 
@@ -298,7 +308,17 @@ def test_only_the_interface_is_exported_and_only_libc_is_needed(folder):
         folder / "libkernels.a",
         "-Wl,--no-whole-archive",
     ]
-    assert execute(*link, "-Wl,--defsym=__dso_handle=0", "-lc", "-lm", "-lpthread", "-o", folder / "bare.so")[2] == 0
+    assert execute(*link, "-lc", "-lm", "-lpthread", "-o", folder / "bare.so")[2] == 0
+
+
+def test_the_header_says_which_results_to_free():
+    text = """
+let model = (tensor((9,), 1.0), 3)
+attr[Extern]
+fun both(t : &tensor<f64, 1>) -> &(tensor<f64, 1> * i32) * &tensor<f64, 1> { (&model, t) }
+"""
+    header = built(text, kind="static", level=0, wants_header=True).header
+    assert "Free `result_0_0` with" in header and "`result_1` is a subview" in header
 
 
 def test_a_header_keeps_users_text_as_text(tmp_path):
@@ -321,6 +341,8 @@ fun f(int : i32, class : bf16, I : idx, _ : bool, _ : u64, größe : f32, result
     [
         ("fun free() {}", "would replace the C library's function"),
         ("fun new() {}", "reserves that name"),
+        ("fun end() {}", "reserves that name"),
+        ("fun SIZE_MAX() {}", "reserves that name"),
         ("fun nadya_free() {}", "reserves that name"),
         ("fun größe() {}", "only ASCII"),
         ('fun f() {}\nattr[Extern : "f"]\nfun g() {}', "two functions are exported as `f`"),

@@ -83,6 +83,8 @@ def test_what_cannot_be_borrowed_is_refused(module):
     for tensor, cause in (Foreign(array, {8: 2}), "CPU's memory: Unsupported device"), (negated(array), "resolve_neg"):
         with pytest.raises(TypeError, match=cause):
             module.scale(tensor, 2.0)
+    with pytest.raises(TypeError, match="no memory of its own"):
+        module.scale(Foreign(array, dict.fromkeys(range(8), 0)), 2.0)
     assert array.sum() == 4
 
 

@@ -117,7 +117,7 @@ def _read_arguments(command: str, arguments: Sequence[object]) -> tuple[str, dic
         output, *flags = arguments[1:] or [None]
         if not (isinstance(output, str | None) and all(isinstance(flag, str) for flag in flags)):
             raise JsonRpcInvalidParams(f"`{command}` takes a URI, the output's path or null, and flags as strings")
-        if not os.path.isabs(path_of(uri)):
+        if not (os.path.isabs(path_of(uri)) and os.path.isdir(os.path.dirname(path_of(uri)))):
             raise JsonRpcInvalidParams(f"`{command}` writes beside the document, so save that first")
         return path_of(uri), {"flags": [f"--output={path_of(output)}", *flags] if output else flags}
     if command == TEST:

@@ -55,6 +55,12 @@ def test_cross_compiling_needs_only_the_extra(example, name):
     assert execute(*ON_ARM, "from_c") == (FROM_C, "", 0)
 
 
+def test_an_arm_executable_starts_its_workers(tmp_path):
+    text = "let mut t = tensor((9,), 0i)\nattr[Parallel]\nfor (i from 0 to 9) { t[i] <- i }\nprint(sum(t))"
+    output, calls, _ = execute(*ON_ARM, "-strace", executable(tmp_path, text, triple=ARM))
+    assert output == "36\n" and calls.count("clone(") == 2
+
+
 DEBUGGED = """\
 fun square(x : f64) -> f64 {
     let y = x * x

@@ -29,13 +29,15 @@ def with_arrays(value: Any, name: str) -> Any:
     if not holds_foreign_tensor(value):
         return value
     if isinstance(value, tuple | list):
-        return tuple([with_arrays(item, name) for item in value])
+        return (list if isinstance(value, list) else tuple)([with_arrays(item, name) for item in value])
     if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would export it without its sign.
         raise TypeError(f"{name} is a lazily negated tensor; pass its `resolve_neg()`")
     try:
         array = np.from_dlpack(exporter := _Exporter(value))
     except (BufferError, RuntimeError) as error:
         raise TypeError(f"{name} cannot be shared through DLPack as a tensor in the CPU's memory: {error}") from None
+    if array.size and not exporter.has_data:  # NumPy has put uninitialised memory in its place.
+        raise TypeError(f"{name} has no memory of its own, as PyTorch's lazy zeros have none; pass a copy")
     return array.view(ml_dtypes.bfloat16) if exporter.is_bfloat else array
 
 
@@ -43,7 +45,7 @@ class _Exporter:
     """NumPy has no bf16 of its own, so it is shown such elements as their bits."""
 
     def __init__(self, tensor: Any) -> None:
-        self._tensor, self.is_bfloat = tensor, False
+        self._tensor, self.is_bfloat, self.has_data = tensor, False, True
 
     def __dlpack__(self, **_: Any) -> Any:
         try:
@@ -54,7 +56,8 @@ class _Exporter:
         address = _pointer_in(capsule, name)
         is_readable = name == b"dltensor" or ctypes.c_uint32.from_address(address).value == _VERSION[0]
         if name in _TENSOR_OFFSETS and is_readable:
-            code = ctypes.c_uint8.from_address(address + _TENSOR_OFFSETS[name] + _TYPE_CODE_OFFSET)
+            self.has_data = bool(ctypes.c_void_p.from_address(start := address + _TENSOR_OFFSETS[name]))
+            code = ctypes.c_uint8.from_address(start + _TYPE_CODE_OFFSET)
             if code.value == _BFLOAT:
                 code.value, self.is_bfloat = _UNSIGNED, True
         return capsule

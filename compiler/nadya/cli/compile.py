@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 
@@ -94,9 +95,10 @@ def _inputs(arguments: argparse.Namespace) -> list[str]:
 def _options(arguments: argparse.Namespace) -> Options:
     if any(name is None for name, _ in arguments.functions):
         raise Refusal("`-a` gives the template arguments of a `--function`, and there is none")
-    if arguments.header and arguments.stage == "runtime":
-        raise Refusal("`--header` needs a lowering level after `runtime`")
-    kinds = [kind for kind, suffix in _LIBRARY_SUFFIXES.items() if f"{suffix}." in _name_of(arguments.output) + "."]
+    if arguments.header == "-" or (arguments.header and arguments.stage == "runtime"):
+        raise Refusal("`--header` needs a file's name, and a lowering level after `runtime`")
+    unversioned = re.sub(r"(\.\d+)*$", "", arguments.output or "")
+    kinds = [kind for kind, suffix in _LIBRARY_SUFFIXES.items() if unversioned.endswith(suffix)]
     link_options = [f"-L{folder}" for folder in arguments.folders] + [f"-l{name}" for name in arguments.libraries]
     return Options(
         targets=targets_for(arguments.triple, arguments.cpu, arguments.arch, arguments.features),
@@ -112,7 +114,3 @@ def _options(arguments: argparse.Namespace) -> Options:
         link_options=link_options + [f"-fuse-ld={arguments.linker}"] * bool(arguments.linker),
         log=(lambda line: complain(line, 0)) if arguments.verbose else len,
     )
-
-
-def _name_of(output: str | None) -> str:
-    return os.path.basename(output or "")

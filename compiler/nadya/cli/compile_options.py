@@ -22,6 +22,8 @@ _WITHOUT_MEANING = {
     **dict.fromkeys(("-fopci-path", "-fnadya-opt-path", "-fmlir-translate-path", "-fclang-path"), _NO_TOOLS),
     "-WClang": "no clang compiles anything here; options for the linker can go in `$CC`",
     "-WLinker": 'put options for the linker in `$CC`, as in CC="cc -Wl,-rpath,lib", or link an object yourself',
+    "-mtune": "the default is tuned for several CPUs at once, and `-mcpu` compiles for one",
+    **dict.fromkeys(("-m32", "-m64"), "all output is 64-bit"),
     "-mandroid-clang": "Android is not a target; the output is for Linux with glibc",
 }
 
@@ -60,7 +62,7 @@ def add_compile(command: argparse.ArgumentParser) -> None:
 
 
 def why_without_meaning(words: Sequence[str]) -> str | None:
-    """Of the first of `ndc`'s other flags. Its manual writes some without their dash."""
+    """Of the first of `ndc`'s or gcc's other flags. ndc's manual writes some without their dash."""
     for word in words:
         flag = word.replace(",", "=").partition("=")[0]
         if reason := _WITHOUT_MEANING.get(flag) or (flag != word and _WITHOUT_MEANING.get(f"-{flag}")):

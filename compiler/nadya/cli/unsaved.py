@@ -11,6 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from nadya.analysis.marked import marked_functions
 from nadya.analysis.workspace import Workspace
 from nadya.cli.main import parse_command
 from nadya.cli.process import finish_with, prepare_process
@@ -18,9 +19,9 @@ from nadya.cli.run import check_and_show, run_code
 from nadya.cli.terminal import complain, write_output
 from nadya.cli.test import Options, run_tests
 from nadya.compilation import compile_script, listing
+from nadya.diagnostics.model import has_errors
 from nadya.errors import ERRORS_IN_TEXT, WRONG_CALL
 from nadya.ide.examples import shown_bodies
-from nadya.ide.structure import entry_point, functions_marked
 from nadya.limits import BUDGETS, budget_variable
 
 _LEVEL = 3
@@ -46,13 +47,15 @@ def _do(path: str, texts: dict[str, str], stage: str | None = None, function: st
 def _compile(path: str, texts: dict[str, str], arguments: argparse.Namespace) -> int:
     """By default into a folder of its own, so that no file of the user's is replaced."""
     from nadya.cli.compile import compile_program, usual_name
+    from nadya.deploy.exports import has_nothing_to_run
 
     if not arguments.output and arguments.stage in ("object", "final"):
         os.makedirs(_BUILD_FOLDER, exist_ok=True)
         arguments.output, workspace = _BUILD_FOLDER, Workspace()
         workspace.set_texts(texts)
-        exports = arguments.functions or functions_marked(workspace, path, "Extern")
-        if not arguments.kind and exports and not entry_point(workspace, path):
+        exports = arguments.functions or marked_functions(workspace.database, path, "Extern")
+        is_right = not has_errors(workspace.reports_with_imports(path))
+        if not arguments.kind and exports and is_right and has_nothing_to_run(workspace.database, path):
             arguments.kind = "shared"
         if arguments.kind in ("shared", "static") and not arguments.header:
             arguments.header = os.path.join(_BUILD_FOLDER, usual_name(path, None) + ".h")

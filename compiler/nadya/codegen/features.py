@@ -11,7 +11,7 @@ from nadya.targets import X86_FEATURES, Target
 
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
 _PROBE = """
-define internal void @needs.{name}(ptr %mark) "target-cpu"="x86-64" "target-features"="+{name}" {{
+define internal void @needs.{name}(ptr %mark) "target-cpu"="i386" "target-features"="+64bit,+{name}" {{
   store volatile i8 0, ptr %mark
   ret void
 }}

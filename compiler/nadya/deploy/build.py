@@ -14,7 +14,7 @@ from nadya.codegen.module import optimize_module
 from nadya.codegen.standalone.module import Entries, emit_standalone
 from nadya.codegen.standalone.process import INTERFACE
 from nadya.deploy.cpus import family_of
-from nadya.deploy.exports import MAIN, Exported, describe_exports, extern_instances, name_of
+from nadya.deploy.exports import MAIN, Exported, describe_exports, extern_instances, has_nothing_to_run, name_of
 from nadya.deploy.header import write_header
 from nadya.deploy.instances import requested_instance
 from nadya.deploy.linking import archive, find_linker, link
@@ -31,7 +31,7 @@ from nadya.native.jit import target_machine
 from nadya.optimize.cpu_versions import Version, cpu_versions
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.definitions import definition_of, modules_in_order
-from nadya.semantics.sources import GlobalName, Instance, file_items, script_items
+from nadya.semantics.sources import GlobalName, Instance, file_items
 from nadya.targets import Target
 
 Kind = Literal["executable", "shared", "static"]
@@ -101,11 +101,14 @@ def _choose_entries(
             raise Refusal(
                 f"{asked} is for a library, which needs `-shared` or `-static` and an `attr[Extern]` function"
             )
-        if others and not (main or any(script_items(database, path) for path in modules_in_order(database, entry))):
-            raise Refusal(f"{entry} has nothing to run; add `-shared` or `-static` to make a library of it")
+        if others and has_nothing_to_run(database, entry):
+            raise Refusal(f"{entry} has nothing to run; add `-shared`, `-static` or `--lowering-level=object`")
         return True, []
-    if not (others or exports_main):
-        raise Refusal("this library would export nothing; put `attr[Extern]` before a `fun`, or give `--function NAME`")
+    if not others and (options.wants_header or not exports_main):
+        raise Refusal(
+            "this library would export nothing; put `attr[Extern]` before a `fun`, "
+            "or give `--function NAME`, with `-a '{ARGUMENTS}'` for a template"
+        )
     exported, errors = describe_exports(database, others, paths)
     _require(workspace, list(map(workspace.report, errors)))
     return exports_main, exported

@@ -13,8 +13,8 @@ X86, ARM = "x86_64", "aarch64"
 _FAMILIES = {X86: X86, "amd64": X86, ARM: ARM, "arm64": ARM}
 _TRIPLE = re.compile(r"(\w+)(?:-\w+)?-linux(?:-gnu)?")
 _EXAMPLES = {X86: "`x86-64-v3`, `skylake` or `znver4`", ARM: "`cortex-a53`, `cortex-a76` or `neoverse-n1`"}
-_ALWAYS = {X86: ("64bit", "sse2"), ARM: ("neon",)}
-_PART_OF_THE_ABI = re.compile(r"sse2?|x87|neon|fp-armv8|soft-float|\d+bit(-mode)?")
+_ALWAYS = {X86: ("64bit", "cmov", "cx8", "sse2"), ARM: ("neon",)}
+_PART_OF_THE_ABI = re.compile(r"sse2?|x87|cmov|cx8|neon|fp-armv8|soft-float|\d+bit(-mode)?")
 
 _V3 = "sse2 sse3 ssse3 sse4.1 sse4.2 cx16 popcnt sahf xsave movbe lzcnt bmi bmi2 f16c fma avx avx2"
 _V4 = f"{_V3} avx512f avx512bw avx512cd avx512dq avx512vl"

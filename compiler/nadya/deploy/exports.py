@@ -8,19 +8,25 @@ from typing import NamedTuple
 from nadya.analysis.checks import reached_from
 from nadya.analysis.constants import check_body
 from nadya.analysis.marked import marked_functions
+from nadya.analysis.reach import reachable_print
 from nadya.codegen.standalone.interface import Export, Part
 from nadya.deploy.c_names import is_reserved
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Note
-from nadya.ir.types import Aggregate, Reference, Scalar, Struct, Tensor, Type, reference_to, target_of
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.ir.types import UNIT, Aggregate, Reference, Scalar, Struct, Tensor, Type, leaves, target_of
 from nadya.query.engine import Database
-from nadya.semantics.bodies import Body, body_of
+from nadya.semantics.bodies import Body, Script, body_of
 from nadya.semantics.boundary import boundary_of, is_opaque
+from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.signatures import Signature, signature_of
-from nadya.semantics.sources import Instance, name_span
+from nadya.semantics.sources import GlobalName, Instance, name_span
 from nadya.semantics.templates import header_of
 
 MAIN = "main"
+
+_DEFINED_WHEN_LINKING = (MAIN, "end", "edata", "etext", "data_start", "atexit", "at_quick_exit", "pthread_atfork")
 
 
 class Exported(NamedTuple):
@@ -38,6 +44,17 @@ def extern_instances(database: Database, paths: Sequence[str]) -> list[Instance]
         is_template = header and header.template
         found += [key._replace(ranks=()) for key in used if key.item is declared.item] if is_template else [declared]
     return list(dict.fromkeys(found))
+
+
+def has_nothing_to_run(database: Database, path: str) -> bool:
+    """It has no `main`, and its top-level statements neither print, touch a file nor assert."""
+    script = body_of(database, Script(path))
+    statements = walk.statements(script.function.body)
+    return not (
+        definition_of(database, GlobalName(path, MAIN)).kind is Kind.FUNCTION
+        or any(isinstance(statement, ir.Print | ir.Foreign | ir.Fail) for statement in statements)
+        or any(reachable_print(database, callee) for callee in script.calls)
+    )
 
 
 def name_of(database: Database, instance: Instance) -> str:
@@ -69,31 +86,30 @@ def describe_exports(
             message = f"C cannot call `{name}`: its result borrows from a copy of a tuple or struct"
             errors.append(Diagnostic(Code.TYPE_MISMATCH, span, message, hint="pass the tensor on its own"))
         else:
-            paths = [part.path for p in signature.parameters for part in _parts((p.name,), p.type)]
+            # The types are the boundary's, which knows what is copied and what stays borrowed.
+            paths = [path for p in signature.parameters for path in _paths((p.name,), p.type)]
             parameters = [Part(path, local.type) for path, local in zip(paths, body.function.parameters, strict=True)]
-            results = list(_parts(("result",), signature.result))
+            types = [leaf.type for leaf in leaves(body.function.result.type) if leaf.type is not UNIT]
+            results = [Part(*pair) for pair in zip(_paths(("result",), signature.result), types, strict=True)]
             export = Export(name, span, parameters, results, is_weak=instance.item.path not in own_paths)
             by_name[name] = Exported(instance, export, body)
     return list(by_name.values()), errors
 
 
-def _parts(path: tuple[str, ...], type_: Type) -> Iterator[Part]:
-    """Only a tensor stays borrowed."""
-    target = target_of(type_)
-    if isinstance(target, Aggregate):
+def _paths(path: tuple[str, ...], type_: Type) -> Iterator[tuple[str, ...]]:
+    if isinstance(target := target_of(type_), Aggregate):
         names = target.info.fields if isinstance(target, Struct) else map(str, range(len(target.items)))
         for name, item in zip(names, target.items):
-            is_borrowed = isinstance(type_, Reference) and isinstance(item, Tensor)
-            yield from _parts((*path, name), reference_to(item, False) if is_borrowed else item)
+            yield from _paths((*path, name), item)
     else:
-        yield Part(path, type_ if isinstance(target, Tensor) else target)
+        yield path
 
 
 def _name_problem(name: str) -> str:
     if not name.isascii():
         return "a name in C has only ASCII letters, digits and `_`"
-    if is_reserved(name) or name == MAIN:
-        return "C, C++ or Nadya's run-time interface reserves that name"
+    if is_reserved(name) or name in _DEFINED_WHEN_LINKING:
+        return "C, C++, the linker or Nadya's run-time interface reserves that name"
     return "it would replace the C library's function in the whole program" * hasattr(_c_library(), name)
 
 

@@ -20,7 +20,10 @@ _MEMBER = "nadya.o"
 
 def find_linker(family: str, sysroot: str | None) -> list[str]:
     """A C compiler's command, with any options that make it link for the family."""
-    gcc, chosen = f"{family}-linux-gnu-gcc", shlex.split(os.environ.get("CC", ""))
+    try:
+        gcc, chosen = f"{family}-linux-gnu-gcc", shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise Refusal(f"CC is not a command: {str(error).lower()}") from None
     options = [f"--sysroot={sysroot}"] * bool(sysroot)
     if sysroot and not os.path.isdir(sysroot):
         raise Refusal(f"the sysroot {sysroot} is not a folder")

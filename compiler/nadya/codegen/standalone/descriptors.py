@@ -77,14 +77,14 @@ def _follow_parents(frame: Frame, address: Value, rank: int, item_size: int, spa
     frame.check(frame.or_(is_empty, frame.unequal(data, NULL)), span, "there is neither data nor a parent")
     in_bytes, fits = [], I1(1)
     for extent, stride, offset, start, step in zip(extents, strides, offsets, starts, steps):
-        stride = frame.mul(stride, word(item_size))
-        data = frame.offset(data, frame.mul(frame.add(offset, frame.get(I64, start)), stride))
-        in_bytes.append(frame.mul(stride, frame.get(I64, step)))
-        length = frame.intrinsic("abs", in_bytes[-1], I1(0))
-        reach, overflows = frame.unpack(frame.umul_with_overflow(frame.sub(extent, word(1)), length))
-        fits = reduce(
-            frame.and_, [fits, frame.not_(overflows), frame.icmp_unsigned("<=", reach, word(MAX_TENSOR_BYTES))]
-        )
+        size = word(item_size)
+        data = frame.offset(data, frame.mul(frame.mul(frame.add(offset, frame.get(I64, start)), stride), size))
+        in_bytes.append(frame.mul(frame.mul(stride, frame.get(I64, step)), size))
+        reach = frame.mul(frame.sub(extent, word(1)), size)
+        for factor in frame.get(I64, step), stride:
+            reach, overflows = frame.unpack(frame.umul_with_overflow(reach, frame.intrinsic("abs", factor, I1(0))))
+            fits = frame.and_(fits, frame.not_(overflows))
+        fits = frame.and_(fits, frame.icmp_unsigned("<=", reach, word(MAX_TENSOR_BYTES)))
     frame.check(frame.or_(is_empty, fits), span, "the strides reach beyond any memory")
     return View(data, extents, in_bytes)
 

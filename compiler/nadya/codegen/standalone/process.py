@@ -29,7 +29,7 @@ _HANDLER, _USER_DATA, _THREADS = range(3)
 _ERROR = llvm.LiteralStructType([POINTER, I64, I64, POINTER])
 _PAIR = llvm.LiteralStructType([I64, I64])
 _MASK_WORDS = 128
-_BEFORE_ORDINARY_CONSTRUCTORS = I32(101)
+_OUTSIDE_ORDINARY_CONSTRUCTORS = 101
 
 
 def export(unit: Unit, name: str, result: Value, parameters: Sequence[Value], is_weak: bool = False) -> Emitter:
@@ -62,15 +62,14 @@ def emit_interface(unit: Unit) -> None:
 def emit_start_and_end(unit: Unit, targets: Sequence[Target]) -> None:
     """Last, when it is known whether any loop is parallel."""
     if uses_threads(unit) or len(targets) > 1:
-        emit = Emitter(unit, unit.define("nadya.load", VOID, []))
+        start = Emitter(unit, unit.define("nadya.load", VOID, []))
         if len(targets) > 1:
-            choose_version(emit, targets)
+            choose_version(start, targets)
+        hooks = {".init_array": start.function}
         if uses_threads(unit):
-            emit.put(_default_threads(emit), _count_threads(emit))
-            emit.external("pthread_atfork", I32, NULL, NULL, unit.routine(thread_pool.START_AFRESH))
-            _run_at(unit, "llvm.global_dtors", unit.routine(thread_pool.STOP))
-        emit.ret_void()
-        _run_at(unit, "llvm.global_ctors", emit.function)
+            hooks[".fini_array"] = _prepare_threads(start)
+        start.ret_void()
+        _register(unit, hooks)
     thread_pool.emit_own_pool(unit)
 
 
@@ -131,10 +130,26 @@ def _own_stack(emit: Emitter) -> Value:
     return emit.intrinsic("threadlocal.address", variable)
 
 
-def _run_at(unit: Unit, table: str, function: Value) -> None:
-    entry = llvm.Constant.literal_struct([_BEFORE_ORDINARY_CONSTRUCTORS, function, NULL])
-    entries = llvm.ArrayType(entry.type, 1)([entry])
-    unit.variable(table, entries.type, "appending", entries)
+def _register(unit: Unit, hooks: dict[str, Value]) -> None:
+    """By their sections. llvmlite would put `llvm.global_ctors` into `.ctors`, which lld leaves and nothing runs."""
+    entries = []
+    for section, function in hooks.items():
+        entries.append(unit.variable(f"nadya{section}", function.type, initial=function))
+        entries[-1].section = f"{section}.{_OUTSIDE_ORDINARY_CONSTRUCTORS:05}"
+    kept = llvm.ArrayType(POINTER, len(entries))(entries)
+    unit.variable("llvm.compiler.used", kept.type, "appending", kept).section = "llvm.metadata"
+
+
+def _prepare_threads(emit: Emitter) -> Value:
+    """Gives the function that undoes it. Not every linker's start-up files would remove a `pthread_atfork` handler."""
+    unit, owner = emit.unit, _default_threads(emit)
+    emit.put(_default_threads(emit), _count_threads(emit))
+    emit.external("__register_atfork", I32, NULL, NULL, unit.routine(thread_pool.START_AFRESH), owner)
+    end = Emitter(unit, unit.define("nadya.unload", VOID, []))
+    end.run(thread_pool.STOP)
+    end.external("__cxa_finalize", VOID, owner)
+    end.ret_void()
+    return end.function
 
 
 def _count_threads(emit: Emitter) -> Value:
