@@ -31,7 +31,7 @@ def built(text, triple=None, cpu=None, **options):
 
 def executable(folder, text, name="program", **options):
     path = folder / name
-    path.write_bytes(built(text, **options).output)
+    path.write_bytes(built(text, kind="executable", **options).output)
     path.chmod(0o755)
     return path
 

@@ -58,7 +58,7 @@ def test_on_other_cpus_and_under_valgrind(case, expected, tmp_path):
         assert execute(*command) == expected, command
 
 
-@pytest.mark.parametrize("case", SAMPLE[::3], ids=lambda case: case.name)
+@pytest.mark.parametrize("case", SAMPLE[2::3], ids=lambda case: case.name)
 @pytest.mark.parametrize("level", [0, 3])
 def test_with_line_tables(case, expected, level, tmp_path):
     assert execute(executable(tmp_path, case.text, has_lines=True, level=level)) == expected

@@ -101,7 +101,7 @@ def _choose_entries(
             raise Refusal(
                 f"{asked} is for a library, which needs `-shared` or `-static` and an `attr[Extern]` function"
             )
-        if others and has_nothing_to_run(database, entry):
+        if others and not options.kind and has_nothing_to_run(database, entry):
             raise Refusal(f"{entry} has nothing to run; add `-shared`, `-static` or `--lowering-level=object`")
         return True, []
     if not others and (options.wants_header or not exports_main):
