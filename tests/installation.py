@@ -44,6 +44,8 @@ def test_installed(source, tmp_path):
     shutil.copy(ROOT / "examples/blur.ndy", tmp_path)
     run(programs / "nadya", "check", "blur.ndy")
     assert "####" in run(programs / "nadya", "run", "blur.ndy")
+    run(programs / "nadya", "compile", "blur.ndy")
+    assert "####" in run(tmp_path / "blur")
     assert "Right:" in run(programs / "nadya", "explain", "data-race")
     run(programs / "python", "-c", COMPLETE_AND_CALL)
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"capabilities": {}}})

@@ -4,6 +4,8 @@ import ctypes
 import gc
 import inspect
 import pydoc
+import subprocess
+import sys
 import typing
 import weakref
 
@@ -86,6 +88,11 @@ def test_what_cannot_be_borrowed_is_refused(module):
     with pytest.raises(TypeError, match="no memory of its own"):
         module.scale(Foreign(array, dict.fromkeys(range(8), 0)), 2.0)
     assert array.sum() == 4
+
+
+def test_only_bf16_pays_for_importing_its_dtype():
+    script = "import nadya, sys; nadya.loads('fun f() {}').f(); sys.exit('ml_dtypes' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_pytorch(module):

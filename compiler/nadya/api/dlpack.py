@@ -3,8 +3,10 @@
 import ctypes
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+
+from nadya.interpreter.values import dtype_of
+from nadya.ir.types import BF16
 
 _VERSION = (1, 0)
 _UNSIGNED, _BFLOAT = 1, 4
@@ -38,7 +40,7 @@ def with_arrays(value: Any, name: str) -> Any:
         raise TypeError(f"{name} cannot be shared through DLPack as a tensor in the CPU's memory: {error}") from None
     if array.size and not exporter.has_data:  # NumPy has put uninitialised memory in its place.
         raise TypeError(f"{name} has no memory of its own, as PyTorch's lazy zeros have none; pass a copy")
-    return array.view(ml_dtypes.bfloat16) if exporter.is_bfloat else array
+    return array.view(dtype_of(BF16)) if exporter.is_bfloat else array
 
 
 class _Exporter:

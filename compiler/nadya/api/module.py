@@ -4,7 +4,7 @@ import os
 import warnings
 from functools import partial
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from nadya.api.compiler import Compiler
 from nadya.api.template import Template
@@ -51,14 +51,23 @@ class Module(ModuleType):
             warnings.warn(rendered_warnings, stacklevel=3)
         super().__init__(os.path.splitext(os.path.basename(path))[0], "Functions in Nadya, compiled when first called.")
         self.__file__, self.__all__ = path, [described.header.name for described in descriptions]
+        vars(self)["__getattr__"] = partial(_missing, path)  # As a method, it would slow down every look-up.
         for described in descriptions:
             function = partial(compiler.function, described)
             vars(self)[described.header.name] = (
                 Template(described, function) if described.header.template else function()
             )
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"{vars(self).get('__file__')} has no top-level `fun {name}`", name=name, obj=self)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __dir__(self) -> list[str]:
+        return list(self.__all__)
 
     def __repr__(self) -> str:
         return f"<nadya module {self.__file__!r}>"
+
+
+def _missing(path: str, name: str) -> NoReturn:
+    raise AttributeError(f"{path} has no top-level `fun {name}`")
