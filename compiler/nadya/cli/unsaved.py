@@ -54,8 +54,8 @@ def _compile(path: str, texts: dict[str, str], arguments: argparse.Namespace) ->
         arguments.output, workspace = _BUILD_FOLDER, Workspace()
         workspace.set_texts(texts)
         exports = arguments.functions or marked_functions(workspace.database, path, "Extern")
-        is_right = not has_errors(workspace.reports_with_imports(path))
-        if not arguments.kind and exports and is_right and has_nothing_to_run(workspace.database, path):
+        may_be_library = not arguments.kind and exports and not has_errors(workspace.reports_with_imports(path))
+        if may_be_library and has_nothing_to_run(workspace.database, path):
             arguments.kind = "shared"
         if arguments.kind in ("shared", "static") and not arguments.header:
             arguments.header = os.path.join(_BUILD_FOLDER, usual_name(path, None) + ".h")

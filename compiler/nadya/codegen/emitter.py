@@ -100,6 +100,12 @@ class Emitter(FoldingBuilder):
             self.store(initial, pointer)
         return pointer
 
+    def scratch(self, type_: Value, count: Value) -> Value:
+        """Stack memory of a size that is known only at run time."""
+        memory = self.alloca(type_, count)
+        memory.type = POINTER
+        return memory
+
     def get(self, type_: Value, pointer: Value) -> Value:
         return self.load(pointer, typ=type_, align=1)
 

@@ -25,9 +25,9 @@ _INTRINSICS = {
 
 def compute(emit: Emitter, op: Op, type_: Float, operands: list[Value]) -> Value:
     """A predicate gives an i1. No fast-math flag is ever set."""
-    if op is Op.FMA and type_ is F32 and not emit.unit.has_fma and vectors.is_vector(operands[0]):
-        return emit.run(_fma_of_vectors(operands[0].type), *operands)
     if op is Op.FMA and (type_.bits == 16 or (type_ is F32 and not emit.unit.has_fma)):
+        if type_ is F32 and vectors.is_vector(operands[0]):
+            return emit.run(_fma_of_vectors(operands[0].type), *operands)
         return _fma_in_doubles(emit, type_, operands)
     wide = [widen(emit, operand, type_) for operand in operands]
     if op in COMPARISONS:
@@ -73,7 +73,7 @@ def _fma_in_doubles(emit: Emitter, type_: Float, operands: Sequence[Value]) -> V
 
 @cache
 def _fma_of_vectors(vector: Value) -> Routine:
-    """A kernel has so many that inlining each would double the time that it takes to compile."""
+    """A kernel has so many that inlining each would slow its compilation."""
 
     def body(emit: Emitter, *operands: Value) -> None:
         emit.ret(_fma_in_doubles(emit, F32, operands))

@@ -51,9 +51,9 @@ def llvm_type(type_: Type) -> Value:
     if isinstance(type_, Buffer):
         return BUFFER
     if isinstance(type_, Reference):
-        return _pointer_and_words(2 * type_.target.rank) if isinstance(type_.target, Tensor) else POINTER
+        return pointer_and_words(2 * type_.target.rank) if isinstance(type_.target, Tensor) else POINTER
     assert isinstance(type_, Tensor) or type_ is STRING
-    return _pointer_and_words(type_.rank if isinstance(type_, Tensor) else 1)
+    return pointer_and_words(type_.rank if isinstance(type_, Tensor) else 1)
 
 
 def union_members(union: Union) -> list[Type]:
@@ -80,5 +80,5 @@ def suffix_of(type_: Value) -> str:
     return "p0" if type_ == POINTER else str(type_.intrinsic_name)
 
 
-def _pointer_and_words(count: int) -> Value:
+def pointer_and_words(count: int) -> Value:
     return llvm.LiteralStructType([POINTER] + [I64] * count)

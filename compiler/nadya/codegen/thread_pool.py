@@ -37,16 +37,20 @@ _SPINS, _YIELDS = 2048, 64
 _ORDER = "seq_cst"
 
 
+def uses_threads(unit: Unit) -> bool:
+    return FORK.name in unit.module.globals
+
+
 def emit_link(unit: Unit) -> None:
     """Last, when it is known whether any loop is parallel."""
-    worker = unit.routine(_WORK) if FORK.name in unit.module.globals else NULL
+    worker = unit.routine(_WORK) if uses_threads(unit) else NULL
     _link(unit).initializer = _LINK([worker, NULL, word(1)])
 
 
 def emit_own_pool(unit: Unit) -> None:
     """In the place of `emit_link`, for a file. Its workers are started by the first loop, and ended by STOP."""
     pool = NULL
-    if FORK.name in unit.module.globals:
+    if uses_threads(unit):
         worker, rest = unit.routine(_WORK), llvm.ArrayType(I8, POOL_BYTES - 8)(None)
         initial = llvm.Constant.literal_struct([worker, rest])
         pool = unit.variable("nadya.pool", initial.type, initial=initial)
@@ -58,6 +62,16 @@ def run_chunks(emit: Emitter, context: Value, task: Value, environment: Value, c
     if emit.unit.is_single_threaded:
         return emit.call(task, [context, environment, word(0), count])
     return emit.run(FORK, context, task, environment, count)
+
+
+def start_thread(emit: Emitter, identity: Value, function: Value, argument: Value) -> Value:
+    """With a deep stack. Gives whether it has started, and then `identity` holds what to join."""
+    attributes = emit.slot(llvm.ArrayType(I64, 16))
+    emit.external("pthread_attr_init", I32, attributes)
+    emit.external("pthread_attr_setstacksize", I32, attributes, word(WORKER_STACK_BYTES))
+    status = emit.external("pthread_create", I32, identity, attributes, function, argument)
+    emit.external("pthread_attr_destroy", I32, attributes)
+    return emit.equal(status, 0)
 
 
 def thread_count(emit: Emitter) -> Value:
@@ -129,17 +143,12 @@ def divide_up(emit: Emitter, count: Value, divisor: Value) -> Value:
 
 def _spawn(emit: Emitter, pool: Value, wanted: Value) -> None:
     """If the system refuses a thread, the loop makes do with fewer."""
-    attributes, spawned = emit.slot(llvm.ArrayType(I64, 16)), emit.offset(pool, _SPAWNED)
-    emit.external("pthread_attr_init", I32, attributes)
-    emit.external("pthread_attr_setstacksize", I32, attributes, word(WORKER_STACK_BYTES))
+    spawned = emit.offset(pool, _SPAWNED)
     with emit.count(emit.sub(wanted, earlier := emit.get(I64, spawned))) as number:
-        worker, identity = (
-            emit.get(POINTER, emit.offset(pool, _WORKER)),
-            _identity(emit, pool, emit.add(earlier, number)),
-        )
-        with emit.if_then(emit.unequal(emit.external("pthread_create", I32, identity, attributes, worker, pool), 0)):
+        worker = emit.get(POINTER, emit.offset(pool, _WORKER))
+        identity = _identity(emit, pool, emit.add(earlier, number))
+        with emit.if_then(emit.not_(start_thread(emit, identity, worker, pool))):
             emit.put(identity, word(0))
-    emit.external("pthread_attr_destroy", I32, attributes)
     emit.put(spawned, wanted)
     emit.ret_void()
 

@@ -65,7 +65,8 @@ def build(workspace: Workspace, paths: Sequence[str], options: Options) -> Built
     database, entry = workspace.database, paths[-1]
     modules = list(dict.fromkeys(m for path in paths for m in modules_in_order(database, path) if not is_core(m)))
     items = {path: file_items(database, path) for path in modules}
-    marked, reached = extern_instances(database, modules), [key for m in modules for key in reached_from(database, m)]
+    reached = [key for path in modules for key in reached_from(database, path)]
+    marked = extern_instances(database, modules, reached)
     requested = [requested_instance(workspace, entry, *function) for function in options.functions]
     for instance in requested:
         _require(workspace, workspace.reports_of_instance(at_rank_one(database, instance)))

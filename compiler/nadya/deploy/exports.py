@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from nadya.analysis.checks import reached_from
+from nadya.analysis.checks import Used, at_rank_one
 from nadya.analysis.constants import check_body
 from nadya.analysis.marked import marked_functions
 from nadya.analysis.reach import reachable_print
@@ -35,9 +35,9 @@ class Exported(NamedTuple):
     boundary: Body
 
 
-def extern_instances(database: Database, paths: Sequence[str]) -> list[Instance]:
-    """A template stands for each instance that the files use."""
-    used = [key for path in paths for key in reached_from(database, path) if isinstance(key, Instance)]
+def extern_instances(database: Database, paths: Sequence[str], reached: Sequence[Used]) -> list[Instance]:
+    """A template stands for each of its instances among those that the files reach."""
+    used = [key for key in reached if isinstance(key, Instance)]
     found: list[Instance] = []
     for _, declared in (marked for path in paths for marked in marked_functions(database, path, "Extern")):
         header = header_of(database, declared)
@@ -58,8 +58,7 @@ def has_nothing_to_run(database: Database, path: str) -> bool:
 
 
 def name_of(database: Database, instance: Instance) -> str:
-    signature = signature_of(database, instance)
-    return body_of(database, instance._replace(ranks=(1,) * signature.open_ranks)).exported_name or signature.name
+    return body_of(database, at_rank_one(database, instance)).exported_name or signature_of(database, instance).name
 
 
 def describe_exports(

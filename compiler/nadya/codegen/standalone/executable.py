@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 
-from llvmlite import ir as llvm
-
 from nadya.codegen import runtime
 from nadya.codegen.emitter import Emitter, Routine, Unit
 from nadya.codegen.layout import I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.codegen.standalone import process
+from nadya.codegen.thread_pool import start_thread
 from nadya.errors import RUN_TIME_ERROR, WRONG_CALL
 from nadya.native.host import EAGER_LINES, EVERY_LINE
-from nadya.native.threads import WORKER_STACK_BYTES
 
 
 def emit_main(unit: Unit, call: Callable[[Emitter, list[Value]], Value], most_threads: int) -> None:
@@ -28,8 +26,9 @@ def emit_main(unit: Unit, call: Callable[[Emitter, list[Value]], Value], most_th
     emit = process.export(unit, "main", I32, [I32, POINTER])
     _keep_arguments(emit, *emit.function.args)
     status = emit.slot(I32)
-    if unit.checks_stack:
-        with emit.if_then(_ran_on_deep_stack(emit, run.function, status)):
+    if unit.checks_stack:  # A recursion gets the room that `nadya run` gives it.
+        with emit.if_then(start_thread(emit, thread := emit.slot(I64), emit.opaque(run.function), status)):
+            emit.external("pthread_join", I32, emit.get(I64, thread), NULL)
             emit.ret(emit.get(I32, status))
     emit.call(run.function, [status])
     emit.ret(emit.get(I32, status))
@@ -48,23 +47,10 @@ def _keep_arguments(emit: Emitter, count: Value, words: Value) -> None:
             emit.put(total, emit.add(before, length))
 
     for_each(lambda *_: None)
-    text = emit.alloca(I8, emit.get(I64, total))
-    text.type = POINTER
+    text = emit.scratch(I8, emit.get(I64, total))
     for_each(lambda before, argument, length: emit.copy_bytes(emit.offset(text, before), argument, length))
     kept = process.arguments(emit)
     emit.put(kept, emit.pack(kept.value_type, [text, emit.get(I64, total)]))
-
-
-def _ran_on_deep_stack(emit: Emitter, function: Value, argument: Value) -> Value:
-    """So that a recursion has the room that `nadya run` gives it."""
-    attributes, thread = emit.slot(llvm.ArrayType(I64, 16)), emit.slot(I64)
-    emit.external("pthread_attr_init", I32, attributes)
-    emit.external("pthread_attr_setstacksize", I32, attributes, word(WORKER_STACK_BYTES))
-    started = emit.equal(emit.external("pthread_create", I32, thread, attributes, emit.opaque(function), argument), 0)
-    emit.external("pthread_attr_destroy", I32, attributes)
-    with emit.if_then(started):
-        emit.external("pthread_join", I32, emit.get(I64, thread), NULL)
-    return started
 
 
 def _send_at_once(emit: Emitter, message: Value) -> None:

@@ -46,11 +46,11 @@ def emit_standalone(
     def call(key: Hashable, emit: Emitter, arguments: list[Value]) -> Value:
         return _call_chosen(emit, [linkage.callees[key] for linkage in linkages], arguments)
 
-    keys = [None, *program.other_entries]
+    keys, functions = [None, *program.other_entries], program.all_functions
     for function in [linkage.callees[key] for linkage in linkages for key in keys] * bool(lines):
         function.attributes.add("noinline")  # Its caller has no lines, and so could not keep those of this.
     checked = [
-        emit_checked_call(unit, linkages[0], export, program.all_functions[key].result.type, partial(call, key))
+        emit_checked_call(unit, linkages[0], export, functions[key].result.type, partial(call, key))
         for export, key in zip(entries.exports, keys[entries.has_main :])
     ]
     # Only now is it known what a call can allocate, and so what its end must free.

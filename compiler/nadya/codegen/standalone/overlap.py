@@ -11,7 +11,7 @@ from typing import NamedTuple
 from llvmlite import ir as llvm
 
 from nadya.codegen.emitter import Emitter, Routine
-from nadya.codegen.layout import I1, I64, POINTER, Value, word
+from nadya.codegen.layout import I1, I64, POINTER, Value, pointer_and_words, word
 from nadya.codegen.views import View
 
 # Far more than any slicing needs. Past it, the views count as overlapping.
@@ -30,7 +30,7 @@ class Elements(NamedTuple):
 
     @property
     def layout(self) -> Value:
-        return llvm.LiteralStructType([POINTER] + [I64] * (2 * self.rank))
+        return pointer_and_words(2 * self.rank)
 
     def view_at(self, emit: Emitter, address: Value) -> View:
         data, *words = emit.unpack(emit.get(self.layout, address))

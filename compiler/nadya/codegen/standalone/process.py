@@ -11,6 +11,7 @@ from nadya.codegen.layout import I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.codegen.runtime import get_field
 from nadya.codegen.standalone.cpu_choice import choose_version
 from nadya.codegen.text_runtime import MESSAGE
+from nadya.codegen.thread_pool import uses_threads
 from nadya.errors import RUN_TIME_ERROR
 from nadya.limits import MAX_ERROR_BYTES, MAX_THREADS
 from nadya.native.host import ASKS_FOR_ARGUMENTS, STACK_MARGIN
@@ -71,10 +72,6 @@ def emit_start_and_end(unit: Unit, targets: Sequence[Target]) -> None:
         start.ret_void()
         _register(unit, hooks)
     thread_pool.emit_own_pool(unit)
-
-
-def uses_threads(unit: Unit) -> bool:
-    return thread_pool.FORK.name in unit.module.globals
 
 
 def begin_call(emit: Emitter, send: Routine, eager_lines: Value, most_threads: int, is_library: bool) -> Value:

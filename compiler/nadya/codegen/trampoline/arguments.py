@@ -12,7 +12,6 @@ from nadya.codegen.trampoline.objects import (
     each,
     each_slot,
     error_is_set,
-    scratch,
     type_of,
     word_at,
     words_from,
@@ -30,7 +29,7 @@ def _take_arguments(emit: Emitter, plan_address: Value, values: Value, words: Va
     plan = Table(emit, Plan, plan_address)
     slots, count = plan["arguments"], plan["argument_count"]
     _require(emit, emit.equal(emit.external("PyTuple_Size", I64, values), count))
-    ranges = scratch(emit, _BYTE_RANGE, count)
+    ranges = emit.scratch(_BYTE_RANGE, count)
     with each_slot(emit, slots, count) as (position, slot):
         value = emit.external("PyTuple_GetItem", POINTER, values, position)
         _require(emit, emit.equal(type_of(emit, value), slot["python_type"]))

@@ -6,7 +6,7 @@ from nadya.codegen import runtime
 from nadya.codegen.emitter import Emitter, Routine, Unit
 from nadya.codegen.layout import I1, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.codegen.trampoline.arguments import TAKE_ARGUMENTS
-from nadya.codegen.trampoline.objects import Table, error_is_set, imported, scratch
+from nadya.codegen.trampoline.objects import Table, error_is_set, imported
 from nadya.codegen.trampoline.results import GIVE_RESULT
 from nadya.native import plans
 from nadya.native.host import EVERY_LINE, FAILED
@@ -43,7 +43,7 @@ def _dispatch(emit: Emitter, state: Value, values: Value, named: Value) -> None:
 def _try_plan(emit: Emitter, plan_address: Value, values: Value, result: Value) -> None:
     """Whether the values fit. If so, `result` is set: to null if there is an exception."""
     plan = Table(emit, Plan, plan_address)
-    words = scratch(emit, I64, plan["word_count"])
+    words = emit.scratch(I64, plan["word_count"])
     with emit.if_then(emit.not_(emit.run(TAKE_ARGUMENTS, plan_address, values, words))):
         emit.ret(I1(0))
     emit.put(result, NULL)

@@ -84,10 +84,3 @@ def words_from(emit: Emitter, words: Value, slot: Table) -> Value:
 
 def word_at(emit: Emitter, words: Value, position: Value) -> Value:
     return emit.get(I64, emit.offset(words, position, I64))
-
-
-def scratch(emit: Emitter, type_: Value, count: Value) -> Value:
-    """Stack memory of a size that only a plan knows."""
-    memory = emit.alloca(type_, count)
-    memory.type = POINTER
-    return memory

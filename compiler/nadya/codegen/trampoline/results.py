@@ -12,7 +12,6 @@ from nadya.codegen.trampoline.objects import (
     each_slot,
     error_is_set,
     imported,
-    scratch,
     words_from,
 )
 from nadya.native import plans
@@ -25,7 +24,7 @@ def _give_result(emit: Emitter, plan_address: Value, words: Value) -> None:
         emit.ret(emit.run(_GIVE_PART, plan["results"], words))
     # The parts come first, so that each block has an owner whatever fails.
     count = plan["result_count"]
-    parts, result = scratch(emit, POINTER, count), emit.slot(POINTER, NULL)
+    parts, result = emit.scratch(POINTER, count), emit.slot(POINTER, NULL)
     with each_slot(emit, plan["results"], count) as (position, slot):
         emit.put(emit.offset(parts, position, POINTER), emit.run(_GIVE_PART, slot.address, words))
     with emit.if_then(emit.not_(error_is_set(emit))):
