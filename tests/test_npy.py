@@ -166,6 +166,8 @@ def test_no_elements_or_no_axes(run, action, shape):
         pytest.param(with_shape("(2L, 3L, 4L)"), id="from Python 2"),
         pytest.param(with_header('{"shape":(2,3,4,),"fortran_order":False,"descr":"<i4"}'), id="from another writer"),
         pytest.param(with_header("{'descr': 'i4',\n\t'fortran_order': False, 'shape': (2, 3, 4)}"), id="on two lines"),
+        pytest.param(saved(CUBE).replace(b"'<i4', ", b"'=i',  "), id="with a letter for the type"),
+        pytest.param(saved(CUBE).replace(b"': '<i4', ", b"':'int32',"), id="with a name for the type"),
         pytest.param(saved(CUBE) + saved(CUBE + 1), id="with a second array"),
     ],
 )
@@ -173,6 +175,12 @@ def test_other_files_that_numpy_reads(run, data):
     Path("in.npy").write_bytes(data)
     run("copy")
     assert_saved(CUBE)
+
+
+def test_a_damaged_length_does_not_have_gigabytes_read_as_the_header(run):
+    Path("in.npy").write_bytes(b"\x93NUMPY\x02\x00\x00\x00\x00\xf0{")
+    os.truncate("in.npy", 1 << 32)
+    assert failure_of(run, "show").endswith("its header is damaged")
 
 
 @pytest.mark.parametrize("view", VIEWS)
@@ -204,7 +212,9 @@ def test_the_elements_are_aligned_for_mapping(run):
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{", "ends inside its header"),
         (b"", "it is not a .npy file"),
         (b"1, 2, 3\n4, 5, 6\n", "it is not a .npy file"),
-        (saved(CUBE).replace(b"Y\x01", b"Y\x04"), "its format version 4 is not 1, 2 or 3"),
+        (saved(CUBE).replace(b"Y\x01", b"Y\x04"), "its format version 4.0 is not 1.0, 2.0 or 3.0"),
+        (saved(CUBE).replace(b"Y\x01\x00", b"Y\x01\x01"), "its format version 1.1 is not"),
+        (saved(CUBE).replace(b"'<i4'", b"'<f' "), "its elements are f32, but i32 is asked for"),
         (saved(CUBE).replace(b"False", b"Maybe"), "its header is damaged"),
         (saved(CUBE).replace(b"shape", b"shade"), "its header is damaged"),
         (saved(CUBE).replace(b"}", b" "), "its header is damaged"),
