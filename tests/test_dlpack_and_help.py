@@ -41,8 +41,8 @@ class Foreign:
         capsule = self.array.__dlpack__(**options)
         pointer_in = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
         for offset, byte in self.patch.items():
-            start = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned") + 32
-            ctypes.c_uint8.from_address(start + offset).value = byte
+            self.start = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned") + 32
+            ctypes.c_uint8.from_address(self.start + offset).value = byte
         return capsule
 
 
@@ -87,7 +87,16 @@ def test_what_cannot_be_borrowed_is_refused(module):
             module.scale(tensor, 2.0)
     with pytest.raises(TypeError, match="no memory of its own"):
         module.scale(Foreign(array, dict.fromkeys(range(8), 0)), 2.0)
+    for patch, cause in ({-32: 2}, "DLPack 2"), ({20: 4}, "Unsupported dtype"), ({22: 4}, "lanes"):
+        with pytest.raises(TypeError, match=cause):
+            module.scale(Foreign(array, patch), 2.0)
     assert array.sum() == 4
+
+
+def test_the_producers_record_is_left_as_it_was_and_its_offset_counts(module):
+    tensor = Foreign(np.arange(4).astype(ml_dtypes.bfloat16).view(np.uint16)[:3], {20: 4, 40: 2})
+    view, _ = module.last(tensor, np.zeros((), np.int8))
+    assert view.tolist() == [2, 3] and ctypes.c_uint8.from_address(tensor.start + 20).value == 4
 
 
 def test_only_bf16_pays_for_importing_its_dtype():

@@ -6,6 +6,7 @@ import sys
 from traceback import TracebackException
 from types import SimpleNamespace
 
+import ml_dtypes
 import numpy as np
 import pytest
 from cuda.bindings import driver
@@ -13,7 +14,7 @@ from cuda.bindings import driver
 import nadya
 import simulator
 from gpu_engines import IS_SIMULATED, needs_simulator
-from nadya.api.dlpack import capsule_on_gpu
+from nadya.api.dlpack import capsule_of
 from nadya.api.results import array_at
 from nadya.native.cuda.driver import open_gpu
 
@@ -74,7 +75,7 @@ class Tensor:
         ok(driver.cuEventRecord(event, self.library.stream))
         ok(driver.cuStreamWaitEvent(stream or 0, event, 0))
         ok(driver.cuEventDestroy(event))
-        return capsule_on_gpu(self.far, 0, max_version)
+        return capsule_of(self.far, (2, 0), max_version)
 
     def tolist(self):
         return self.library.read(self.far.ctypes.data, self.far).tolist()
@@ -127,7 +128,32 @@ def test_a_result_stays_on_the_gpu(module, library):
     assert np.array_equal(np.asarray(module.square(result)[0]), (expected**2) ** 2)
     assert np.array_equal(np.from_dlpack(result, device="cpu"), expected**2)
     with pytest.raises(BufferError):
-        result.__dlpack__(copy=True)
+        result.__dlpack__(dl_device=(1, 0), copy=False)
+    with pytest.raises(ValueError, match="from -1"):
+        result.__dlpack__(stream=-2)
+
+
+def pointer_in(capsule, name):
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
+    return prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+
+
+def exported(tensor, **options):
+    """The capsule, and its flags, address, device and type code."""
+    capsule = tensor.__dlpack__(max_version=(1, 0), **options)
+    flags, address, device, kind = (ctypes.c_uint64 * 7).from_address(pointer_in(capsule, b"dltensor_versioned"))[3:]
+    return capsule, flags, address, device, kind >> 32 & 0xFF
+
+
+def test_a_copy_is_made_when_asked_for_and_says_so(module, library):
+    result = module.whole(library.tensor(floats(6))[::-2])
+    _capsule, flags, address, device, _ = exported(result, copy=True, stream=int(library.stream))
+    assert (flags, device, library.read(address, floats(3)).tolist()) == (2, 2, [5, 3, 1])
+    _capsule, flags, _, device, code = exported(
+        module.twice(library.tensor(floats(6).astype(ml_dtypes.bfloat16))), dl_device=(1, 0)
+    )
+    assert (flags, device, code) == (2, 1, 4)
+    assert exported(module.twice(library.tensor(floats(4))[:0]))[1:3] == (0, 0)
 
 
 @pytest.mark.parametrize("is_subview", [False, True])
@@ -135,10 +161,7 @@ def test_a_consumer_on_another_stream_sees_the_result_while_it_needs_it(module, 
     result = module.twice(library.tensor(floats(500)))
     result = module.whole(result) if is_subview else result
     capsule = result.__dlpack__(stream=int(library.stream))
-    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    address, device = (ctypes.c_uint64 * 2).from_address(get_pointer(capsule, b"dltensor"))
+    address, device = (ctypes.c_uint64 * 2).from_address(pointer_in(capsule, b"dltensor"))
     del result
     copy = library.tensor(floats(500))
     ok(driver.cuMemcpyDtoDAsync(copy.far.ctypes.data, address, 2000, library.stream))
@@ -190,8 +213,6 @@ def test_the_checks_of_arguments_hold(module, library):
 
 
 def test_brain_floats_keep_their_type(module, library):
-    import ml_dtypes
-
     result = module.twice(module.twice(library.tensor(floats(6).astype(ml_dtypes.bfloat16))))
     assert result.dtype == ml_dtypes.bfloat16 and np.asarray(result).tolist() == [0, 4, 8, 12, 16, 20]
 

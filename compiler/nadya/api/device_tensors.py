@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nadya.api.arguments import address_of
-from nadya.api.dlpack import CPU, CUDA, DEFAULT_STREAM, FarArray, capsule_on_gpu
+from nadya.api.dlpack import CPU, CUDA, DEFAULT_STREAM, FarArray, capsule_of
 from nadya.api.results import array_at
 from nadya.errors import DeviceError
 from nadya.interpreter.values import Array
@@ -56,18 +56,21 @@ class DeviceTensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        if stream is not None and stream < _NO_ORDERING:
+            raise ValueError(f"a CUDA stream is a number from -1, not {stream}")
         if dl_device and dl_device[0] == CPU and copy is not False:
-            return self.__array__().__dlpack__(max_version=max_version)
-        if copy or (dl_device and tuple(dl_device) != self.__dlpack_device__()):
+            return capsule_of(self.__array__(), (CPU, 0), max_version, is_copy=True)
+        if dl_device and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError("a Nadya tensor can be shared on its own GPU, or copied to the CPU")
-        if min(self.far.strides) < 0:  # PyTorch would abort the process.
-            raise BufferError("a reversed subview cannot be shared through DLPack; return a copy of it")
+        given = self._copied() if copy else self
+        if min(given.far.strides) < 0:  # PyTorch would abort the process.
+            raise BufferError("a reversed subview cannot be shared through DLPack; ask for a copy of it")
         if stream and stream not in (DEFAULT_STREAM, _NO_ORDERING):
             with self._gpu.current():
                 self._gpu.hold_back(stream)
-        for memory in [owner for owner in self.owners if isinstance(owner, DeviceMemory)]:
+        for memory in [owner for owner in given.owners if isinstance(owner, DeviceMemory)]:
             memory.was_shared[0] = True
-        return capsule_on_gpu(self.far, self._gpu.ordinal, max_version)
+        return capsule_of(given.far, self.__dlpack_device__(), max_version, is_copy=bool(copy))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -79,6 +82,15 @@ class DeviceTensor:
             self._gpu.copy(box._replace(start=address_of(memory)), box.start - address_of(memory), to_device=False)
         near = array_at(memory, address_of(self.far) - box.start + address_of(memory), self.far)
         return np.require(near, dtype, ["C", "W"])
+
+    def _copied(self) -> "DeviceTensor":
+        """By way of the host, which closes any gaps."""
+        near, gpu = self.__array__(), self._gpu
+        with gpu.current():
+            memory = DeviceMemory(gpu, address := gpu.allocate(max(near.nbytes, 1)), near.nbytes)
+            if box := box_around(near):
+                gpu.copy(box, address - box.start, to_device=True)
+        return DeviceTensor(gpu, [memory], near, address - address_of(near))
 
 
 def box_around(array: Array) -> Box | None:

@@ -1,8 +1,9 @@
-"""Other libraries' tensors as NumPy arrays over the same memory. NumPy reads the capsule, and owns what it holds."""
+"""Other libraries' tensors as NumPy arrays over the same memory, and back. NumPy reads and writes the capsules."""
 
 import ctypes
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ _VERSION = (1, 0)
 _UNSIGNED, _BFLOAT = 1, 4
 # By a capsule's name, where its `DLTensor` starts.
 _TENSOR_OFFSETS = {b"dltensor": 0, b"dltensor_versioned": 32}
+_FLAGS_BYTES, _IS_COPIED = 8, 2
+"""Only a versioned capsule has flags, just before its `DLTensor`."""
 
 _name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
@@ -61,26 +64,32 @@ def as_array(tensor: Any, name: str, is_on_gpu: bool = False) -> Array:
     if hasattr(tensor, "is_neg") and tensor.is_neg():  # PyTorch would export it without its sign.
         raise TypeError(f"{name} is a lazily negated tensor; pass its `resolve_neg()`")
     try:
-        array = np.from_dlpack(exporter := _Exporter(tensor, is_on_gpu))
-    except (BufferError, RuntimeError) as error:
+        capsule = _capsule_from(tensor, is_on_gpu)
+        with _as_numpy_takes_it(header := _header_in(capsule), is_on_gpu):
+            array = np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule))
+    except (BufferError, RuntimeError, ValueError) as error:
         where = "the GPU's" if is_on_gpu else "the CPU's"
         advice = '; load the module with `device="cuda"`' * (not is_on_gpu and gpu_of(tensor) is not None)
         raise TypeError(
             f"{name} cannot be shared through DLPack as a tensor in {where} memory: {error}{advice}"
         ) from None
-    if array.size and not exporter.has_data:  # NumPy has put uninitialised memory in its place.
+    if array.size and not header.data:  # NumPy has put uninitialised memory in its place.
         raise TypeError(f"{name} has no memory of its own, as PyTorch's lazy zeros have none; pass a copy")
     array = array.view(FarArray) if is_on_gpu else array
-    return array.view(dtype_of(BF16)) if exporter.is_bfloat else array
+    return array.view(dtype_of(BF16)) if header.is_bfloat else array
 
 
-def capsule_on_gpu(array: Array, ordinal: int, max_version: tuple[int, int] | None) -> Any:
-    """Of an array that has the device's addresses."""
+def capsule_of(
+    array: Array, device: tuple[int, int], max_version: tuple[int, int] | None, is_copy: bool = False
+) -> Any:
+    """The array has that device's addresses."""
     is_bfloat = array.dtype.kind == "V"
     capsule = (array.view(np.uint16) if is_bfloat else array).__dlpack__(max_version=max_version)
     header = _header_in(capsule)
-    assert header
-    header.device, header.ordinal, header.code = CUDA, ordinal, _BFLOAT if is_bfloat else header.code
+    header.data, (header.device, header.ordinal) = header.data if array.size else None, device
+    header.code = _BFLOAT if is_bfloat else header.code
+    if is_copy and _TENSOR_OFFSETS[_name_of(capsule)]:
+        ctypes.c_uint64.from_address(ctypes.addressof(header) - _FLAGS_BYTES).value |= _IS_COPIED
     return capsule
 
 
@@ -93,31 +102,39 @@ class _Header(ctypes.Structure):
         ("ordinal", ctypes.c_int32),
         ("rank", ctypes.c_int32),
         ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
     )
 
+    @property
+    def is_bfloat(self) -> bool:
+        return (self.code, self.bits) == (_BFLOAT, BF16.bits)
 
-def _header_in(capsule: Any) -> _Header | None:
-    name = _name_of(capsule)
+
+def _header_in(capsule: Any) -> _Header:
+    if (name := _name_of(capsule)) not in _TENSOR_OFFSETS:
+        raise BufferError("its capsule has been used already, or is not DLPack's")
     address = _pointer_in(capsule, name)
-    is_readable = name == b"dltensor" or ctypes.c_uint32.from_address(address).value == _VERSION[0]
-    return _Header.from_address(address + _TENSOR_OFFSETS[name]) if name in _TENSOR_OFFSETS and is_readable else None
+    if _TENSOR_OFFSETS[name] and (major := ctypes.c_uint32.from_address(address).value) != _VERSION[0]:
+        raise BufferError(f"its capsule is of DLPack {major}, whose layout is not known")
+    return _Header.from_address(address + _TENSOR_OFFSETS[name])
 
 
-class _Exporter:
-    """NumPy has no bf16 of its own, so it is shown such elements as their bits, and a GPU's memory as the CPU's."""
+def _capsule_from(tensor: Any, is_on_gpu: bool) -> Any:
+    stream = {"stream": DEFAULT_STREAM} if is_on_gpu else {}
+    try:
+        return tensor.__dlpack__(max_version=_VERSION, copy=False, **stream)
+    except TypeError:  # The protocol asks for this, since a producer from before 1.0 takes neither.
+        return tensor.__dlpack__(**stream)
 
-    def __init__(self, tensor: Any, is_on_gpu: bool) -> None:
-        self._tensor, self._is_on_gpu, self.is_bfloat, self.has_data = tensor, is_on_gpu, False, True
 
-    def __dlpack__(self, **_: Any) -> Any:
-        stream = {"stream": DEFAULT_STREAM} if self._is_on_gpu else {}
-        try:
-            capsule = self._tensor.__dlpack__(max_version=_VERSION, copy=False, **stream)
-        except TypeError:  # The protocol asks for this, since a producer from before 1.0 takes neither.
-            capsule = self._tensor.__dlpack__(**stream)
-        if header := _header_in(capsule):
-            self.has_data, self.is_bfloat = bool(header.data), header.code == _BFLOAT
-            header.code = _UNSIGNED if self.is_bfloat else header.code
-            if self._is_on_gpu:
-                header.device, header.ordinal = CPU, 0
-        return capsule
+@contextmanager
+def _as_numpy_takes_it(header: _Header, is_on_gpu: bool) -> Iterator[None]:
+    """With bf16 as bits, and a GPU's memory as the CPU's. The producer's deleter must find it as it was."""
+    before = header.code, header.device, header.ordinal
+    header.code = _UNSIGNED if header.is_bfloat else header.code
+    if is_on_gpu:
+        header.device, header.ordinal = CPU, 0
+    try:
+        yield
+    finally:
+        header.code, header.device, header.ordinal = before

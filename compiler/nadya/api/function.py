@@ -12,10 +12,8 @@ from nadya.api.loaded import Loaded
 class Function(Dispatcher):
     def __init__(self, description: Description, compile_for: Callable[[tuple[int, ...], Layouts], Loaded]) -> None:
         super().__init__(description)
-        signature, self._compile_for = description.signature, compile_for
-        self._converters = [
-            converter(p.type, f"the argument `{p.name}` of `{signature.name}`") for p in signature.parameters
-        ]
+        self._compile_for = compile_for
+        self._converters = [converter(p.type, n) for p, n in zip(description.signature.parameters, self._shown_names)]
         self._compiled: dict[tuple[tuple[int, ...], Layouts], Loaded] = {}
 
     def prepare(self, values: Sequence[Any]) -> tuple[Loaded, Arguments]:

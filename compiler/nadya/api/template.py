@@ -94,11 +94,11 @@ class Template(Dispatcher):
         """Python's numbers have no width, so they count last, as literals do."""
         inference = Inference(self._header)
         inference.bound |= self._chosen
-        typed = zip(self._header.names, self._header.patterns, values)
+        typed = zip(self._shown_names, self._header.patterns, values)
         for name, pattern, value in sorted(typed, key=lambda entry: _precedence(entry[2])):
             if pattern and _type_of(value) is UNKNOWN:
                 found = getattr(value, "dtype", type(value).__name__)
-                raise TypeError(f"the argument `{name}` of `{self.__name__}` is {found}, for which Nadya has no type")
+                raise TypeError(f"{name} is {found}, for which Nadya has no type")
             inference.learn(pattern, _type_of(value), getattr(value, "shape", ()))
         for parameter, argument in zip(self._header.template, inference.arguments):
             if argument is UNKNOWN:
