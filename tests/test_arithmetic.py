@@ -12,6 +12,7 @@ import nadya
 from engines import run_everywhere
 from nadya.interpreter import floats, reductions
 from nadya.interpreter.arithmetic import cast, compute
+from nadya.interpreter.text import to_text
 from nadya.interpreter.values import dtype_of
 from nadya.ir.floats import round_ratio
 from nadya.ir.operations import PREDICATES, Op, Reduction, accepts
@@ -137,3 +138,29 @@ def test_repr_reads_back(type_):
         f"print(all(bitcast<u{type_.bits}>({text.replace('tensor', f'tensor<{type_}>')}) == {listed}))"
     )
     assert again.output == "true\n"
+
+
+@pytest.mark.parametrize("type_", FLOATS, ids=str)
+def test_repr_has_the_fewest_digits(type_):
+    """Among them are short decimals, subnormals, and powers of two, whose neighbours are not equally far."""
+    short = [digits * 10.0**power for digits in (1, -25, 999, 123456) for power in range(-9, 20)]
+    powers = 2.0 ** np.linspace(2 - type_.max_exponent - type_.precision, type_.max_exponent, 300).round()
+    values = np.concatenate([samples(type_, 0)[400:1200], np.array([*short, *powers]).astype(dtype_of(type_))])
+    text = nadya.loads(f"fun f(t : tensor<{type_}, 1>) -> string {{ repr(t) }}").f(values)
+    assert text.partition("{")[2][:-2].split(",") == [to_text(value, type_, exact=True) for value in values]
+
+
+@pytest.mark.parametrize("type_", [t for t in SCALARS.values() if isinstance(t, Integer) and t is not IDX], ids=str)
+def test_dividing_a_tensor_by_one_number(type_):
+    module = nadya.loads(
+        f"fun f(t : tensor<{type_}, 1>, d : {type_}) -> tensor<{type_}, 1> * tensor<{type_}, 1> {{ (t / d, t % d) }}"
+    )
+    values = samples(type_, 0, 1501)
+    near_powers = [sign * (1 << power) + gap for power in range(type_.bits) for gap in (-1, 0, 1) for sign in (1, -1)]
+    for divisor in {*map(type_.wrap, near_powers), *values[-40:].tolist()} - {0}:
+        divisors = np.full_like(values, divisor)
+        for op, actual in zip((Op.DIV, Op.REM), module.f(values, divisor)):
+            assert_same_bits(actual, compute(op, type_, type_, [values, divisors], None, on_arrays=True), (op, divisor))
+    assert module.f(values[:0], 0)[0].size == 0
+    with pytest.raises(nadya.RunError, match="division by zero"):
+        module.f(values, 0)

@@ -1,4 +1,4 @@
-"""Lists, trees and recursions that are too long for the interpreter, as machine code on a small stack."""
+"""Lists, trees, strings and recursions that are too long for the interpreter, as machine code on a small stack."""
 
 import threading
 
@@ -41,6 +41,15 @@ fun counted(n : idx) -> string {
     let rec go left text = if (left == 0) text else go (left - 1) (toStr(left))
     go n ""
 }
+struct Text { all : string, fun add(&mut self, i : idx) { self.all <- self.all + toStr(i % 10) + "," } }
+fun appended(n : idx) -> string * string {
+    let mut local, field = "", Text("")
+    for (i from 0 to n) {
+        local <- local + toStr(i % 10) + ","
+        field.add(i)
+    }
+    (local, field.all)
+}
 fun summed(n : idx) -> idx {
     let rec total xs = match xs with | [] -> 0i | h;t -> h + total t
     total (list.init n 1i)
@@ -81,6 +90,11 @@ def test_a_million_elements_are_sorted_folded_and_freed(call):
 @pytest.mark.parametrize(("name", "result"), [("walked", True), ("leaning", MILLION + 1), ("counted", "1")])
 def test_no_stack_is_needed(call, name, result):
     assert call(name, MILLION) == result
+
+
+def test_a_string_is_not_copied_for_each_piece(call):
+    """That would take hours."""
+    assert call("appended", 2 * MILLION) == ("0,1,2,3,4,5,6,7,8,9," * (MILLION // 5),) * 2
 
 
 def test_any_other_recursion_ends_in_an_error(call):

@@ -10,7 +10,7 @@ from nadya.codegen.emitter import Unit
 from nadya.codegen.formatting import append_text
 from nadya.codegen.frame import Frame
 from nadya.codegen.layout import BUFFER, I1, I8, I32, Value, llvm_type, word
-from nadya.codegen.text_runtime import JOIN, TAKE_TEXT
+from nadya.codegen.text_runtime import EXTEND, JOIN, TAKE_TEXT
 from nadya.codegen.views import check_shape, element_count, loop_bounds
 from nadya.ir import device, failures
 from nadya.ir import lowered as low
@@ -103,10 +103,13 @@ def _apply(frame: Frame, expr: ir.Apply) -> Value:
 
 
 def _apply_to_strings(frame: Frame, expr: ir.Apply) -> Value:
-    strings = [places.load(frame, s.place) if isinstance(s, ir.Read) else frame.evaluate(s) for s in expr.operands]
+    strings = [places.load(frame, s.place) if isinstance(s, ir.PlaceExpr) else frame.evaluate(s) for s in expr.operands]
     left, right = map(frame.unpack, strings)
     if expr.op is Op.ADD:
-        return ownership.checked_string(frame, frame.run(JOIN, frame.context, *left, *right), expr.span)
+        if is_taken := isinstance(first := expr.operands[0], ir.Move):
+            frame.evaluate(first)  # Only now, since the right operand may read the same place.
+        joined = frame.run(EXTEND if is_taken else JOIN, frame.context, *left, *right)
+        return ownership.checked_string(frame, joined, expr.span)
     order = frame.external("memcmp", I32, left[0], right[0], frame.intrinsic("umin", left[1], right[1]))
     by_length, by_bytes = frame.icmp_signed(expr.op, left[1], right[1]), frame.icmp_signed(expr.op, order, I32(0))
     return frame.zext(frame.select(frame.equal(order, 0), by_length, by_bytes), I8)

@@ -29,6 +29,9 @@ def compute(emit: Emitter, op: Op, type_: Float, operands: list[Value]) -> Value
         if type_ is F32 and vectors.is_vector(operands[0]):
             return emit.run(_fma_of_vectors(operands[0].type), *operands)
         return _fma_in_doubles(emit, type_, operands)
+    if op in (Op.NEG, Op.ABS) and type_.bits == 16:
+        (bits,) = operands
+        return emit.xor(bits, bits.type(-0x8000)) if op is Op.NEG else emit.and_(bits, bits.type(0x7FFF))
     wide = [widen(emit, operand, type_) for operand in operands]
     if op in COMPARISONS:
         return (emit.fcmp_unordered if op is Op.NE else emit.fcmp_ordered)(op.value, *wide)
@@ -48,6 +51,12 @@ def fold_by_halves(emit: Emitter, op: Op, type_: Float, lanes: Value) -> Value:
 
 def is_finite(emit: Emitter, value: Value) -> Value:
     return emit.fcmp_ordered("<", emit.intrinsic("fabs", value), value.type(math.inf))
+
+
+def convert(emit: Emitter, value: Value, source: Float, result: Float) -> Value:
+    if F64 in (source, result):
+        return from_double(emit, to_double(emit, value, source), result)
+    return narrow(emit, widen(emit, value, source), result)
 
 
 def to_double(emit: Emitter, value: Value, type_: Float) -> Value:

@@ -6,7 +6,7 @@ The context lists every allocation, so a run-time error only has to return: the 
 from llvmlite import ir as llvm
 
 from nadya.codegen.emitter import Emitter, Routine, Unit
-from nadya.codegen.layout import I8, I32, I64, NULL, POINTER, VOID, Value, word
+from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.limits import MAX_RANK
 
 CONTEXT = llvm.LiteralStructType([POINTER] * 5 + [I64] * 8 + [llvm.ArrayType(I64, 2 * MAX_RANK + 2)])
@@ -77,6 +77,22 @@ def _allocate_small(emit: Emitter, context: Value, size: Value) -> None:
     with emit.if_then(emit.equal(block, NULL), likely=False):
         emit.ret(NULL)
     _enlist(emit, context, emit.offset(block, HEADER_BYTES), block)
+
+
+def _reallocate(emit: Emitter, context: Value, data: Value, size: Value) -> None:
+    """Of bytes that need no alignment. Null if there is no memory, and then the old ones are freed.
+
+    Sizes are rounded up to three binary digits, so that growing by little seldom moves anything.
+    """
+    old = emit.run(DETACH, data)
+    lead = emit.sub(emit.ptrtoint(data, I64), emit.ptrtoint(old, I64))
+    needed = emit.add(lead, size)
+    low_digits = emit.lshr(word(-1), emit.add(emit.intrinsic("ctlz", needed, I1(0)), word(3)))
+    block = emit.external("realloc", POINTER, old, emit.add(emit.or_(needed, low_digits), word(1)))
+    with emit.if_then(emit.equal(block, NULL), likely=False):
+        emit.external("free", VOID, old)
+        emit.ret(NULL)
+    _enlist(emit, context, emit.offset(block, lead), block)
 
 
 def _enlist(emit: Emitter, context: Value, data: Value, block: Value) -> None:
@@ -153,5 +169,6 @@ def static_allocation(unit: Unit, content: bytes | Value) -> Value:
 # Its result is not `noalias`: memory is freed through the list, so LLVM would think that the data outlives a release.
 ALLOCATE = Routine("nadya.allocate", POINTER, [POINTER, I64], _allocate)
 ALLOCATE_SMALL = Routine("nadya.allocate_small", POINTER, [POINTER, I64], _allocate_small)
+REALLOCATE = Routine("nadya.reallocate", POINTER, [POINTER, POINTER, I64], _reallocate)
 DETACH = Routine("nadya.detach", POINTER, [POINTER], _detach)
 RELEASE = Routine("nadya.release", VOID, [POINTER], _release)

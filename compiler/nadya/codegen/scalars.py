@@ -73,7 +73,7 @@ def _cast(frame: Frame, value: Value, source: Type, result: Type) -> Value:
         return value
     if isinstance(source, Float):
         if isinstance(result, Float):
-            return floats.from_double(frame, floats.to_double(frame, value, source), result)
+            return floats.convert(frame, value, source, result)
         value = floats.widen(frame, value, source)
         if result is BOOL:
             return _as_bool(frame, frame.fcmp_unordered("!=", value, value.type(0)))

@@ -1,5 +1,6 @@
 """Run-time support for text: printing, `toStr`, `repr` and the messages of failures all build it in one buffer."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -98,6 +99,17 @@ def _join(emit: Emitter, context: Value, left: Value, left_length: Value, right:
     emit.ret(emit.pack(_STRING, [data, length]))
 
 
+def _extend(emit: Emitter, context: Value, left: Value, left_length: Value, right: Value, right_length: Value) -> None:
+    """As `_join`, but it takes over the left string, which may also be the right one."""
+    with emit.if_then(emit.equal(runtime.block_of(emit, left), NULL)):
+        emit.ret(emit.run(JOIN, context, left, left_length, right, right_length))
+    length, is_doubled = emit.add(left_length, right_length), emit.equal(left, right)
+    data = emit.run(runtime.REALLOCATE, context, left, length)
+    with emit.if_then(emit.unequal(data, NULL)):
+        emit.copy_bytes(emit.offset(data, left_length), emit.select(is_doubled, data, right), right_length)
+    emit.ret(emit.pack(_STRING, [data, length]))
+
+
 def _take_text(emit: Emitter, context: Value) -> None:
     """What has been built, as a string like that of `_join`."""
     with emit.if_then(_is_truncated(emit, context)):
@@ -153,10 +165,19 @@ def append_shortest(type_: Float) -> Routine:
         with emit.if_then(emit.not_(floats.is_finite(emit, value))):
             emit.run(APPEND_FLOAT, context, value)
             emit.ret_void()
-        buffer, decimals = _number_buffer(emit), emit.slot(I32, I32(0))
+        # So many digits survive a round trip through a normal float. If fewer do, these are they, and then zeros.
+        kept_digits = int((type_.precision - 1) * math.log10(2))
+        is_normal = emit.fcmp_ordered(">=", emit.intrinsic("fabs", value), DOUBLE(2.0 ** (1 - type_.max_exponent)))
+        buffer, decimals = _number_buffer(emit), emit.slot(I32, emit.select(is_normal, I32(kept_digits - 1), I32(0)))
+
+        def count() -> Value:
+            return emit.get(I32, decimals)
+
+        def is_zero(digit: Value) -> Value:
+            return emit.equal(emit.get(I8, digit), ord("0"))
 
         def reads_back_differently() -> Value:
-            _print_to(emit, buffer, "%.*e", emit.get(I32, decimals), value)
+            _print_to(emit, buffer, "%.*e", count(), value)
             if type_ is F32:
                 return emit.fcmp_ordered("!=", emit.external("strtof", FLOAT, buffer, NULL), narrow)
             read = emit.external("strtod", DOUBLE, buffer, NULL)
@@ -165,14 +186,16 @@ def append_shortest(type_: Float) -> Routine:
 
         with _in_c_locale(emit):
             with emit.repeat(reads_back_differently):
-                emit.put(decimals, emit.add(emit.get(I32, decimals), I32(1)))
-            exponent = emit.external(
-                "atoi", I32, emit.offset(emit.external("strchr", POINTER, buffer, I32(ord("e"))), 1)
-            )
-            with emit.if_then(emit.icmp_unsigned("<", emit.add(exponent, I32(4)), I32(4 + 16))):
-                places = emit.intrinsic("smax", emit.sub(emit.get(I32, decimals), exponent), I32(1))
-                _print_to(emit, buffer, "%.*f", places, value)
-        emit.run(APPEND, context, buffer, emit.external("strlen", I64, buffer))
+                emit.put(decimals, emit.add(count(), I32(1)))
+            mark = emit.external("strchr", POINTER, buffer, I32(ord("e")))
+            exponent, point = emit.external("atoi", I32, emit.offset(mark, 1)), emit.offset(mark, emit.not_(count()))
+            with emit.repeat(lambda: emit.and_(emit.unequal(count(), 0), is_zero(emit.offset(point, count())))):
+                emit.put(decimals, emit.sub(count(), I32(1)))
+            is_plain = emit.icmp_unsigned("<", emit.add(exponent, I32(4)), I32(4 + 16))
+            places = emit.intrinsic("smax", emit.sub(count(), exponent), I32(1))
+            format_ = emit.select(is_plain, emit.unit.data(b"%.*f\0"), emit.unit.data(b"%.*e\0"))
+            length = _print_to(emit, buffer, format_, emit.select(is_plain, places, count()), value)
+        emit.run(APPEND, context, buffer, length)
         emit.ret_void()
 
     return Routine(f"nadya.append_shortest.{type_}", VOID, [POINTER, llvm_type(type_)], body)
@@ -220,6 +243,7 @@ APPEND_INTEGER = Routine("nadya.append_integer", VOID, [POINTER, I64, I1], _appe
 APPEND_FLOAT = Routine("nadya.append_float", VOID, [POINTER, DOUBLE], _append_float, _PLAIN)
 END_LINE = Routine("nadya.end_line", I32, [POINTER, POINTER, I64, I64], _end_line, _PLAIN)
 JOIN = Routine("nadya.join", _STRING, [POINTER, POINTER, I64, POINTER, I64], _join)
+EXTEND = Routine("nadya.extend", _STRING, JOIN.parameters, _extend, _PLAIN)
 TAKE_TEXT = Routine("nadya.take_text", _STRING, [POINTER], _take_text, _PLAIN)
 TAKE_BLAME = Routine("nadya.take_blame", VOID, [POINTER, POINTER, I64, I64], _take_blame, (*_PLAIN, "cold"))
 FAIL = Routine("nadya.fail", VOID, [POINTER, POINTER, I64, I64, POINTER, I64, I64, I64], _fail, (*_PLAIN, "cold"))

@@ -7,6 +7,7 @@ from nadya.diagnostics.model import Span
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
+from nadya.optimize.append_in_place import append_in_place
 from nadya.optimize.cut_pieces import cut_pieces
 from nadya.optimize.hoist_checks import hoist_checks
 from nadya.optimize.hoist_fields import hoist_fields
@@ -58,7 +59,8 @@ def explain(program: ir.Program, target: Target, note: Note) -> None:
 
 def _for_any_cpu(program: ir.Program, level: int) -> list[Pass]:
     """Scopes are rewritten at every level, so that the level changes no result."""
-    return [*_to_scalar_loops(program), _on_each(cut_pieces), _on_each(lower_parallel)] + [inline_calls] * (level >= 2)
+    at_every_level = map(_on_each, (append_in_place, cut_pieces, lower_parallel))
+    return [*_to_scalar_loops(program), *at_every_level] + [inline_calls] * (level >= 2)
 
 
 def _to_scalar_loops(program: ir.Program) -> list[Pass]:

@@ -5,14 +5,16 @@ import math
 from llvmlite import ir as llvm
 
 from nadya.codegen import vectors
+from nadya.codegen.folding import known
 from nadya.codegen.kernels import memory
+from nadya.codegen.kernels.division import divide
 from nadya.codegen.kernels.routines import run_routine
 from nadya.codegen.kernels.state import Copy, State, Variable
 from nadya.codegen.layout import I8, I16, I32, Value, like, word
 from nadya.ir import nodes as ir
 from nadya.ir.lowered import Choose
 from nadya.ir.operations import COMPARISONS, TRANSCENDENTALS, Op
-from nadya.ir.types import F32, F64, Float
+from nadya.ir.types import F32, F64, Float, Integer
 from nadya.kernels import indices, trees
 from nadya.kernels.nodes import Affine, Dot, Get, Load
 from nadya.regions.symbolic import ONE, ZERO
@@ -29,6 +31,8 @@ def evaluate(state: State, node: ir.Expr, copy: Copy) -> Value:
                 return run_routine(state, node.op, node.type, operands)
             if node.op in (Op.MIN, Op.MAX) and (found := _extreme(state, node, operands)):
                 return found
+            if node.op in (Op.DIV, Op.REM) and isinstance(node.type, Integer) and _has_one_divisor(*operands):
+                return divide(state, node.op, node.type, *operands)
             return state.apply(node.op, node.type, node.operands[-1].type, operands)
         case Load():
             return memory.load(state, node, copy)
@@ -54,6 +58,11 @@ def masks_for(state: State, condition: Value, copy: Copy) -> list[Value]:
     frame = state.frame
     holds = frame.unequal(state.in_lanes(condition), 0)
     return [frame.and_(copy.mask, mask) if copy.mask else mask for mask in (holds, frame.not_(holds))]
+
+
+def _has_one_divisor(dividend: Value, divisor: Value) -> bool:
+    """LLVM sees to a constant one."""
+    return vectors.is_vector(dividend) and not vectors.is_vector(divisor) and known(divisor) is None
 
 
 def _compare_lanes(state: State, node: ir.Apply, copy: Copy) -> Value:
