@@ -127,7 +127,8 @@ class Value:
         only = next(iter(self.terms), None)
         if isinstance(only, Derived) and only.function == AT_LEAST_ZERO and self == variable(only):
             return str(only.operands[0])
-        parts = [(f, _write_atom(atom, abs(f))) for atom, f in self.terms.items()]
+        is_alone = not self.constant and list(self.terms.values()) == [1]
+        parts = [(f, _write_atom(atom, abs(f), is_alone)) for atom, f in self.terms.items()]
         parts += [(self.constant, str(abs(self.constant)))] * bool(self.constant or not parts)
         parts.sort(key=lambda part: part[0] < 0)
         text = " ".join(f"{'-' if sign < 0 else '+'} {part}" for sign, part in parts)
@@ -181,7 +182,7 @@ def factors_of(atom: Atom) -> tuple[Value, ...]:
     return atom.operands if isinstance(atom, Derived) and atom.function == PRODUCT else (variable(atom),)
 
 
-def _write_atom(atom: Atom, factor: int) -> str:
+def _write_atom(atom: Atom, factor: int, is_alone: bool) -> str:
     if isinstance(atom, Symbol):
         text = atom.name
     elif atom.function == AT_LEAST_ZERO:
@@ -191,7 +192,8 @@ def _write_atom(atom: Atom, factor: int) -> str:
     else:
         operands = [_enclosed(operand, sign != "*" and at > 0) for at, operand in enumerate(atom.operands)]
         text = (sign if sign == "*" else f" {sign} ").join(operands)
-        text = text if factor == 1 or sign == "*" else f"({text})"
+        binds_tightly = sign == "*" or (sign in ("/", "%") and factor == 1)
+        text = text if is_alone or binds_tightly else f"({text})"
     return text if factor == 1 else f"{factor}*{text}"
 
 
