@@ -92,10 +92,16 @@ def dispatcher_of(database: Database, instances: Sequence[Instance]) -> Body:
     """Calls the function with a given number, so that many need only one compilation. None has a parameter."""
     span = Span(Item(instances[0].item.path, HOST_LINE - 1), 0, 0)
     context, number = Context(database, span.item, ENVIRONMENT), ir.Local("", IDX, ir.Role.PARAMETER, span)
-    for position, instance in enumerate(instances):
-        call = context.branch(partial(emit_call, context, instance, signature_of(database, instance), [], span))
-        context.emit(
-            ir.If(span, build.binary(Op.EQ, build.read(number, span), build.index(position, span)), call.statements, [])
-        )
+
+    def search(first: int, stop: int) -> ir.Block:
+        if stop - first == 1:
+            signature = signature_of(database, instances[first])
+            return context.branch(partial(emit_call, context, instances[first], signature, [], span)).statements
+        middle = (first + stop) // 2
+        is_earlier = build.binary(Op.LT, build.read(number, span), build.index(middle, span))
+        return [ir.If(span, is_earlier, search(first, middle), search(middle, stop))]
+
+    for statement in search(0, len(instances)):
+        context.emit(statement)
     emit_return(context, context.unit(tree.Node(0, 0)))
     return finish(context, "tests", [number])
