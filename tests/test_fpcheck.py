@@ -124,3 +124,10 @@ def test_a_wrong_rewrite_is_reported(run, monkeypatch):
     monkeypatch.setattr(table, "FUSE", [rule._replace(after=table.read_pattern("fma(x, y, z)")) for rule in table.FUSE])
     status, output = run("gap")
     assert status == 101 and "Allowed: NO" in output and "line 5: a step is no `fma`" in output and "on x = " in output
+
+
+def test_one_long_expression_counts_as_much_work(run, tmp_path):
+    terms = " + ".join(f"x * {number}.5f" for number in range(300))
+    (tmp_path / "main.ndy").write_text(f"fun long(x : f32) -> f32 {{ opt[fma]:({terms}) }}")
+    status, report = run("long")
+    assert status == 0 and "too large to search" in report

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from mpmath import mp
 
+from nadya.diagnostics.model import Span
 from nadya.fastmath.allowed import WIDENING, Verdict, judge
 from nadya.fastmath.expression import Choices
 from nadya.fastmath.lazy import LazyMachine
@@ -18,13 +19,17 @@ from nadya.fpcheck.precise import PreciseMachine, real
 from nadya.fpcheck.subject import Outputs, Subject
 from nadya.fpcheck.ulps import error_in_ulps
 from nadya.interpreter.budget import Budget, OverBudget
-from nadya.interpreter.lowered import LoweredMachine
-from nadya.ir.types import Float
+from nadya.interpreter.expressions import Frame
+from nadya.interpreter.lowered import LoweredFrame, LoweredMachine
+from nadya.ir import nodes as ir
+from nadya.ir.operations import Op
+from nadya.ir.types import Float, Type
 
 _MOST_SAMPLES = 1_000
 _STEPS_FOR_ALL_SAMPLES = 50_000
 _DRAWS_PER_SAMPLE = 20
-_MOST_SEARCHES, _MOST_STEPS_TO_SEARCH = 32, 100
+_MOST_SEARCHES, _MOST_UNDECIDED, _MOST_STEPS_TO_SEARCH = 32, 3, 100
+_OPERATIONS_PER_STEP = 2
 # Where there is a `while`, a sample gets this many steps, and as many again for each hundred elements.
 _STEPS_TO_END, _MOST_ENDLESS = 20_000, 3
 
@@ -107,7 +112,7 @@ def _measure_sample(subject: Subject, sample: list[Any], findings: Findings, new
             findings.refused[strict] += 1
             return 0
         version = "optimised"
-        replayed = subject.interpret(LoweredMachine(subject.rewritten, len, budget), sample)
+        replayed = subject.interpret(machine := _CountingMachine(subject.rewritten, len, budget), sample)
         version = "reference"
         exact = subject.interpret(PreciseMachine(subject.lowered, len, new_budget()), sample, _with_room_for_reals)
     except OverBudget:
@@ -118,12 +123,33 @@ def _measure_sample(subject: Subject, sample: list[Any], findings: Findings, new
     findings.strict.add(subject, sample, strict, exact)
     findings.optimised.add(subject, sample, optimised, exact)
     is_allowed = _bits(replayed) == _bits(optimised)
-    if findings.searches.total() < _MOST_SEARCHES and budget.spent <= _MOST_STEPS_TO_SEARCH:
+    steps = max(budget.spent, machine.operations // _OPERATIONS_PER_STEP)
+    may_search = findings.searches.total() < _MOST_SEARCHES and findings.searches[Verdict.UNDECIDED] < _MOST_UNDECIDED
+    if may_search and steps <= _MOST_STEPS_TO_SEARCH:
         findings.searches[verdict := _search(subject, sample, optimised)] += 1
         is_allowed &= verdict is not Verdict.FORBIDDEN
     if not is_allowed:
         findings.not_allowed.append(sample)
-    return budget.spent
+    return steps
+
+
+class _CountingMachine(LoweredMachine):
+    """A budget counts statements, and one of those may be a very long expression."""
+
+    operations = 0
+
+    def new_frame(self, values: dict[ir.Local, Any]) -> Frame:
+        return _CountingFrame(self, values)
+
+
+class _CountingFrame(LoweredFrame):
+    def __init__(self, machine: _CountingMachine, values: dict[ir.Local, Any]) -> None:
+        super().__init__(machine.program, machine.heap, values)
+        self._machine = machine
+
+    def compute(self, op: Op, source: Type, result: Type, operands: list[Any], span: Span, on_arrays: bool) -> Any:
+        self._machine.operations += 1
+        return super().compute(op, source, result, operands, span, on_arrays)
 
 
 def _search(subject: Subject, sample: list[Any], compiled: Outputs) -> Verdict:
