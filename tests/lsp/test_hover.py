@@ -2,7 +2,12 @@
 
 import pytest
 
+from engines import PATH, open_text
 from nadya.ide.documentation import builtin_declarations
+from nadya.ide.hover import hover as hover_at
+from nadya.ide.names.symbols import Cursor
+from nadya.kernels.schedule import schedule
+from nadya.optimize import form_kernels
 from nadya.semantics.rules import BUILTINS
 
 
@@ -180,3 +185,18 @@ async def test_pictures(hover, tensor, view, rows, note):
 )
 async def test_a_loop_tells_what_is_done_or_what_stands_in_the_way(hover, body, words):
     assert words in await hover(f"fun f(t : &mut tensor<f32, (n,)>) {{\n    {body}\n}}\n")
+
+
+async def test_a_loop_tells_of_a_kernel_that_is_inlined_in_it(hover):
+    doubling = "fun double(t : &mut tensor<f32, 1>) { t <- t * 2 }\n"
+    loop = "fun f(t : &mut tensor<f32, 1>, n : idx) {\n    f$or (i from 0 to n) { double(t)\n print(i) }\n}\n"
+    assert "launches the kernels inside it" in await hover(doubling + loop)
+
+
+def test_only_the_loop_at_the_cursor_is_optimised(monkeypatch):
+    scheduled = []
+    monkeypatch.setattr(form_kernels, "schedule", lambda *parts: scheduled.append(parts) or schedule(*parts))
+    loop = "    for (i from 0 to n) t[i] <- t[i] * 2\n    print(n)\n"
+    workspace = open_text(f"fun f(t : &mut tensor<f32, (n,)>) {{\n{loop * 5}}}\n")
+    assert "Vectorised" in hover_at(workspace, Cursor(*workspace.offset_at(PATH, 6, 6))).markdown
+    assert len(scheduled) == 1

@@ -30,18 +30,19 @@ from nadya.targets import gpu_target
 _EACH_LAUNCHES = "Each of its iterations launches the kernels inside it."
 
 
-def offload(function: ir.Function, code: ThreadCode, note: Note) -> ir.Function:
+def offload(function: ir.Function, code: ThreadCode, note: Note, focus: Span | None = None) -> ir.Function:
     if not any(isinstance(s, ir.For | low.BlockedSum) for s in walk.statements(function.body)):
         return function
     function = coalesce_moves(function)
-    return walk.with_body(function, _Offloader(function, code, note).block(function.body, surroundings_of(function)))
+    offloader = _Offloader(function, code, note, focus)
+    return walk.with_body(function, offloader.block(function.body, surroundings_of(function)))
 
 
 class _Offloader(Former):
     extraction = GpuExtraction
 
-    def __init__(self, function: ir.Function, code: ThreadCode, note: Note) -> None:
-        super().__init__(function, gpu_target(), note, [])
+    def __init__(self, function: ir.Function, code: ThreadCode, note: Note, focus: Span | None) -> None:
+        super().__init__(function, gpu_target(), note, [], focus)
         self._code, self._layouts = code, dict(zip(function.parameters, function.layouts))
         self._is_repeated, self._launched = False, set[Span]()
         self._obstacles: dict[ir.Statement, Refusal] = {}

@@ -1,5 +1,6 @@
 """The passes of a program for a GPU, in order. The level decides no kernel, and so no result."""
 
+from nadya.diagnostics.model import Span
 from nadya.gpu.offload import offload
 from nadya.gpu.thread_code import ThreadCode
 from nadya.gpu.transfers import place_transfers
@@ -42,7 +43,7 @@ def _prepared(program: ir.Program) -> ir.Program:
     return walk.map_functions(inlined, lambda f: walk.with_body(f, trees.transformed(f.body, written_out)))
 
 
-def explain_for_gpu(program: ir.Program, note: Note) -> None:
-    """Tells `note` where each loop of the entry runs, and why."""
+def explain_for_gpu(program: ir.Program, note: Note, focus: Span | None = None) -> None:
+    """Tells `note` where each loop of the entry runs, and why. `focus` is the text that matters."""
     program = _prepared(program)
-    offload(program.entry, ThreadCode(program), note)
+    offload(program.entry, ThreadCode(program), note, focus)

@@ -9,13 +9,14 @@ from nadya.diagnostics.model import Span
 from nadya.ide.bodies import BodyFacts, Key, body_facts
 from nadya.ide.examples import closures_in_use, shown_instances
 from nadya.ide.fast_math import accounts_of
-from nadya.ide.loops import decisions_of
+from nadya.ide.instances import write_instance
+from nadya.ide.loops import Optimiser
 from nadya.ide.ownership.lifetimes import describe_lifetime, describe_summary
 from nadya.ide.ownership.memory import Destruction, memory_events
 from nadya.ide.ownership.subviews import describe_subview, origin_of, write_type
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.ir.types import Closure, Reference, Scalar, Tensor, write_arguments
+from nadya.ir.types import Closure, Reference, Scalar, Tensor
 from nadya.semantics.bodies import Script
 from nadya.semantics.keys import Application
 from nadya.semantics.sources import Instance
@@ -50,8 +51,7 @@ class _Annotator:
         if isinstance(key, Application):
             self.function = f"{facts.body.function.name}({', '.join(map(str, key.arguments))})"
         elif isinstance(key, Instance):
-            ranks = f" for rank {', '.join(map(str, key.ranks))}" * bool(key.ranks)
-            self.function = facts.body.function.name + write_arguments(key.arguments) + ranks
+            self.function = write_instance(facts.body.function.name, key)
 
     def all(self) -> Iterator[Annotation]:
         database, function = self.workspace.database, self.facts.body.function
@@ -75,9 +75,8 @@ class _Annotator:
     def _optimisations(self) -> Iterator[Annotation]:
         """One line may be several statements."""
         found: dict[tuple[int, str, str], Annotation] = {}
-        for statement, sentences in decisions_of(
-            self.workspace.database, self.key, self.strict_fp, self.device
-        ).items():
+        optimiser = Optimiser(self.workspace.database, self.key, self.strict_fp)
+        for statement, sentences in optimiser.decisions(self.device).items():
             name = statement.variable.name if isinstance(statement, ir.For) else ""
             for annotation in [self._at(statement.span, "optimisation", name, sentence) for sentence in sentences]:
                 found.setdefault((annotation.line, name, annotation.message), annotation)
@@ -96,7 +95,7 @@ class _Annotator:
 
     def _binding(self, local: ir.Local) -> Iterator[Annotation]:
         known, type_ = self.facts.shapes.bindings.get(local), ir.written_type(local)
-        lifetime = describe_lifetime(self.workspace, local, self.facts.lifetime(local))
+        lifetime = describe_lifetime(self.workspace, local, self.facts.lifetimes.of(local))
         heading = f"`{local.name}: {write_type(type_, known, local.name)}`"
         yield self._at(local.span, "lifetime", local.name, f"{heading}. {lifetime}")
         if isinstance(type_, Reference) and isinstance(type_.target, Tensor):

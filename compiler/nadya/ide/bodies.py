@@ -15,7 +15,7 @@ from nadya.ir.types import Type, target_of
 from nadya.ownership.accesses import Access
 from nadya.ownership.destruction import place_drops
 from nadya.ownership.elision import elide_copies
-from nadya.ownership.lifetimes import Lifetime, lifetime_of
+from nadya.ownership.lifetimes import Lifetimes
 from nadya.ownership.lives import Lives
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body, Script, body_of, check_types
@@ -103,7 +103,6 @@ class BodyFacts:
         self.body, self.poll = body, database.poll
         self.constants = known_constants(database, body)
         self.summaries = summaries_for(database, body.calls)
-        self._lifetimes: dict[ir.Local, Lifetime] = {}
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -118,7 +117,7 @@ class BodyFacts:
         """As it runs: with its copies elided, and its Drops."""
         return place_drops(Lives(elide_copies(self.lives), self.summaries, self.poll), self.shapes)
 
-    @cached_property
+    @property
     def has_holes(self) -> bool:
         return not self.body.is_complete
 
@@ -129,10 +128,9 @@ class BodyFacts:
             found.setdefault(access.place.local, []).append(access)
         return found
 
-    def lifetime(self, local: ir.Local) -> Lifetime:
-        if local not in self._lifetimes:
-            self._lifetimes[local] = lifetime_of(local, self.lives)
-        return self._lifetimes[local]
+    @cached_property
+    def lifetimes(self) -> Lifetimes:
+        return Lifetimes(self.lives)
 
     def is_repointed(self, local: ir.Local) -> bool:
         return local.mutable and any(access.replaces_cells for access in self.accesses.get(local, ()))

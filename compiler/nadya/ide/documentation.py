@@ -10,7 +10,7 @@ from nadya.ide.markdown import code_block, prose
 from nadya.ide.names.symbols import Kind, Symbol
 from nadya.query.engine import Database
 from nadya.semantics.closures import parameters_of
-from nadya.semantics.sources import Declaration, as_declaration, declaration_of, item_text, parsed
+from nadya.semantics.sources import Declaration, as_declaration, declaration_of, item_text, nodes_at
 from nadya.syntax import tree
 from nadya.syntax.items import split_items
 from nadya.syntax.parser import parse
@@ -50,7 +50,7 @@ def written_as(database: Database, symbol: Symbol) -> Written | None:
         return builtin_declarations()[symbol.name].written if symbol.kind is Kind.FUNCTION else None
     item, start, _ = symbol.span
     if symbol.is_closure:
-        for node in tree.nodes_at(parsed(database, item).statements, start):
+        for node in nodes_at(database, item, start):
             if (closure := tree.closure_bound_by(node)) and (name := tree.defined_names(node)[0]).start == start:
                 return Written(_as_function(node, name, closure), item_text(database, item))
         return None

@@ -21,7 +21,7 @@ from nadya.ir.terms import FALSE, INPUT, Term, write_term
 from nadya.optimize.lower_tensors import lower_tensors
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Body
-from nadya.semantics.sources import GlobalName, item_text, parsed
+from nadya.semantics.sources import GlobalName, item_text, nodes_at
 from nadya.syntax import tree
 
 _MOST_ACCOUNTS, _MOST_SENTENCES, _LONGEST_TERM = 12, 20, 240
@@ -46,7 +46,7 @@ class Account(NamedTuple):
 def describe_scope(workspace: Workspace, key: Key | None, cursor: Cursor) -> tuple[Span | None, list[str]]:
     """If the cursor is on an `opt` or `noopt`, or on a rewrite in its list."""
     item, offset = cursor
-    nodes = tree.nodes_at(parsed(workspace.database, item).statements, offset)
+    nodes = nodes_at(workspace.database, item, offset)
     for node in [node for node in nodes if isinstance(node, tree.FastMath) and offset < node.body.start][-1:]:
         for name in [name for name in node.rewrites if name.start <= offset <= name.end]:
             return Span(item, name.start, name.end), _describe_rewrite(name.text)

@@ -25,7 +25,7 @@ from nadya.query.engine import Database
 from nadya.regions.symbolic import NO_FACTS, Facts, Value
 from nadya.semantics.keys import Application
 from nadya.semantics.name_scope import FieldName, Target
-from nadya.semantics.sources import GlobalName, Instance, item_text, parsed
+from nadya.semantics.sources import GlobalName, Instance, item_text, nodes_at
 from nadya.semantics.type_scope import declared_type
 from nadya.shapes.knowledge import Known
 from nadya.shapes.state import UNNAMED
@@ -139,7 +139,7 @@ def _describe_local(workspace: Workspace, facts: BodyFacts, local: ir.Local, at:
     paragraphs += _describe_subview(local.name, type_, known, facts.shapes.binding_facts.get(local, NO_FACTS))
     paragraphs += ["Read-only, and lent by the caller for the call."] * (local.role is ir.Role.LENT)
     paragraphs += ["Read-only: it points into what is matched."] * (local.role is ir.Role.MATCHED)
-    lifetime, origin = facts.lifetime(local), origin_of(known)
+    lifetime, origin = facts.lifetimes.of(local), origin_of(known)
     sentences = describe_lifetime(workspace, local, lifetime)
     is_locked = origin and origin.name and (origin.is_static or origin.name != local.name)
     if origin and is_locked and isinstance(type_, Reference) and lifetime.end and not facts.is_repointed(local):
@@ -175,7 +175,7 @@ def _describe_subview(name: str, type_: Type, known: Known, facts: Facts) -> lis
 
 def _describe_expression(workspace: Workspace, key: Key, cursor: Cursor) -> tuple[Span | None, list[str]]:
     database, (item, offset) = workspace.database, cursor
-    nodes = tree.nodes_at(parsed(database, item).statements, offset)
+    nodes = nodes_at(database, item, offset)
     nodes = [node for node in nodes if offset < node.end] or nodes
     if not nodes or not _is_on_own_token(item_text(database, item), nodes[-1], offset):
         return None, []
@@ -204,7 +204,7 @@ def _is_on_own_token(text: str, node: tree.Node, offset: int) -> bool:
 
 def _describe_result(database: Database, key: Key, callee: Cursor) -> list[str]:
     """Only where it says more than the signature does."""
-    nodes = tree.nodes_at(parsed(database, callee.item).statements, callee.offset)
+    nodes = nodes_at(database, callee.item, callee.offset)
     for call in [node for node in nodes if isinstance(node, tree.Call)][-1:]:
         type_, known = expression_types(database, key).get(Span(callee.item, call.start, call.end), (UNKNOWN, None))
         if (text := write_type(type_, known, "")) != str(type_):

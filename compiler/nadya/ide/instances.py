@@ -18,7 +18,7 @@ from nadya.semantics.bodies import outcome_of
 from nadya.semantics.keys import Application, Thunk, code_of
 from nadya.semantics.signatures import signature_of
 from nadya.semantics.sites import expansion_of, node_at, site_of
-from nadya.semantics.sources import Instance, parsed
+from nadya.semantics.sources import Instance, nodes_at
 from nadya.semantics.templates import header_of
 from nadya.syntax import tree
 
@@ -42,13 +42,13 @@ def describe_template(workspace: Workspace, declared: Instance, path: str) -> li
         for key in used
         if is_type or key.member == declared.member
     ]
-    texts = [
-        header.name
-        + write_arguments(key.arguments)
-        + f" for rank {' and '.join(map(str, key.ranks))}" * bool(key.ranks)
-        for key in chosen
-    ]
+    texts = [write_instance(header.name, key) for key in chosen]
     return _listed(texts) if texts or not is_type else []
+
+
+def write_instance(name: str, instance: Instance) -> str:
+    ranks = f" for rank {' and '.join(map(str, instance.ranks))}" * bool(instance.ranks)
+    return name + write_arguments(instance.arguments) + ranks
 
 
 def describe_closure(workspace: Workspace, closure: Closure, path: str) -> list[str]:
@@ -86,11 +86,7 @@ def _listed(texts: list[str]) -> list[str]:
 def describe_splice(workspace: Workspace, cursor: Cursor) -> tuple[Span | None, list[str]]:
     """The one around the cursor. A splice in a quote only fills a gap, so it does not count."""
     database, (item, offset) = workspace.database, cursor
-    staged = [
-        node
-        for node in tree.nodes_at(parsed(database, item).statements, offset)
-        if isinstance(node, tree.Splice | tree.Quote)
-    ]
+    staged = [node for node in nodes_at(database, item, offset) if isinstance(node, tree.Splice | tree.Quote)]
     if not (staged and isinstance(splice := staged[0], tree.Splice)):
         return None, []
     site = site_of(database, item, splice)

@@ -10,7 +10,7 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import Tensor
 from nadya.query.engine import Database
-from nadya.semantics.sources import item_text, parsed
+from nadya.semantics.sources import item_text, nodes_at
 from nadya.syntax import tree
 
 _KEYWORDS = {tree.For: "for", tree.While: "while"}
@@ -19,49 +19,60 @@ _KEYWORDS = {tree.For: "for", tree.While: "while"}
 def describe_loop(workspace: Workspace, key: Key, cursor: Cursor) -> tuple[Span | None, list[str]]:
     """If the cursor is on a loop's keyword."""
     database, (item, offset) = workspace.database, cursor
-    for node in tree.nodes_at(parsed(database, item).statements, offset):
+    for node in nodes_at(database, item, offset):
         keyword = _KEYWORDS.get(type(node), "")
         if keyword and offset < node.start + len(keyword) and item_text(database, item).startswith(keyword, node.start):
             at = Span(item, node.start, node.start + len(keyword))
             if has_errors(workspace.reports_with_imports(item.path)):
                 return at, ["How this loop is optimised is shown once the file has no errors."]
-            on_cpu, on_gpu = (_sentences_at(at, decisions_of(database, key, device=d)) for d in ("cpu", "cuda"))
+            optimiser, loop = Optimiser(database, key), at._replace(end=node.end)
+            on_cpu, on_gpu = (optimiser.sentences_on(loop, device) for device in ("cpu", "cuda"))
             paragraphs = [prose([sentence]) for sentence in on_cpu] or ["Compiled as it is written."]
             return at, paragraphs + [prose(["With `--device cuda`:", *on_gpu])] * bool(on_gpu)
     return None, []
 
 
-def _sentences_at(keyword: Span, decisions: dict[ir.Statement, dict[str, None]]) -> list[str]:
-    return [sentence for loop, sentences in decisions.items() if loop.span[:2] == keyword[:2] for sentence in sentences]
-
-
-def decisions_of(
-    database: Database, key: Key, strict_fp: bool = False, device: str = "cpu"
-) -> dict[ir.Statement, dict[str, None]]:
+class Optimiser:
     """For this CPU or for a GPU, at `-O3`, when the function is not inlined. Its file must have no errors."""
-    facts = body_facts(database, key)
-    statements = list(walk.statements(facts.body.function.body)) if facts else []
-    if not facts or facts.body.function.result.type.is_staged or not any(map(_may_loop, statements)):
-        return {}
-    from nadya.native.jit import host_target  # The server loads LLVM only to ask what the CPU has.
-    from nadya.optimize.pipeline import explain
 
-    by_span = {statement.span: statement for statement in reversed(statements) if _may_loop(statement)}
-    found: dict[ir.Statement, dict[str, None]] = {}
+    def __init__(self, database: Database, key: Key, strict_fp: bool = False) -> None:
+        body = facts.body if (facts := body_facts(database, key)) else None
+        statements = list(walk.statements(body.function.body)) if body else []
+        self._by_span = {statement.span: statement for statement in reversed(statements) if _may_loop(statement)}
+        is_compiled = body and self._by_span and not body.function.result.type.is_staged
+        self._program = program_from(database, body, strict_fp) if body and is_compiled else None
+        self._poll = database.poll
 
-    def note(span: Span, sentence: str) -> None:
-        around = [by_span[span]] if span in by_span else [s for own, s in by_span.items() if own.holds(span)]
-        for statement in sorted(around, key=lambda s: s.span.end - s.span.start)[:1]:
-            found.setdefault(statement, {})[sentence] = None
+    def sentences_on(self, loop: Span, device: str) -> list[str]:
+        found = self.decisions(device, loop)
+        return [sentence for statement in found if statement.span[:2] == loop[:2] for sentence in found[statement]]
 
-    program = program_from(database, facts.body, strict_fp)
-    if device == "cpu":
-        explain(program, host_target(), note)
-    else:
-        from nadya.gpu.pipeline import explain_for_gpu
+    def decisions(self, device: str, focus: Span | None = None) -> dict[ir.Statement, dict[str, None]]:
+        """With a `focus`, those outside it may be missing."""
+        found: dict[ir.Statement, dict[str, None]] = {}
 
-        explain_for_gpu(program, note)
-    return found
+        def note(span: Span, sentence: str) -> None:
+            self._poll()
+            if (not focus or focus.holds(span)) and (statement := self._statement_around(span)):
+                found.setdefault(statement, {})[sentence] = None
+
+        if self._program and device == "cpu":
+            from nadya.native.jit import host_target  # The server loads LLVM only to ask what the CPU has.
+            from nadya.optimize.pipeline import explain
+
+            explain(self._program, host_target(), note, focus)
+        elif self._program:
+            from nadya.gpu.pipeline import explain_for_gpu
+
+            explain_for_gpu(self._program, note, focus)
+        return found
+
+    def _statement_around(self, span: Span) -> ir.Statement | None:
+        """The smallest."""
+        if span in self._by_span:
+            return self._by_span[span]
+        around = [statement for own, statement in self._by_span.items() if own.holds(span)]
+        return min(around, key=lambda statement: statement.span.end - statement.span.start, default=None)
 
 
 def _may_loop(statement: ir.Statement) -> bool:

@@ -6,6 +6,7 @@ A loop that cannot be one stays as it is, and its body is searched in turn.
 from collections import ChainMap, Counter
 from itertools import zip_longest
 
+from nadya.diagnostics.model import Span
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
@@ -28,9 +29,11 @@ _DEEPEST_NEST = 12
 _LOOPS = (ir.For, low.Fork, low.BlockedSum)
 
 
-def form_kernels(function: ir.Function, target: Target, note: Note, sides: list[Side]) -> ir.Function:
-    """`sides` is given those of the products that it packs."""
-    former = Former(function, target, note, sides)
+def form_kernels(
+    function: ir.Function, target: Target, note: Note, sides: list[Side], focus: Span | None = None
+) -> ir.Function:
+    """`sides` is given those of the products that it packs. With a `focus`, only the notes on that text are wanted."""
+    former = Former(function, target, note, sides, focus)
     return walk.with_body(function, former.block(function.body, surroundings_of(function)))
 
 
@@ -43,8 +46,10 @@ class Former:
 
     extraction = Extraction
 
-    def __init__(self, function: ir.Function, target: Target, note: Note, sides: list[Side]) -> None:
-        self._target, self._note, self._sides = target, note, sides
+    def __init__(
+        self, function: ir.Function, target: Target, note: Note, sides: list[Side], focus: Span | None
+    ) -> None:
+        self._target, self._note, self._sides, self._focus = target, note, sides, focus
         self._mentions = walk.count_mentions(function.body) + Counter([function.result])
 
     def block(self, block: ir.Block, surroundings: Surroundings) -> ir.Block:
@@ -52,7 +57,8 @@ class Former:
         result: list[ir.Statement] = []
         barren = 0
         """No kernel starts before this position."""
-        while position < len(block):
+        end = next((at + 1 for at in reversed(range(len(block))) if self._is_in_focus(block[at : at + 1])), 0)
+        while position < end:
             statement = block[position]
             if position >= barren and _may_start_kernel(statement):
                 run, reach = self._longest_run(block[position : position + _MOST_STATEMENTS], surroundings)
@@ -60,10 +66,23 @@ class Former:
                     result, position = result + kernel[0], position + kernel[1]
                     continue
                 barren = position + (1 if run else reach)
-            result += self.inside(statement, surroundings)
+            result += self._inside_if_in_focus(statement, surroundings)
             surroundings.learn(statement)
             position += 1
-        return result
+        return [*result, *block[position:]]
+
+    def _inside_if_in_focus(self, statement: ir.Statement, surroundings: Surroundings) -> ir.Block:
+        """All of a statement in focus counts, since what is inlined in it has other spans."""
+        if not self._is_in_focus([statement]):
+            return [statement]
+        focus = self._focus
+        self._focus = None if focus and focus.holds(statement.span) else focus
+        inside = self.inside(statement, surroundings)
+        self._focus = focus
+        return inside
+
+    def _is_in_focus(self, block: ir.Block) -> bool:
+        return self._focus is None or any(self._focus.holds(statement.span) for statement in walk.statements(block))
 
     def inside(self, statement: ir.Statement, surroundings: Surroundings) -> ir.Block:
         """For a statement that is in no kernel."""
@@ -109,7 +128,7 @@ class Former:
                 if not kernel.can_hand_on(statement):
                     return self.formed(run[:at], surroundings)
             plan, keep_notes = kernel.finish(self._target, self._note).trying()
-            statements = self.optimised(plan, kernel, run)
+            statements = self.optimised(plan, kernel, run) if self._is_in_focus(run) else list(run)
         except Refusal as refusal:
             self.explain(run[0], refusal)
             return None

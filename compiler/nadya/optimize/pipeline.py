@@ -52,9 +52,9 @@ def passes_for(target: Target, level: int, sides: list[Side]) -> list[Callable[[
     return loop_passes * (level >= 2)
 
 
-def explain(program: ir.Program, target: Target, note: Note) -> None:
-    """Tells `note` what is done to each loop of the entry, or what stands in the way."""
-    _form_kernels(prepare(program, 3).entry, target, note, [])
+def explain(program: ir.Program, target: Target, note: Note, focus: Span | None = None) -> None:
+    """Tells `note` what is done to the entry's loops, or what stands in the way. `focus` is the text that matters."""
+    _form_kernels(prepare(program, 3).entry, target, note, [], focus)
 
 
 def _for_any_cpu(program: ir.Program, level: int) -> list[Pass]:
@@ -80,13 +80,15 @@ def _on_each(rewrite: Callable[[ir.Function], ir.Function]) -> Pass:
     return partial(walk.map_functions, rewrite=rewrite)
 
 
-def _form_kernels(function: ir.Function, target: Target, note: Note, sides: list[Side]) -> ir.Function:
+def _form_kernels(
+    function: ir.Function, target: Target, note: Note, sides: list[Side], focus: Span | None = None
+) -> ir.Function:
     if not any(isinstance(statement, ir.For | low.BlockedSum) for statement in walk.statements(function.body)):
         return function
     from nadya.optimize.coalesce_moves import coalesce_moves
     from nadya.optimize.form_kernels import form_kernels  # A program without loops starts sooner without it.
 
-    return form_kernels(coalesce_moves(function), target, note, sides)
+    return form_kernels(coalesce_moves(function), target, note, sides, focus)
 
 
 def _rewrite_scopes(function: ir.Function, program: ir.Program) -> ir.Function:

@@ -1,5 +1,8 @@
 """How long a binding lives, for editors."""
 
+from functools import reduce
+from itertools import accumulate
+from operator import or_
 from typing import NamedTuple
 
 from nadya.diagnostics.model import Span
@@ -19,25 +22,43 @@ class Lifetime(NamedTuple):
     """A loop around the last use, until whose end it lives since the next iteration needs it."""
 
 
-def lifetime_of(local: ir.Local, lives: Lives) -> Lifetime:
-    loans, flow = lives.loans, lives.flow
-    own, result = flow.cells.of_local(local), flow.cells.of_local(flow.function.result)
-    lifetime, lent = Lifetime(None), loans.mask_of(lambda loan: loan.place.local is local)
-    for point in flow.graph.points:
-        cells = own | loans.holders_of(loans.before[point.number], lent)
-        if flow.cells.dropping:
-            cells |= lives.keeping_alive(point, cells)
-        is_assumption = isinstance(point.statement, ir.ExpectShape) and point.statement.assumed
-        for access in flow.accesses[point.number]:
-            if access.cells & cells and not is_assumption and not _names_extent(point, local):
-                is_moved = access.kind is Kind.MOVE and access.place.local is local
-                is_value = isinstance(point.statement, ir.Let) and point.statement.value is access.expr
-                is_returned = is_value and not access.place.steps and flow.defined[point.number] == result
-                lifetime = Lifetime(access.span, access.place.local.name or lifetime.last_user, is_moved, is_returned)
-        if cells & lives.before[point.number]:
-            loop = point.repeats.statement.span if point.repeats else lifetime.loop
-            lifetime = lifetime._replace(loop=loop, is_returned=lifetime.is_returned or point is flow.graph.exit)
-    return lifetime
+class Lifetimes:
+    """Each is found from the points between its definition and the last that can concern it."""
+
+    def __init__(self, lives: Lives) -> None:
+        self._lives, self._lent = lives, dict[ir.Local, int]()
+        for position, loan in enumerate(lives.loans.all):
+            self._lent[loan.place.local] = self._lent.get(loan.place.local, 0) | 1 << position
+        touched = (reduce(or_, [a.cells for a in own], live) for own, live in zip(lives.flow.accesses, lives.before))
+        self._cells_ahead = _from_each_point_on(list(touched))
+        self._loans_ahead = _from_each_point_on([reduce(or_, held.values(), 0) for held in lives.loans.before])
+
+    def of(self, local: ir.Local) -> Lifetime:
+        lives, loans, flow = self._lives, self._lives.loans, self._lives.flow
+        own, result = flow.cells.of_local(local), flow.cells.of_local(flow.function.result)
+        lifetime, lent = Lifetime(None), self._lent.get(local, 0)
+        for number in range(flow.definitions[local].number, len(flow.graph.points)):
+            if not (own & self._cells_ahead[number] or lent & self._loans_ahead[number]):
+                break
+            point, cells = flow.graph.points[number], own | loans.holders_of(loans.before[number], lent)
+            if flow.cells.dropping:
+                cells |= lives.keeping_alive(point, cells)
+            is_assumption = isinstance(point.statement, ir.ExpectShape) and point.statement.assumed
+            for access in flow.accesses[number]:
+                if access.cells & cells and not is_assumption and not _names_extent(point, local):
+                    is_moved = access.kind is Kind.MOVE and access.place.local is local
+                    is_value = isinstance(point.statement, ir.Let) and point.statement.value is access.expr
+                    is_returned = is_value and not access.place.steps and flow.defined[number] == result
+                    user = access.place.local.name or lifetime.last_user
+                    lifetime = Lifetime(access.span, user, is_moved, is_returned)
+            if cells & lives.before[number]:
+                loop = point.repeats.statement.span if point.repeats else lifetime.loop
+                lifetime = lifetime._replace(loop=loop, is_returned=lifetime.is_returned or point is flow.graph.exit)
+        return lifetime
+
+
+def _from_each_point_on(masks: list[int]) -> list[int]:
+    return list(accumulate(reversed(masks), or_))[::-1]
 
 
 def _names_extent(point: Point, local: ir.Local) -> bool:

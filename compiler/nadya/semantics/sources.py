@@ -109,6 +109,11 @@ def parsed(database: Database, item: Item) -> Parsed:
         return Parsed((), (internal_error(error, item),))
 
 
+def nodes_at(database: Database, item: Item, offset: int) -> list[tree.Node]:
+    """Those that touch an offset, outermost first."""
+    return tree.nodes_at(parsed(database, item).statements, offset)
+
+
 class Declaration(NamedTuple):
     """A `fun`, `struct`, `type` or case, with what stands before it."""
 
@@ -157,13 +162,18 @@ def as_declaration(statement: tree.Node) -> Declaration | None:
 
 def declaration_of(database: Database, item: Item, member: str = "") -> Declaration | None:
     """That of an item, which always starts it, or that of one of its methods or cases."""
+    if member:
+        return _members_of(database, item).get(member)
     statements = parsed(database, item).statements
-    declaration = as_declaration(statements[0]) if statements else None
-    if declaration and member:
-        return next(
-            (method for method in declaration.methods or declaration.cases if method.node.name.text == member), None
-        )
-    return declaration
+    return as_declaration(statements[0]) if statements else None
+
+
+@Query
+def _members_of(database: Database, item: Item) -> dict[str, Declaration]:
+    """Of two with one name, the first counts."""
+    declaration = declaration_of(database, item)
+    members = declaration.methods or declaration.cases if declaration else []
+    return {member.node.name.text: member for member in reversed(members)}
 
 
 def method_names(database: Database, item: Item) -> list[str]:

@@ -8,7 +8,7 @@ from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Edit, Fix, Span, enclosing
 from nadya.ide.assist.import_fixes import new_imports, respelt_imports
-from nadya.ide.assist.mutability_fixes import borrowed_exclusively, node_of, nodes_at, writable
+from nadya.ide.assist.mutability_fixes import borrowed_exclusively, node_of, nodes_around, writable
 from nadya.semantics.sources import item_text
 from nadya.syntax import tree
 
@@ -38,7 +38,7 @@ def candidate_fixes(workspace: Workspace, diagnostic: Diagnostic) -> Iterator[Fi
         case Code.MOVE_OUT_OF_BORROW:
             yield from _without_moves(workspace, [span])
         case Code.DATA_RACE if diagnostic.hint.startswith("allow that with `opt:`"):
-            for node in [node for node in nodes_at(workspace, span) if isinstance(node, tree.Assign)][-1:]:
+            for node in [node for node in nodes_around(workspace, span) if isinstance(node, tree.Assign)][-1:]:
                 value = span._replace(start=node.value.start, end=node.value.end)
                 yield enclosing("Allow any order with `opt:`", value, "opt:(", ")")._replace(is_risky=True)
         case Code.BORROW_CONFLICT:
@@ -49,7 +49,7 @@ def candidate_fixes(workspace: Workspace, diagnostic: Diagnostic) -> Iterator[Fi
 
 def _for_application(workspace: Workspace, span: Span, fix: Fix) -> Fix:
     """In `f &t` the `&` would be an operator."""
-    applications = [node for node in nodes_at(workspace, span) if isinstance(node, tree.Apply)]
+    applications = [node for node in nodes_around(workspace, span) if isinstance(node, tree.Apply)]
     if not any(node.argument.start == span.start for node in applications) or not fix.edits[0].text.startswith("&"):
         return fix
     opening, closing = enclosing("", span, "(", ")").edits
@@ -72,13 +72,13 @@ def _without_moves(workspace: Workspace, spans: list[Span]) -> Iterator[Fix]:
 
 def _without_borrow(workspace: Workspace, loan: Span) -> Iterator[Fix]:
     """Not in a `let mut`, where a store through the borrow would then be lost."""
-    is_alias = any(isinstance(node, tree.Let) and node.mutable for node in nodes_at(workspace, loan))
+    is_alias = any(isinstance(node, tree.Let) and node.mutable for node in nodes_around(workspace, loan))
     if isinstance(node := node_of(workspace, loan), tree.Borrow) and not (node.mutable or is_alias):
         yield Fix("Copy, and do not borrow", (Edit(loan._replace(end=node.operand.start), ""),), is_risky=True)
 
 
 def _assertion(workspace: Workspace, span: Span, hint: str) -> Iterator[Fix]:
-    text, nodes = item_text(workspace.database, span.item), nodes_at(workspace, span)
+    text, nodes = item_text(workspace.database, span.item), nodes_around(workspace, span)
     statement = [nodes[0], *(inner for outer, inner in pairwise(nodes) if isinstance(outer, tree.Block))][-1]
     indent = text[text.rfind("\n", 0, statement.start) + 1 : statement.start]
     if (advice := _ASSERTION.search(hint)) and not indent.strip():
@@ -88,7 +88,7 @@ def _assertion(workspace: Workspace, span: Span, hint: str) -> Iterator[Fix]:
 
 def _store(workspace: Workspace, span: Span) -> Iterator[Fix]:
     """For `x = 1` and `x += 1`."""
-    for node in nodes_at(workspace, span)[-1:]:
+    for node in nodes_around(workspace, span)[-1:]:
         written = _FOREIGN_STORE.fullmatch(item_text(workspace.database, span.item), node.start, node.end)
         if written and isinstance(node, tree.Broken):
             target, operator, value = written.groups()

@@ -1,6 +1,7 @@
 """Quick fixes. Each candidate is applied and checked, and only those that work are offered."""
 
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
 from nadya.analysis.checks import file_diagnostics
@@ -37,9 +38,9 @@ def quick_fixes(workspace: Workspace, where: Location, with_unused: bool) -> lis
     touching = [report for report in near if report.location[1:3] <= where[3:] and where[1:3] <= report.location[3:]]
     # Trying a text may give items new identities, so nothing that holds one is needed after this.
     candidates = {report: _candidates(workspace, report, near[report]) for report in touching[:_MOST_DIAGNOSTICS]}
-    offered = []
+    offered, trials = [], _Trials(workspace, path)
     for report, fixes in candidates.items():
-        working = list(fixes.values()) if report.code in _ALWAYS_WORKING else _working(workspace, report, fixes)
+        working = list(fixes.values()) if report.code in _ALWAYS_WORKING or not fixes else trials.working(report, fixes)
         offered += [fix._replace(is_preferred=fix.is_preferred and len(working) == 1) for fix in working]
     return list({(fix.title, tuple(fix.edits)): fix for fix in offered}.values())  # Instances share their fixes.
 
@@ -70,26 +71,34 @@ def _clashes(workspace: Workspace, diagnostic: Diagnostic, new: str) -> bool:
     return False
 
 
-def _working(workspace: Workspace, report: Report, fixes: dict[str, QuickFix]) -> list[QuickFix]:
-    """Those that cause no diagnostic. Failing that, those that uncover only mistakes which this one was hiding."""
-    path, users = report.file, workspace.importers(report.file)
+class _Trials:
+    def __init__(self, workspace: Workspace, path: str) -> None:
+        self._workspace, self._path, self._users = workspace, path, workspace.importers(path)
 
-    def reports() -> list[Report]:
-        return [found for file in (path, *users) if file in workspace for found in workspace.reports(file)]
+    @cached_property
+    def _before(self) -> Counter[tuple[str, str]]:
+        """It is kept, since each trial would make the checker start again."""
+        return _tally(self._reports())
 
-    before, clean, uncovering = _tally(reports() if fixes else []), [], []
-    for text, fix in fixes.items():
-        with workspace.trying(path, text):
-            after = reports()
-        if (report.code, report.message) in before - _tally(after):
-            added = _tally(after) - before
-            new = [found for found in after if (found.code, found.message) in added]
-            line = report.line + sum(edit.text.count("\n") for edit in fix.edits if edit.location < report.location)
-            if not new:
-                clean.append(fix)
-            elif all(_was_hidden(found, report, line) for found in new):
-                uncovering.append(fix._replace(is_preferred=fix.is_preferred and report.code in _HIDING_NAMES))
-    return clean or uncovering
+    def _reports(self) -> list[Report]:
+        files = [file for file in (self._path, *self._users) if file in self._workspace]
+        return [report for file in files for report in self._workspace.reports(file)]
+
+    def working(self, report: Report, fixes: dict[str, QuickFix]) -> list[QuickFix]:
+        """Those that cause no diagnostic. Failing that, those that uncover only mistakes which this one was hiding."""
+        before, clean, uncovering = self._before, [], []
+        for text, fix in fixes.items():
+            with self._workspace.trying(self._path, text):
+                after = self._reports()
+            if (report.code, report.message) in before - _tally(after):
+                added = _tally(after) - before
+                new = [found for found in after if (found.code, found.message) in added]
+                line = report.line + sum(edit.text.count("\n") for edit in fix.edits if edit.location < report.location)
+                if not new:
+                    clean.append(fix)
+                elif all(_was_hidden(found, report, line) for found in new):
+                    uncovering.append(fix._replace(is_preferred=fix.is_preferred and report.code in _HIDING_NAMES))
+        return clean or uncovering
 
 
 def _was_hidden(new: Report, fixed: Report, line: int) -> bool:

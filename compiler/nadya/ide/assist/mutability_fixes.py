@@ -9,19 +9,19 @@ from nadya.ide.names.references import references_to
 from nadya.ide.names.resolution import Resolver, symbol_at
 from nadya.ide.names.symbols import CALLED, Cursor
 from nadya.ir.types import SCALARS, Reference
-from nadya.semantics.sources import parsed
+from nadya.semantics.sources import nodes_at
 from nadya.semantics.templates import SELF
 from nadya.syntax import tree
 
 _LONGEST_CHAIN = 4
 
 
-def nodes_at(workspace: Workspace, span: Span) -> list[tree.Node]:
-    return tree.nodes_at(parsed(workspace.database, span.item).statements, span.start)
+def nodes_around(workspace: Workspace, span: Span) -> list[tree.Node]:
+    return nodes_at(workspace.database, span.item, span.start)
 
 
 def node_of(workspace: Workspace, span: Span) -> tree.Node | None:
-    return next((node for node in reversed(nodes_at(workspace, span)) if (node.start, node.end) == span[1:]), None)
+    return next((node for node in reversed(nodes_around(workspace, span)) if (node.start, node.end) == span[1:]), None)
 
 
 def writable(workspace: Workspace, span: Span, depth: int = 0) -> Iterator[Fix]:
@@ -66,7 +66,7 @@ def _root_of(node: tree.Node) -> tree.Node:
 
 
 def _of_definition(workspace: Workspace, name: str, span: Span, depth: int) -> Iterator[Fix]:
-    nodes, taking = nodes_at(workspace, span), f"Take `{name}` as `&mut`"
+    nodes, taking = nodes_around(workspace, span), f"Take `{name}` as `&mut`"
     match next((node for node in reversed(nodes) if isinstance(node, tree.Let | tree.Parameter | tree.For)), None):
         case tree.Let() as let:
             yield from _of_let(workspace, name, span, let, depth)
@@ -96,13 +96,13 @@ def _of_let(workspace: Workspace, name: str, span: Span, let: tree.Let, depth: i
 
 def _with_callers(workspace: Workspace, fix: Fix, parameter: Span, depth: int) -> Iterator[Fix]:
     """The calls in the same file change too: first only their arguments, and then also what those come from."""
-    function = next(node for node in reversed(nodes_at(workspace, parameter)) if isinstance(node, tree.Function))
+    function = next(node for node in reversed(nodes_around(workspace, parameter)) if isinstance(node, tree.Function))
     explicit = [written.name.start for written in function.parameters if written.name.text != SELF]
     from_end = explicit.index(parameter.start) - len(explicit) if parameter.start in explicit else 0
     found = symbol_at(workspace.database, Cursor(parameter.item, function.name.start))
     choices = []
     for call in references_to(workspace, found[1], [parameter.item.path]) if found and from_end else ():
-        around = [node for node in nodes_at(workspace, call.span) if isinstance(node, tree.Call)]
+        around = [node for node in nodes_around(workspace, call.span) if isinstance(node, tree.Call)]
         if call.name.marks & CALLED and around and len(around[-1].arguments) >= -from_end:
             choices.append(
                 list(_passed_exclusively(workspace, _span(call.span, around[-1].arguments[from_end]), depth))

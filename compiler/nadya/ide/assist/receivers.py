@@ -6,7 +6,7 @@ from nadya.ide.bodies import body_at, expression_types
 from nadya.ide.names.resolution import Resolver, path_to
 from nadya.ide.names.symbols import Cursor, Occurrence, Role
 from nadya.ir.types import UNKNOWN, Type, target_of
-from nadya.semantics.sources import item_text, parsed
+from nadya.semantics.sources import item_text, nodes_at
 from nadya.syntax import tree
 from nadya.syntax.layout import CLOSERS, OPENERS, laid_out
 from nadya.syntax.parser import parse
@@ -39,7 +39,7 @@ def receiver_type(workspace: Workspace, resolver: Resolver, member: Occurrence, 
     with workspace.trying(item.path, workspace.text_with(item.path, [edit])):
         cursor = Cursor(*workspace.offset_at(item.path, where.line, where.column + len(edit.text) - 1))
         nodes, key = (
-            tree.nodes_at(parsed(workspace.database, cursor.item).statements, cursor.offset),
+            nodes_at(workspace.database, cursor.item, cursor.offset),
             body_at(workspace.database, cursor),
         )
         for base in [tree.ungrouped(node.base) for node in nodes[-2:-1] if isinstance(node, tree.Member)]:

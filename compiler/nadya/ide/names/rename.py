@@ -24,7 +24,7 @@ from nadya.ide.names.resolution import BUILTIN_TYPES, OWN_TYPE, Resolver, bindin
 from nadya.ide.names.symbols import Binding, Cursor, Kind, Occurrence, Role, Symbol
 from nadya.semantics.definitions import modules_in_order, modules_in_scope
 from nadya.semantics.name_scope import module_name
-from nadya.semantics.sources import GlobalName, Instance, defining_items, parsed
+from nadya.semantics.sources import GlobalName, Instance, defining_items, nodes_at
 from nadya.semantics.templates import SELF
 from nadya.syntax import tree
 from nadya.syntax.tokens import KEYWORDS
@@ -70,7 +70,7 @@ def rename(workspace: Workspace, cursor: Cursor, new: str, blind_spot: str = "")
 
 
 def _is_in_pattern(workspace: Workspace, span: Span) -> bool:
-    nodes = tree.nodes_at(parsed(workspace.database, span.item).statements, span.start)
+    nodes = nodes_at(workspace.database, span.item, span.start)
     return any(isinstance(node, tree.Arm) and span.start < node.body.start for node in nodes)
 
 
@@ -152,9 +152,7 @@ def _unbound_in_quote(workspace: Workspace, binding: Binding, names: tuple[str, 
     for item in items_with(workspace, "!{", paths) if binding.meets_splice or binding.symbol.is_top_level else ():
         resolver = Resolver(database, item)
         for name in [name for name in resolver.index.occurrences if name.text in names and name.role is Role.VALUE]:
-            is_quoted = any(
-                isinstance(node, tree.Quote) for node in tree.nodes_at(parsed(database, item).statements, name.start)
-            )
+            is_quoted = any(isinstance(node, tree.Quote) for node in nodes_at(database, item, name.start))
             if is_quoted and not resolver.symbol(name):
                 return name.span(item)
     return None

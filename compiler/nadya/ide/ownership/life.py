@@ -5,7 +5,6 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
-from nadya.diagnostics.model import Location
 from nadya.ide.bodies import BodyFacts, Key
 from nadya.ide.ownership.memory import Copy, Destruction, memory_events
 from nadya.ir import nodes as ir
@@ -31,7 +30,6 @@ _OF_ACCESS = {Kind.MOVE: State.MOVED, Kind.TAKE: State.EXCLUSIVE, Kind.SHARE: St
 
 class Life(NamedTuple):
     name: str
-    definition: Location
     states: dict[int, State]
     """By line, from 1."""
     freed: list[int]
@@ -69,7 +67,7 @@ def life_of(workspace: Workspace, key: Key, facts: BodyFacts, local: ir.Local) -
                 freed.add(where.end_line if event.is_at_end else where.line)
             elif isinstance(event, Copy) and event.is_elided:
                 states[where.line] = State.MOVED
-    return Life(local.name, definition, {line: state for line, state in sorted(states.items()) if state}, sorted(freed))
+    return Life(local.name, {line: state for line, state in sorted(states.items()) if state}, sorted(freed))
 
 
 def lines_of_points(workspace: Workspace, lives: Lives, path: str) -> dict[Point, range]:
