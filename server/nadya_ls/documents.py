@@ -7,11 +7,12 @@ import os
 import re
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from lsprotocol import types
-from pygls.uris import to_fs_path
 
 _LINE_END = re.compile(r"\r\n?|\n")
+_LOCAL_FILE = re.compile(r"file:(?://(?:localhost)?)?(/[^?#]*)", re.IGNORECASE)
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -67,5 +68,6 @@ class Document(NamedTuple):
 @lru_cache(maxsize=1024)
 def path_of(uri: str) -> str:
     """The compiler's name for a document. One that is no file keeps its URI."""
-    path = to_fs_path(uri) if uri.startswith("file:") else None
-    return os.path.normpath(path) if path else uri
+    found = _LOCAL_FILE.match(uri)
+    path = unquote(found[1], errors="surrogateescape") if found else ""  # A file's name need not be UTF-8.
+    return os.path.normpath(path) if path and "\0" not in path else uri

@@ -1,18 +1,17 @@
 """The server's life, and which LSP messages lead to which work."""
 
 import asyncio
+import logging
 import os
 import sys
-import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 from uuid import uuid4
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
-from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.exceptions import FeatureNotificationError, JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 import nadya
@@ -22,19 +21,21 @@ from nadya_ls.commands import COMMANDS, Commands
 from nadya_ls.documents import Document, path_of
 from nadya_ls.features import diagnostics, lenses, navigation, reading, tokens, writing  # noqa: F401 (they register)
 from nadya_ls.features.registry import FEATURES, Feature
-from nadya_ls.protocol import Protocol
+from nadya_ls.protocol import Protocol, make_converter
 from nadya_ls.settings import Settings, read_settings
 from nadya_ls.snapshot import Client, Snapshot
+from nadya_ls.transport import Output, read_frame
 from nadya_ls.worker import Worker
 
 _WATCHED = ("*.ndy", *PROJECT_FILES)
+_SECONDS_BETWEEN_LOOKS_AT_EDITOR = 1
 
 
 class Server(LanguageServer):
     protocol: Protocol
 
     def __init__(self) -> None:
-        super().__init__("nadya-ls", nadya.__version__, protocol_cls=Protocol)
+        super().__init__("nadya-ls", nadya.__version__, protocol_cls=Protocol, converter_factory=make_converter)
         self.documents: dict[str, Document] = {}
         self.client, self.announcer, self.commands = Client(), Announcer(self), Commands(self)
         self.worker = Worker(self.announcer)
@@ -59,14 +60,20 @@ class Server(LanguageServer):
         """pygls's `start_io` ends by waiting for its tasks, which is for ever if one is just starting a process."""
 
         async def serve() -> None:
-            self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+            self._loop = asyncio.get_running_loop()
             try:
-                await run_async(threading.Event(), StdinAsyncReader(sys.stdin.buffer), self.protocol)
+                self.protocol.set_writer(Output(sys.stdout.buffer, self.end))
+                # While this waits, the task of a request starts, so the worker gets all messages in their order.
+                while (content := await self._loop.run_in_executor(None, read_frame, sys.stdin.buffer)) is not None:
+                    self.protocol.receive(content)
             finally:
-                self.commands.clean_up()
-                os._exit(0 if self.protocol._shutdown else 1)
+                self.end()
 
         asyncio.run(serve())
+
+    def end(self) -> NoReturn:
+        self.commands.clean_up()
+        os._exit(0 if self.protocol._shutdown else 1)
 
     def update(self, document: Document) -> None:
         self.documents[document.uri] = document
@@ -97,11 +104,12 @@ class Server(LanguageServer):
         return None
 
     def report_server_error(self, error: Exception, source: Any) -> None:
-        """pygls has logged it and answered the request. It would also pop up a message, even for a stale hover."""
+        """pygls would pop up a message, even for a stale hover. It has logged and answered a request already."""
+        if source is FeatureNotificationError:
+            logging.error("internal error, please report it: %s", error)
 
     def _on_worker(self, method: str, feature: Feature) -> Callable[[Any], Coroutine[Any, Any, Any]]:
         async def handle(params: Any) -> Any:
-            self.protocol.require_initialized()
             subject = getattr(params, "text_document", None) or getattr(params, "item", None)
             is_pull = method == types.TEXT_DOCUMENT_DIAGNOSTIC
             if is_pull:
@@ -115,13 +123,20 @@ class Server(LanguageServer):
         return handle
 
     def _initialize(self, params: types.InitializeParams) -> None:
-        self._loop = asyncio.get_running_loop()
+        if params.process_id and _is_running(params.process_id):  # If not, it is outside this container.
+            self.start_task(self._end_with(params.process_id))
         if not params.workspace_folders and (root := self.workspace.root_uri):
             self.workspace.add_folder(types.WorkspaceFolder(root, ""))
         self.client = Client(params.capabilities, types.PositionEncodingKind(self.workspace.position_encoding).value)
         self._configure(params.initialization_options)
         self._initial_settings = self.client.settings
         self.worker.set_up(self.client, ())
+
+    async def _end_with(self, editor: int) -> None:
+        """Another child of the editor may keep the input open."""
+        while _is_running(editor):
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS_AT_EDITOR)
+        self.end()
 
     def _start(self, params: object) -> None:
         if self.client.can("workspace.did_change_watched_files.dynamic_registration"):
@@ -150,7 +165,8 @@ class Server(LanguageServer):
     async def _fetch_settings(self) -> None:
         with suppress(JsonRpcException):
             wanted = types.ConfigurationParams([types.ConfigurationItem(section="nadya")])
-            self._configure(next(iter(await self.workspace_configuration_async(wanted) or ()), None))
+            sections = await self.workspace_configuration_async(wanted)
+            self._configure(sections[0] if isinstance(sections, list) and sections else None)
             self._set_up()
 
     def _configure(self, given: object) -> None:
@@ -161,4 +177,8 @@ class Server(LanguageServer):
 
     def _set_up(self, params: object = None) -> None:
         uris = [folder.uri for folder in self.workspace.folders.values()]
-        self.worker.set_up(self.client, [path_of(uri) for uri in uris if uri.startswith("file:")])
+        self.worker.set_up(self.client, list(filter(os.path.isabs, map(path_of, uris))))
+
+
+def _is_running(process: int) -> bool:
+    return os.path.exists(f"/proc/{process}")

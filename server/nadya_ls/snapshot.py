@@ -100,7 +100,14 @@ class Snapshot:
         )
 
     def markup(self, markdown: str, formats: str) -> types.MarkupContent:
-        """`formats` is the capability that lists those which the client shows here."""
-        if types.MarkupKind.Markdown in (self.client.can(formats) or [types.MarkupKind.Markdown]):
-            return types.MarkupContent(types.MarkupKind.Markdown, markdown)
-        return types.MarkupContent(types.MarkupKind.PlainText, plain_text(markdown))
+        """`formats` is the capability that lists those which the client shows here, the best first."""
+        known = [kind for kind in self.client.can(formats) or () if isinstance(kind, types.MarkupKind)]
+        if known[:1] == [types.MarkupKind.PlainText]:
+            return types.MarkupContent(types.MarkupKind.PlainText, plain_text(markdown))
+        return types.MarkupContent(types.MarkupKind.Markdown, markdown)
+
+    def documentation(self, markdown: str, formats: str) -> types.MarkupContent | str | None:
+        """Before clients listed formats, a hover was Markdown, but this was a plain string."""
+        if not markdown:
+            return None
+        return self.markup(markdown, formats) if self.client.can(formats) else plain_text(markdown)

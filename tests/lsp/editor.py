@@ -17,14 +17,16 @@ COMMAND = [str(Path(sys.executable).with_name("nadya-ls")), "--stdio"]
 CONVERTER = converters.get_converter()
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 MARKDOWN = {"documentationFormat": ["markdown"]}
+KINDS = {"valueSet": list(range(1, 26))}
 CAPABILITIES = {
     "textDocument": {
         "codeLens": {},
-        "completion": {"completionItem": {"snippetSupport": True, **MARKDOWN}},
-        "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
+        "completion": {"completionItem": {"snippetSupport": True, **MARKDOWN}, "completionItemKind": KINDS},
+        "documentSymbol": {"hierarchicalDocumentSymbolSupport": True, "symbolKind": KINDS},
+        "signatureHelp": {"signatureInformation": MARKDOWN},
         "rename": {"prepareSupport": True},
     },
-    "workspace": {"workspaceFolders": True},
+    "workspace": {"workspaceFolders": True, "symbol": {"symbolKind": KINDS}},
 }
 
 

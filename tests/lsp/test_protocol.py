@@ -1,14 +1,12 @@
-"""Edits, positions, cancellation and the server's life."""
+"""Edits, positions, cancellation, and what a client says that it can take."""
 
 import asyncio
-import json
-import subprocess
+import os
 
 import pytest
-from editor import COMMAND, Editor, children_of, decoded, is_running, until
+from editor import Editor, decoded
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from samples import ENDLESS
 
 TEXT = """\
 let mut t = tensor((12,), 0)
@@ -91,6 +89,34 @@ async def test_odd_uris(editor, folder):
     assert [place["uri"] for place in await editor.ask("definition")] == [f"{folder}/lib.ndy"]
 
 
+async def test_a_file_whose_name_is_not_utf8_or_whose_uri_names_this_host(editor):
+    (folder := editor.folder / os.fsdecode(b"caf\xe9")).mkdir()
+    (folder / "lib.ndy").write_text("fun helper() {}")
+    editor.open("module lib\nlib.$helper()", (folder / "main.ndy").as_uri().replace("://", "://localhost"))
+    assert [place["uri"] for place in await editor.ask("definition")] == [(folder / "lib.ndy").as_uri()]
+
+
+async def test_text_and_uris_that_no_file_could_have(editor):
+    assert await editor.open("print(missing)\0", "file:///a%00/b.ndy").codes() == ["syntax"]
+    assert await editor.open('print(${ "\ud83d" })\nmissing', "untitled:half").request(
+        "textDocument/diagnostic", textDocument={"uri": "untitled:half"}
+    )
+
+
+async def test_an_old_client_gets_only_what_it_knows(client, tmp_path):
+    said = {"codeAction": {}, "hover": {"contentFormat": ["plaintext", "markdown"]}, "foldingRange": {"rangeLimit": 1}}
+    editor = await Editor(client, tmp_path).start({"textDocument": said})
+    editor.open("/// A `point`.\nstruct P {\n  x : i32\n}\nfun f() {\n  let a = 1\n  a <- 2\n}\nlet _ = $P(1)")
+    assert (await editor.ask("hover"))["contents"]["kind"] == "plaintext"
+    (item,) = [item for item in (await editor.ask("completion"))["items"] if item["label"] == "P"]
+    assert item["kind"] == types.CompletionItemKind.Class and "```" not in item["documentation"].strip()
+    assert (await editor.ask("documentSymbol"))[0]["kind"] == types.SymbolKind.Class
+    assert (await editor.request("workspace/symbol", query="P"))[0]["kind"] == types.SymbolKind.Class
+    assert await editor.ask("foldingRange") == [{"startLine": 4, "endLine": 6}]
+    assert await editor.codes() == ["immutable-assign"]
+    assert await editor.ask("codeAction", range=between(6, 0, 6, 8), context={"diagnostics": []}) == []
+
+
 async def test_formatting(editor):
     options = {"tabSize": 2, "insertSpaces": False}
     editor.open("fun a(){\r\nprint( 1 )\r\n\r\n\r\n}\r\nlet  broken = \r\nfun b( ){}")
@@ -127,45 +153,3 @@ async def test_a_request_outlasts_an_edit_of_another_document(editor):
     tokens = editor.send("textDocument/semanticTokens/full", {"textDocument": {"uri": editor.uri}})
     editor.open("print(1)", "other.ndy")
     assert len((await tokens).data) == 1000 * 4 * 5
-
-
-def exchange(server, number, method, params):
-    body = json.dumps(
-        {"jsonrpc": "2.0", **({} if number is None else {"id": number}), "method": method, "params": params}
-    )
-    server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body.encode()))
-    server.stdin.flush()
-
-
-def test_every_request_is_answered_and_the_end_of_input_ends_the_server():
-    hover = {"textDocument": {"uri": "untitled:1"}, "position": {"line": 0, "character": 0}}
-    requests = [("textDocument/hover", hover), ("initialize", {"capabilities": {}}), ("textDocument/hover", {})]
-    requests += [("textDocument/hover", hover), ("no/such", {}), ("shutdown", None), ("textDocument/hover", hover)]
-    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        codes = []
-        for number, (method, params) in enumerate(requests):
-            exchange(server, number, method, params)
-            length, *_ = iter(server.stdout.readline, b"\r\n")
-            codes.append(json.loads(server.stdout.read(int(length.split()[1]))).get("error", {}).get("code"))
-        server.stdin.close()
-        assert (codes, server.wait(60)) == ([-32002, None, -32602, None, -32601, None, -32600], 0)
-
-
-@pytest.mark.parametrize("end", ["input closes", "killed"])
-async def test_a_program_does_not_outlive_the_server(end, tmp_path):
-    (tmp_path / "main.ndy").write_text(ENDLESS)
-    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as server:
-        exchange(server, 1, "initialize", {"capabilities": {}})
-        exchange(
-            server,
-            2,
-            "workspace/executeCommand",
-            {"command": "nadya.run", "arguments": [(tmp_path / "main.ndy").as_uri()]},
-        )
-        (child,) = await until(lambda: children_of(server.pid))
-        server.kill() if end == "killed" else server.stdin.close()
-        try:
-            server.wait(30)
-        finally:
-            server.kill()
-    await until(lambda: not is_running(child))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item
 from nadya.files import is_core
+from nadya.ide.faults import on_fault
 from nadya.ide.names.resolution import Resolver
 from nadya.ide.names.symbols import BORROWED, MOVED, WRITTEN, Kind, Occurrence, Role
 from nadya.ir.types import Reference
@@ -68,6 +69,7 @@ def _meaningful_tokens(database: Database, item: Item) -> Tokens:
     return _tokens(database, item, with_syntax=False)
 
 
+@on_fault(lambda: Tokens([], 0, True))
 def _tokens(database: Database, item: Item, with_syntax: bool) -> Tokens:
     text, resolver = item_text(database, item), Resolver(database, item)
     scopes = _fast_math_scopes(database, item) if "opt" in text else []
@@ -98,6 +100,7 @@ def _encode(text: str, pieces: list[_Piece]) -> Tokens:
     return Tokens(numbers, line, text.isascii())
 
 
+@on_fault(lambda: None)  # It may be the item that defines it that is at fault.
 def _of_name(resolver: Resolver, name: Occurrence) -> _Piece | None:
     symbol = resolver.symbol(name)
     if symbol is None:

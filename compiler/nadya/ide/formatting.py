@@ -2,6 +2,7 @@
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Replacement, Span
+from nadya.ide.faults import on_fault
 from nadya.query.engine import Database, Query
 from nadya.semantics.sources import file_items, item_text, parsed
 from nadya.sequences import common_ends
@@ -38,5 +39,6 @@ def _format(workspace: Workspace, path: str, lines: range | None) -> list[tuple[
 
 
 @Query
+@on_fault(lambda: None)
 def _formatted(database: Database, item: Item) -> str | None:
     return format_item(item_text(database, item), parsed(database, item))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
 from nadya.ide.bodies import Key, bodies_in, body_facts, mentions_in
+from nadya.ide.faults import on_fault
 from nadya.ide.names.index import index_of
 from nadya.ide.ownership.memory import Copy, Destruction, When, memory_events
 from nadya.ide.ownership.subviews import write_type
@@ -46,6 +47,7 @@ def inlay_hints(
 
 
 @Query
+@on_fault(list[tuple[int, Hint]])
 def _hints_in(database: Database, item: Item) -> list[tuple[int, Hint]]:
     hints: list[tuple[int, Hint]] = []
     for key in bodies_in(database, item):

@@ -9,6 +9,7 @@ from nadya.fastmath.loops import MOST_UNROLLED, LoopBody, Update, as_update
 from nadya.fastmath.neighbours import suits_outer_vectors
 from nadya.ide.bodies import Key
 from nadya.ide.examples import closures_in_use, example_of
+from nadya.ide.faults import on_fault
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.operations import Op
@@ -27,6 +28,7 @@ def strict_reductions(workspace: Workspace, path: str) -> tuple[Diagnostic, ...]
 
 
 @Query
+@on_fault(tuple[Diagnostic, ...])
 def _in_file(database: Database, path: str) -> tuple[Diagnostic, ...]:
     in_items = [hint for item in file_items(database, path) for hint in _in_item(database, item)]
     in_items += dict.fromkeys(hint for key in closures_in_use(database, path) for hint in _in_closure(database, key))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nadya.analysis.marked import marked_functions
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
+from nadya.ide.faults import on_fault
 from nadya.ide.names.index import index_of
 from nadya.ide.names.resolution import declared_as
 from nadya.ide.names.symbols import Cursor, Kind
@@ -51,6 +52,7 @@ def folds(workspace: Workspace, path: str) -> list[Fold]:
 
 
 @Query
+@on_fault(list[Fold])
 def _folds_in(database: Database, item: Item) -> list[Fold]:
     text, found = item_text(database, item), list[Fold]()
     opened, comment_lines = list[int](), list[int]()
@@ -88,6 +90,7 @@ def selections(workspace: Workspace, cursor: Cursor) -> list[Location]:
     return list(map(workspace.locate, nested or [Span(item, offset, offset)]))
 
 
+@on_fault(lambda: None)
 def entry_point(workspace: Workspace, path: str) -> Location | None:
     """Where a run starts: at `main`, or else at the first top-level statement, if any does more than bind names."""
     database = workspace.database
@@ -104,13 +107,16 @@ def entry_point(workspace: Workspace, path: str) -> Location | None:
 
 def functions_of(workspace: Workspace, path: str) -> list[tuple[str, Location]]:
     """A method is named `Struct.method`."""
-    found = []
-    for item in file_items(workspace.database, path):
-        index = workspace.cached(index_of, item)
-        for symbol in (binding.symbol for binding in (*index.top_level, *index.members)):
-            if symbol.span and symbol.kind in (Kind.FUNCTION, Kind.METHOD):
-                owner = f"{index.top_level[0].symbol.name}." * (symbol.kind is Kind.METHOD)
-                found.append((owner + symbol.name, workspace.locate(symbol.span)))
+    return [found for item in file_items(workspace.database, path) for found in _functions_in(workspace, item)]
+
+
+@on_fault(list[tuple[str, Location]])
+def _functions_in(workspace: Workspace, item: Item) -> list[tuple[str, Location]]:
+    found, index = [], workspace.cached(index_of, item)
+    for symbol in (binding.symbol for binding in (*index.top_level, *index.members)):
+        if symbol.span and symbol.kind in (Kind.FUNCTION, Kind.METHOD):
+            owner = f"{index.top_level[0].symbol.name}." * (symbol.kind is Kind.METHOD)
+            found.append((owner + symbol.name, workspace.locate(symbol.span)))
     return found
 
 

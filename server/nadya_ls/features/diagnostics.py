@@ -47,6 +47,9 @@ def code_actions(at: Snapshot, params: types.CodeActionParams) -> list[types.Cod
     only = params.context.only
     if only and _QUICK_FIX not in only and types.CodeActionKind.Empty not in only:
         return []
+    said = at.client.can("text_document.code_action")
+    if said and not said.code_action_literal_support:
+        return [*commands_as_actions(at, params.range)]
     actions = [
         types.CodeAction(title, _QUICK_FIX, [to_diagnostic(at, report)], is_preferred, edit=at.workspace_edit(edits))
         for title, report, edits, is_preferred in quick_fixes(

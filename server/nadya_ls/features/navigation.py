@@ -1,6 +1,7 @@
 """Finding one's way: definitions, references, symbols, calls, folds and selections."""
 
 import os
+from heapq import nsmallest
 
 from lsprotocol import types
 
@@ -24,6 +25,8 @@ _KINDS = {
     Kind.CASE: types.SymbolKind.EnumMember,
     Kind.MODULE: types.SymbolKind.Module,
 }
+# For a client that lists no kinds, and so knows only those of LSP 2.
+_OLDER_KINDS = _KINDS | {Kind.STRUCT: types.SymbolKind.Class, Kind.CASE: types.SymbolKind.Constructor}
 _FOLDS = {Content.COMMENT: types.FoldingRangeKind.Comment, Content.IMPORTS: types.FoldingRangeKind.Imports}
 
 
@@ -53,7 +56,7 @@ def document_symbols(
         ranges = at.to_range(whole), at.to_range(name)
         return types.DocumentSymbol(
             symbol.name,
-            _KINDS[symbol.shown_kind],
+            kinds[symbol.shown_kind],
             *ranges,
             detail or None,
             children=list(map(nested, children)) or None,
@@ -62,10 +65,10 @@ def document_symbols(
     def flat(entry: Entry, container: str | None) -> types.SymbolInformation:
         symbol = entry.symbol
         return types.SymbolInformation(
-            at.to_location(entry.whole), symbol.name, _KINDS[symbol.shown_kind], container_name=container
+            at.to_location(entry.whole), symbol.name, kinds[symbol.shown_kind], container_name=container
         )
 
-    entries = outline(at.workspace, at.path)
+    entries, kinds = outline(at.workspace, at.path), _kinds_for(at, "text_document.document_symbol")
     if at.client.can("text_document.document_symbol.hierarchical_document_symbol_support"):
         return list(map(nested, entries))
     return [found for e in entries for found in (flat(e, None), *(flat(child, e.symbol.name) for child in e.children))]
@@ -74,12 +77,17 @@ def document_symbols(
 @answers(types.WORKSPACE_SYMBOL)
 def workspace_symbols(at: Snapshot, params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
     at.session.catch_up()
+    kinds = _kinds_for(at, "workspace.symbol")
     return [
         types.SymbolInformation(
-            at.to_location(place), symbol.name, _KINDS[symbol.shown_kind], container_name=container or None
+            at.to_location(place), symbol.name, kinds[symbol.shown_kind], container_name=container or None
         )
         for symbol, container, place in search(at.workspace, params.query)
     ]
+
+
+def _kinds_for(at: Snapshot, capability: str) -> dict[Kind, types.SymbolKind]:
+    return _KINDS if at.client.can(f"{capability}.symbol_kind.value_set") else _OLDER_KINDS
 
 
 @answers(types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY)
@@ -128,9 +136,11 @@ def _call_item(at: Snapshot, entry: Entry | str) -> types.CallHierarchyItem:
 
 @answers(types.TEXT_DOCUMENT_FOLDING_RANGE)
 def folding(at: Snapshot, params: types.FoldingRangeParams) -> list[types.FoldingRange]:
-    return [
-        types.FoldingRange(first, last, kind=_FOLDS.get(what)) for first, last, what in folds(at.workspace, at.path)
-    ]
+    found, most = folds(at.workspace, at.path), at.client.can("text_document.folding_range.range_limit")
+    if most and len(found) > most:  # The client would drop the last ones, and the shortest matter least.
+        longest = set(nsmallest(most, found, key=lambda fold: fold.first - fold.last))
+        found = [fold for fold in found if fold in longest]
+    return [types.FoldingRange(first, last, kind=_FOLDS.get(what)) for first, last, what in found]
 
 
 @answers(types.TEXT_DOCUMENT_SELECTION_RANGE)

@@ -29,6 +29,8 @@ _KINDS: dict[Kind | Other, types.CompletionItemKind] = {
     Other.KEYWORD: _ITEM.Keyword,
     Other.SNIPPET: _ITEM.Snippet,
 }
+# For a client that lists no kinds, and so knows only those of LSP 2.
+_OLDER_KINDS = _KINDS | {Kind.TYPE_PARAMETER: _ITEM.Class, Kind.STRUCT: _ITEM.Class, Kind.CASE: _ITEM.Constructor}
 
 
 @answers(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ":"]))
@@ -40,17 +42,21 @@ def completions(at: Snapshot, params: types.CompletionParams) -> types.Completio
     found = complete(at.workspace, at.cursor(params.position))
     has_snippets = at.settings.snippets and at.client.can("text_document.completion.completion_item.snippet_support")
     offered = [completion for completion in found.items if has_snippets or completion.kind is not Other.SNIPPET]
-    return types.CompletionList(found.is_partial, [_item(at, *ranked) for ranked in enumerate(offered)])
+    kinds = _KINDS if at.client.can("text_document.completion.completion_item_kind.value_set") else _OLDER_KINDS
+    items = [_item(at, rank, completion, kinds[completion.kind]) for rank, completion in enumerate(offered)]
+    return types.CompletionList(found.is_partial, items)
 
 
-def _item(at: Snapshot, rank: int, completion: Completion) -> types.CompletionItem:
+def _item(
+    at: Snapshot, rank: int, completion: Completion, shown_kind: types.CompletionItemKind
+) -> types.CompletionItem:
     label, kind, detail, documentation, text = completion
     formats = "text_document.completion.completion_item.documentation_format"
     return types.CompletionItem(
         label,
-        kind=_KINDS[kind],
+        kind=shown_kind,
         detail=detail or None,
-        documentation=at.markup(documentation, formats) if documentation else None,
+        documentation=at.documentation(documentation, formats),
         sort_text=f"{rank:04}",
         insert_text=text or None,
         insert_text_format=types.InsertTextFormat.Snippet if kind is Other.SNIPPET else None,
@@ -67,7 +73,7 @@ def signature(at: Snapshot, params: types.SignatureHelpParams) -> types.Signatur
     # Editors disagree on the unit of these offsets.
     by_offset = label.isascii() and at.client.can(f"{capability}.parameter_information.label_offset_support")
     parameters = [types.ParameterInformation((start, end) if by_offset else label[start:end]) for start, end in places]
-    text = at.markup(documentation, f"{capability}.documentation_format") if documentation else None
+    text = at.documentation(documentation, f"{capability}.documentation_format")
     return types.SignatureHelp([types.SignatureInformation(label, text, parameters)], 0, active)
 
 

@@ -1,13 +1,13 @@
 """What a file declares, and the search for a declaration by name."""
 
 import re
-from collections.abc import Iterator
 from heapq import nsmallest
 from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
 from nadya.ide.documentation import signature_text, written_as
+from nadya.ide.faults import on_fault
 from nadya.ide.names.index import index_of
 from nadya.ide.names.symbols import Binding, Symbol
 from nadya.query.engine import Database
@@ -31,12 +31,15 @@ class Found(NamedTuple):
 
 
 def outline(workspace: Workspace, path: str) -> list[Entry]:
-    entries = []
-    for item in file_items(workspace.database, path):
-        index = workspace.cached(index_of, item)
-        for binding in [binding for binding in index.top_level if binding not in index.members]:
-            members = [member for member in index.members if binding.start < member.start < binding.end]
-            entries.append(entry_of(workspace, item, binding, [entry_of(workspace, item, m, []) for m in members]))
+    return [entry for item in file_items(workspace.database, path) for entry in _entries_in(workspace, item)]
+
+
+@on_fault(list[Entry])
+def _entries_in(workspace: Workspace, item: Item) -> list[Entry]:
+    entries, index = [], workspace.cached(index_of, item)
+    for binding in [binding for binding in index.top_level if binding not in index.members]:
+        members = [member for member in index.members if binding.start < member.start < binding.end]
+        entries.append(entry_of(workspace, item, binding, [entry_of(workspace, item, m, []) for m in members]))
     return entries
 
 
@@ -56,7 +59,8 @@ def search(workspace: Workspace, query: str) -> list[Found]:
         pair
         for path in workspace.paths
         if workspace.usual_path(path) == path
-        for pair in _declared_in(workspace.database, path)
+        for item in file_items(workspace.database, path)
+        for pair in _declared_in(workspace.database, item)
     )
     matching = [(symbol, container) for symbol, container in declared if pattern.match(symbol.name)]
     best = nsmallest(MOST_FOUND, matching, key=lambda pair: closeness(query, pair[0].name))
@@ -71,8 +75,8 @@ def closeness(query: str, name: str) -> tuple[bool, bool, int, str]:
     return not name.startswith(query), query.casefold() not in name.casefold(), len(name), name
 
 
-def _declared_in(database: Database, path: str) -> Iterator[tuple[Symbol, str]]:
-    for item in file_items(database, path):
-        index = index_of(database, item)
-        yield from ((binding.symbol, "") for binding in index.top_level if binding not in index.members)
-        yield from ((member.symbol, index.top_level[0].symbol.name) for member in index.members)
+@on_fault(list[tuple[Symbol, str]])
+def _declared_in(database: Database, item: Item) -> list[tuple[Symbol, str]]:
+    index = index_of(database, item)
+    members = [(member.symbol, index.top_level[0].symbol.name) for member in index.members]
+    return [(binding.symbol, "") for binding in index.top_level if binding not in index.members] + members

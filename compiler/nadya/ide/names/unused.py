@@ -7,6 +7,7 @@ from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Edit, Fix, Item, Span
 from nadya.files import is_core
+from nadya.ide.faults import on_fault
 from nadya.ide.names.index import index_of
 from nadya.ide.names.resolution import path_to
 from nadya.ide.names.symbols import CALLED, Binding, Kind, Role, Symbol
@@ -53,7 +54,11 @@ class _Usage(NamedTuple):
 
 @Query
 def _unused_in_file(database: Database, path: str) -> _Unused:
-    usages = [_usage(database, item) for item in file_items(database, path)]
+    items = file_items(database, path)
+    usages = [usage for item in items if (usage := _usage(database, item))]
+    local = [_unused(symbol) for usage in usages for symbol in usage.unused]
+    if len(usages) < len(items):  # One that failed may use any of the others.
+        return _Unused(tuple(local), ())
     in_declarations = frozenset().union(*(usage.in_declaration for usage in usages))
     has_splices = any(usage.has_splice for usage in usages)
     everywhere = in_declarations.union(*(usage.in_statements for usage in usages))
@@ -68,14 +73,14 @@ def _unused_in_file(database: Database, path: str) -> _Unused:
                 awaited[symbol.name] = symbol
     imports = [found for found in file_imports(database, path) if found.target and found.name not in everywhere]
     modules = [_unused_module(database, found) for found in imports if not _has_effects(database, found.target or "")]
-    local = [_unused(symbol) for usage in usages for symbol in usage.unused]
     # Code from a quote of another file may use any of these.
     lets = [] if has_splices and file_imports(database, path) else [*shadowed, *awaited.values()]
     return _Unused((*local, *modules), tuple(map(_unused, lets)))
 
 
 @Query
-def _usage(database: Database, item: Item) -> _Usage:
+@on_fault(lambda: None)
+def _usage(database: Database, item: Item) -> _Usage | None:
     index = index_of(database, item)
     paths: tuple[set[tuple[str, ...]], ...] = set(), set()
     for name in index.occurrences:
@@ -121,6 +126,7 @@ def _unused_module(database: Database, found: Import) -> Diagnostic:
 
 
 @Query
+@on_fault(lambda: True)
 def _has_effects(database: Database, path: str) -> bool:
     """Is it perhaps imported for what its top-level statements do?"""
     items = [
