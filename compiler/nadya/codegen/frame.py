@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from llvmlite import ir as llvm
 
 from nadya.codegen import runtime, text_runtime
+from nadya.codegen.cutting import Part
 from nadya.codegen.emitter import Emitter, Unit
 from nadya.codegen.folding import known
 from nadya.codegen.layout import I1, I64, NULL, POINTER, Value, llvm_type, word
@@ -74,10 +75,10 @@ class Frame(Emitter):
         if self._subprogram and self.unit.lines:
             self.unit.lines.enter(block)
 
-    def outlined(self, function: Value, span: Span) -> "Frame":
-        """For a loop of this function that becomes a function of its own."""
+    def outlined(self, function: Value, span: Span, what: str = "loop in") -> "Frame":
+        """For some of this function that becomes a function of its own."""
         frame = Frame(self.unit, function, self.linkage)
-        frame.show_as(f"loop in {self.shown_name.removeprefix('loop in ')}", span)
+        frame.show_as(f"{what} {self.shown_name.removeprefix('loop in ').removeprefix('part of ')}", span)
         return frame
 
     def evaluate(self, expr: ir.Expr) -> Value:
@@ -187,6 +188,8 @@ def needing_no_slot(parameters: Iterable[ir.Local], body: ir.Block) -> list[ir.L
             definitions[local] += 1
         if isinstance(statement, ir.Call):
             in_memory.add(statement.result)
+        elif isinstance(statement, Part):
+            in_memory |= walk.defined_in(statement.body).intersection([*statement.copied, *statement.addressed])
         for node in walk.descendants(statement):
             if isinstance(node, ir.Assign | ir.Borrow) and not node.place.steps:
                 in_memory.add(node.place.local)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from llvmlite import binding
 
+from nadya.codegen.cutting import cut_into_parts, too_long_to_inline
 from nadya.codegen.emitter import Unit
 from nadya.codegen.entry import emit_entry
 from nadya.codegen.expressions import evaluate
@@ -83,10 +84,12 @@ def emit_functions(
         for copy in function.copies:
             with frame.if_then(have_layouts(frame, definition.args[2:], copy)):
                 frame.ret(frame.call(emit(copy, define(copy)), definition.args))
-        FunctionEmitter(frame).emit(function)
+        FunctionEmitter(frame).emit(cut_into_parts(function))
         return definition
 
     defined = {key: define(function) for key, function in functions.items()}
+    for key in too_long_to_inline(functions):
+        defined[key].attributes.add("noinline")
     has_threads = any(type(statement) is low.Fork for statement in _statements(program))
     routines = Routines(unit, program.routine_of, lambda f, made: FunctionEmitter(Frame(unit, made, linkage)).emit(f))
     callees = ChainMap({**emitted, **defined}, routines)

@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any
 
 from nadya.codegen import ownership, places, runtime, text_runtime
+from nadya.codegen.cutting import Leave, Part
 from nadya.codegen.expressions import constant
 from nadya.codegen.folding import known
 from nadya.codegen.foreign import emit_foreign
@@ -14,6 +15,7 @@ from nadya.codegen.frame import Frame, needing_no_slot
 from nadya.codegen.lanes import emit_in_lanes
 from nadya.codegen.layout import POINTER, VOID, Value, llvm_type
 from nadya.codegen.loop_versions import emit_versions
+from nadya.codegen.parts import emit_part
 from nadya.codegen.sums import emit_blocked_sum
 from nadya.codegen.views import loop_bounds
 from nadya.ir import device, failures, walk
@@ -23,8 +25,8 @@ from nadya.ir.types import Buffer
 
 
 class FunctionEmitter:
-    def __init__(self, frame: Frame) -> None:
-        self.frame = frame
+    def __init__(self, frame: Frame, leave_part: Callable[[int], None] | None = None) -> None:
+        self.frame, self._leave_part = frame, leave_part
         self._loops: list[tuple[Value, Value]] = []
         """Where `continue` and `break` go."""
 
@@ -167,6 +169,16 @@ class FunctionEmitter:
             lambda frame, block: FunctionEmitter(frame).block(block),
         )
 
+    def part(self, statement: Part) -> None:
+        taken = emit_part(self.frame, statement, lambda *inside: FunctionEmitter(*inside).block(statement.body))
+        for is_taken, jump in zip(taken, statement.exits):
+            with self.frame.if_then(is_taken):
+                self.statement(jump)
+
+    def leave_part(self, statement: Leave) -> None:
+        assert self._leave_part
+        self._leave_part(statement.exit)
+
     def count(self, statement: ir.For) -> None:
         frame, (start, _, step, length) = self.frame, loop_bounds(self.frame, statement)
 
@@ -220,6 +232,8 @@ _RULES: dict[type[ir.Statement], Callable[[FunctionEmitter, Any], object]] = {
     device.Transfer: FunctionEmitter.request,
     ir.Loop: FunctionEmitter.loop,
     low.Fork: FunctionEmitter.fork,
+    Part: FunctionEmitter.part,
+    Leave: FunctionEmitter.leave_part,
     ir.Resize: FunctionEmitter.resize,
     ir.For: FunctionEmitter.count,
     ir.Break: FunctionEmitter.jump,
