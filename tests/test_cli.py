@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from cases import write_files
+from nadya import cache
 from nadya.diagnostics.codes import Code
-from nadya.native import cache
 
 NADYA = str(Path(sys.executable).with_name("nadya"))
 CONFLICT = 'let mut t = tensor((4,), 0)\nlet r = &t[1:]\nprint("é😀"); \nt[2] <- 1\nprint(r)\n'
@@ -146,6 +146,7 @@ def imported_by(*arguments):
 def test_commands_import_only_what_they_need():
     Path("main.ndy").write_text("let n = 1\nfun main() { print(tensor((2,), n)) }")
     assert not imported_by("check") & {"numpy", "llvmlite", "lark", "islpy"}
+    assert not imported_by("check") & {"llvmlite", "nadya.syntax"}
     assert "nadya.codegen" in imported_by("run")
     assert not imported_by("run") & {"numpy", "nadya.codegen", "nadya.syntax"}
     assert "nadya.codegen" in imported_by("run", "--no-cache")
@@ -221,6 +222,26 @@ def test_the_cache_follows_all_that_decides_an_import(tmp_path):
     assert nadya("run", "app")[1] == "3\n"
     Path("lib.ndy").unlink()
     assert "import-error" in nadya("run", "app")[2]
+
+
+def test_a_repeated_check_says_the_same_until_something_that_it_read_changes(tmp_path):
+    write_files(tmp_path, {"main.ndy": "module util\nprint(util.size + 1)\n"})
+
+    def codes():
+        first, again = nadya("check", "main.ndy", "--format", "json"), nadya("check", "main.ndy", "--format", "json")
+        assert first == again == nadya("check", "main.ndy", "--format", "json", "--no-cache")
+        return first[0], [report["code"] for report in json.loads(first[1])]
+
+    assert codes() == (1, ["import-error"])
+    Path("util.ndy").write_bytes(b"let size = 1 // \xff")
+    assert codes() == (1, ["import-error"])
+    Path("util.ndy").write_text("let size = true")
+    assert codes() == (1, ["type-mismatch"])
+    Path("util.ndy").write_text("let size = 1234")
+    assert codes() == (0, [])
+    Path("nadya-project.yml").write_text("file: [main.ndy, util.ndy]")
+    assert codes() == (1, ["import-error"])
+    assert "comes after this file" in nadya("check", "main.ndy")[2]
 
 
 def test_explain():

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from nadya import cache
 from nadya.analysis.workspace import Workspace
 from nadya.ir.nodes import Layout
-from nadya.native import cache
-from nadya.native.jit import host_target
+from nadya.native.jit import code_key, host_target
 from nadya.semantics.bodies import Body
 from nadya.semantics.sources import file_imports
 from nadya.targets import Target
@@ -31,7 +31,7 @@ def cached_code(
         return build()
     sources = [(path, workspace.text(path)) for path in workspace.paths]
     links = [[found.target for found in file_imports(workspace.database, path)] for path in workspace.paths]
-    return _load_or_build(cache.cache_key("call", level, strict_fp, sources, links, identity, layouts, gpu), build)
+    return _load_or_build(code_key("call", level, strict_fp, sources, links, identity, layouts, gpu), build)
 
 
 def cached_trampoline(use_cache: bool) -> bytes:
@@ -42,7 +42,7 @@ def cached_trampoline(use_cache: bool) -> bytes:
         return emit_object(Module(emit_trampoline()), 1, host_target())
 
     # Builds of CPython differ in the size of an object's header.
-    return _load_or_build(cache.cache_key("trampoline", object.__basicsize__), build) if use_cache else build()
+    return _load_or_build(code_key("trampoline", object.__basicsize__), build) if use_cache else build()
 
 
 def _load_or_build(key: str, build: Callable[[], bytes]) -> bytes:

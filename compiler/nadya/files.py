@@ -67,15 +67,15 @@ class Disk:
             del self._found[path]
         return bool(changed)
 
+    def text_or_cause(self, path: str) -> str | None:
+        """Two failures to read a file are equal if their causes are."""
+        try:
+            return self.read(path)
+        except OSError as error:
+            return f"\0{error.strerror}"
+
     def snapshot(self) -> dict[str, str | None]:
-        return {path: found for path, (_, found) in self._found.items() if not isinstance(found, OSError)}
-
-
-def is_unchanged(snapshot: dict[str, str | None]) -> bool:
-    disk = Disk()
-    with contextlib.suppress(OSError):
-        return all(disk.read(path) == text for path, text in snapshot.items())
-    return False
+        return {path: self.text_or_cause(path) for path in self._found}
 
 
 def stamp(path: str) -> object:

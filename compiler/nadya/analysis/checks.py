@@ -64,9 +64,10 @@ def file_diagnostics(database: Database, path: str) -> tuple[Diagnostic, ...]:
     """They all lie in the file, though their notes may not."""
     parts = [_gathered(database, part) for part in _parts_of(database, path)]
     diagnostics: list[Diagnostic] = []
-    for part in parts:
-        earlier = {(found.code, found.span, found.message) for found in diagnostics} if part.diagnostics else ()
-        diagnostics += [found for found in part.diagnostics if (found.code, found.span, found.message) not in earlier]
+    earlier: set[tuple[object, ...]] = set()
+    for part in [part for part in parts if part.diagnostics]:
+        diagnostics += [found for found in part.diagnostics if found[:3] not in earlier]
+        earlier.update(found[:3] for found in part.diagnostics)
     for name, span in findings_of(database, Script(path)).moved_globals:
         if span.item.path == path and is_reached(database, name, path):
             message = f"cannot move `{name.name}`, which is a constant because a function reads it"
@@ -120,20 +121,20 @@ def gather(database: Database, path: str, roots: list[Findings]) -> Gathered:
     reached: dict[Used, None] = {}
     counter = InstanceCounter()
     for root in roots:
-        counter = counter.restarted()
+        counter, is_endless = counter.restarted(), False
         pending: list[tuple[Findings, _Route | None]] = [(root, None)]
         for findings, route in pending:  # The list grows.
             for found in findings.diagnostics:
                 diagnostics += filter(None, [_within(database, path, _with_route(found, route), route)])
             for key, span in findings.uses:
-                if key in reached:
+                if key in reached or (is_endless and isinstance(key, Instance)):
                     continue
                 reached[key] = None
                 try:
                     counter.count(key)
                     inner = findings_of(database, key)
                 except TooManyInstances as error:
-                    inner = Findings((error.explain(database),))
+                    inner, is_endless = Findings((error.explain(database),)), True
                 pending.append((inner, _Route(key, span, route)))
     return Gathered(tuple(diagnostics), reached)
 

@@ -1,10 +1,9 @@
 """The values of constants and of compile-time expressions, and the analyses that need those values."""
 
 from collections.abc import Hashable
-from functools import partial
 
 from nadya.analysis.compile_time import Evaluated, run_at_compile_time
-from nadya.analysis.reach import called_from, needs_of, reachable, reachable_print
+from nadya.analysis.reach import Cycles, called_from, needs_of, reachable_print
 from nadya.analysis.summaries import summaries_for
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Span
@@ -35,7 +34,7 @@ def evaluated(database: Database, key: GlobalName | Thunk) -> Evaluated:
     if type_.holds_borrow or type_.holds_drop or not own.is_complete:
         return Evaluated(None)  # Each use reports that.
     # Looking for a cycle first, among queries that have none, makes the error the same wherever checking starts.
-    if isinstance(key, GlobalName) and key in reachable(needs_in_full(database, key), partial(needs_in_full, database)):
+    if isinstance(key, GlobalName) and _needs_itself(database, key):
         return Evaluated(
             None, (Diagnostic(Code.COMPILE_TIME_ERROR, here, f"`{key.name}` is needed to compute itself"),)
         )
@@ -118,3 +117,10 @@ def find_routine(op: Op, type_: Type) -> ir.Program:
 def needs_in_full(database: Database, key: BodyKey) -> list[BodyKey]:
     needs = needs_of(database, key)
     return [*needs.calls, *needs.constants]
+
+
+_NEEDING_EACH_OTHER = Cycles(needs_in_full)
+
+
+def _needs_itself(database: Database, name: GlobalName) -> bool:
+    return name in needs_in_full(database, name) or len(_NEEDING_EACH_OTHER.group_of(database, name)) > 1

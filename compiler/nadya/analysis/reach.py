@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Span
@@ -65,6 +66,43 @@ def reachable(roots: Iterable[Key], edges: Callable[[Key], Iterable[Key]]) -> li
             counter = InstanceCounter() if isinstance(key, Instance) and not key.is_generic else counter
             pending += [(other, counter) for other in edges(key)]
     return list(found)
+
+
+class Cycles(Generic[Key]):
+    """For each key of a graph, those that it both reaches and is reached from, in time linear in the graph."""
+
+    def __init__(self, edges: Callable[[Database, Key], Iterable[Key]]) -> None:
+        self._edges, self._group = edges, Query(self._find_group)
+
+    def group_of(self, database: Database, key: Key) -> frozenset[Key]:
+        """With the groups below it known first, no search goes past its own."""
+        unknown = {each: self._unknown_after(database, each) for each in self._unknown_from(database, key)}
+
+        def settle(each: Key) -> None:
+            if (after := unknown.pop(each, None)) is not None:
+                for other in after:
+                    settle(other)
+                self._group(database, each)
+
+        settle(key)
+        return self._group(database, key)
+
+    def _unknown_from(self, database: Database, key: Key) -> list[Key]:
+        is_known = database.is_current(self._group, key)
+        return [] if is_known else reachable([key], partial(self._unknown_after, database))
+
+    def _unknown_after(self, database: Database, key: Key) -> list[Key]:
+        return [other for other in self._edges(database, key) if not database.is_current(self._group, other)]
+
+    def _find_group(self, database: Database, key: Key) -> frozenset[Key]:
+        sources: dict[Key, list[Key]] = {}
+        for source in self._unknown_from(database, key):
+            for target in self._edges(database, source):
+                sources.setdefault(target, []).append(source)
+        for known in [target for target in sources if database.is_current(self._group, target)]:
+            if key in (group := self._group(database, known)):
+                return group
+        return frozenset(reachable([key], lambda target: sources.get(target, ())))
 
 
 class Needs(NamedTuple):

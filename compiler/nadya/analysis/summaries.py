@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from nadya.analysis.reach import needs_of, reachable
+from nadya.analysis.reach import Cycles, needs_of
 from nadya.ir.borrow_sites import can_keep_borrow
 from nadya.ir.types import reference_to
 from nadya.ownership.flow import Flow
@@ -33,7 +33,7 @@ def has_summary(database: Database, instance: CalleeKey) -> bool:
 
 @Query
 def summary_of(database: Database, instance: CalleeKey) -> Summary:
-    return _solve_together(database, _recursive_group(database, instance))[instance]
+    return _solve_together(database, _RECURSION.group_of(database, instance))[instance]
 
 
 @Query
@@ -41,13 +41,7 @@ def _summarised_callees(database: Database, instance: CalleeKey) -> tuple[Callee
     return tuple([callee for callee in needs_of(database, instance).calls if has_summary(database, callee)])
 
 
-def _recursive_group(database: Database, instance: CalleeKey) -> frozenset[CalleeKey]:
-    """The function, and those that it both reaches and is reached from."""
-    callers: dict[CalleeKey, list[CalleeKey]] = {}
-    for caller in reachable([instance], lambda key: _summarised_callees(database, key)):
-        for callee in _summarised_callees(database, caller):
-            callers.setdefault(callee, []).append(caller)
-    return frozenset(reachable([instance], lambda key: callers.get(key, ())))
+_RECURSION: Cycles[CalleeKey] = Cycles(_summarised_callees)
 
 
 @Query
@@ -57,10 +51,14 @@ def _solve_together(database: Database, group: frozenset[CalleeKey]) -> dict[Cal
     callees = {member: _summarised_callees(database, member) for member in group}
     outside = {callee for called in callees.values() for callee in called if callee not in group}
     summaries = summaries_for(database, outside) | dict.fromkeys(group, Summary())
+    callers: dict[CalleeKey, list[CalleeKey]] = {}
+    for caller, called in callees.items():
+        for callee in called:
+            callers.setdefault(callee, []).append(caller)
     pending = set(group)
     while pending:
         member = pending.pop()
         if (grown := Loans(flows[member], summaries).summary()) != summaries[member]:
             summaries[member] = grown
-            pending.update(caller for caller in group if member in callees[caller])
+            pending.update(callers.get(member, ()))
     return {member: summaries[member] for member in group}

@@ -48,7 +48,7 @@ def _dispatch(arguments: argparse.Namespace) -> int:
     if arguments.command == "check":
         from nadya.cli.check import check
 
-        return check(arguments.paths, arguments.format == "json", arguments.watch)
+        return check(arguments.paths, arguments.format == "json", arguments.watch, not arguments.no_cache)
     if arguments.command == "inspect":
         from nadya.cli.inspect import inspect
 
@@ -83,7 +83,7 @@ def parse_command(words: list[str]) -> argparse.Namespace:
     shared.add_argument(
         "-O", dest="level", type=int, choices=range(4), default=3, help="optimisation level (default 3)"
     )
-    shared.add_argument("--no-cache", action="store_true", help="neither read nor write compiled code on disk")
+    shared.add_argument("--no-cache", action="store_true", help="neither read nor write the cache on disk")
     shared.add_argument("--strict-fp", action="store_true", help="ignore every `opt:` scope")
     shared.add_argument(
         "--threads",

@@ -1,13 +1,13 @@
 """`nadya run`."""
 
-import marshal
 import os
 import sys
 from contextlib import contextmanager
 
+from nadya import cache
 from nadya.cli.terminal import wants_colour, write_output
 from nadya.errors import ERRORS_IN_TEXT, RunError
-from nadya.files import Disk, is_unchanged, named_like, read_source
+from nadya.files import Disk, named_like, read_source
 from nadya.limits import budgets
 
 TYPE_CHECKING = False
@@ -28,15 +28,12 @@ def run(
     arguments: list[str],
     device: str = "cpu",
 ) -> int:
-    from nadya.native import cache
     from nadya.native.devices import running_on, target_of_device
+    from nadya.native.jit import code_key
 
     (path, text), gpu = read_entry(path), target_of_device(device)
-    # An entry also holds every other file that was looked for, and whether there are warnings to show on each run.
-    key = cache.cache_key("run", level, strict_fp, path, os.path.abspath(path), text, budgets(), gpu)
-    cached = cache.load(key) if use_cache else None
-    code, imported, has_warnings = marshal.loads(cached) if cached else (None, {}, False)
-    code = code if is_unchanged(imported) else None
+    key = code_key("run", level, strict_fp, path, os.path.abspath(path), text, budgets(), gpu)
+    code, has_warnings = (use_cache and cache.recall(key, {})) or (None, False)
     if code is None or has_warnings:
         workspace, has_warnings = check_and_show([path], {path: text})
         if workspace is None:
@@ -46,7 +43,7 @@ def run(
 
             code = compile_script(workspace, path, level, strict_fp, gpu)
             if use_cache:
-                cache.store(key, marshal.dumps((code, workspace.disk.snapshot(), has_warnings)))
+                cache.remember(key, workspace.disk.snapshot(), (code, has_warnings))
     with running_on(gpu):
         return run_code(code, threads, arguments)
 

@@ -49,7 +49,7 @@ def cut_into_parts(function: ir.Function) -> ir.Function:
 
 
 def too_long_to_inline(functions: Mapping[Hashable, ir.Function]) -> set[Hashable]:
-    """LLVM inlines a function with one caller whatever its length, which would make one function of a chain of calls."""
+    """LLVM inlines a function with one caller however long it is, and so would make one of a whole chain of calls."""
     calls = {
         key: [s.callee for s in walk.statements(function.body) if type(s) is ir.Call and s.callee in functions]
         for key, function in functions.items()

@@ -50,7 +50,7 @@ def emit_part(frame: Frame, part: Part, emit_body: Callable[[Frame, Callable[[in
         inner.put(received[local], inner.get(llvm_type(local.type), inner.slot_of(local)))
     inner.ret(inner.get(I32, status))
 
-    outcome = frame.call(inner.function, arguments)
+    outcome = frame.call(inner.function, arguments, tail="notail")  # As for a call that may recurse.
     with frame.if_then(frame.equal(outcome, runtime.FAILED), likely=False):
         frame.give_up()
     return [frame.equal(outcome, _FIRST_EXIT + exit_) for exit_ in range(len(part.exits))]

@@ -1,13 +1,15 @@
 """What the statements before a kernel tell about the locals that it uses."""
 
 from collections import ChainMap
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.operations import Op
 from nadya.ir.types import IDX, Tensor, is_subview
+
+T = TypeVar("T")
 
 
 class Surroundings(NamedTuple):
@@ -24,7 +26,7 @@ class Surroundings(NamedTuple):
     """How many `for` loops are around it."""
 
     def nested(self) -> "Surroundings":
-        return Surroundings(self.definitions.new_child(), self.shapes.new_child(), self.equals.new_child(), *self[3:])
+        return Surroundings(_child(self.definitions), _child(self.shapes), _child(self.equals), *self[3:])
 
     def learn(self, statement: ir.Statement) -> None:
         if isinstance(statement, ir.Let):
@@ -57,6 +59,11 @@ class Surroundings(NamedTuple):
         """A tensor of the function's own, or one that the caller has proved apart from its other arguments."""
         is_lent = place.local in self.parameters and place.local.is_fixed and ir.DEREF not in place.steps[1:]
         return place.is_direct or is_lent
+
+
+def _child(known: ChainMap[ir.Local, T]) -> ChainMap[ir.Local, T]:
+    """Without an empty level, so that a lookup in a long chain of `else if`s stays quick."""
+    return (known if known.maps[0] else known.parents).new_child()
 
 
 def _keeps_shape(local: ir.Local) -> bool:

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
+import llvmlite
 from llvmlite import binding
 
+from nadya.cache import cache_key
 from nadya.native.host import ENTRY_SYMBOL, Entry
 from nadya.native.threads import LINK_SYMBOL, connect
 from nadya.targets import Target
@@ -26,6 +28,11 @@ def host_cpu() -> tuple[str, str, str]:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+
+
+def code_key(*parts: object) -> str:
+    """For the cache. The parts must decide the code, given this compiler and this CPU."""
+    return cache_key(llvmlite.__version__, host_cpu(), parts)
 
 
 @cache

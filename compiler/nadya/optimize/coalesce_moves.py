@@ -5,6 +5,7 @@ t = Allocate; for i: t[i] <- …; e = Move(t)    =>    e = Allocate; for i: e[i]
 
 from collections import Counter
 from functools import partial
+from itertools import count
 
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
@@ -15,24 +16,27 @@ def coalesce_moves(function: ir.Function) -> ir.Function:
     mentions = walk.count_mentions(function.body)
     definitions = Counter(map(walk.defined_local, walk.statements(function.body)))
     names: dict[ir.Local, ir.Local] = {}
+    seen: Counter[ir.Local] = Counter()
+    positions = count()
+    last_defined: dict[ir.Local | None, int] = {}
 
     def coalesced(block: ir.Block) -> ir.Block:
         allocated: set[ir.Local] = set()
         kept: list[ir.Statement] = []
-        seen: Counter[ir.Local] = Counter()
-        defined: set[ir.Local | None] = set()  # As a result is by an early `return`.
+        first = next(positions)
         for statement in _without_scopes(block):
-            seen.update(place.local for place in walk.places(walk.statements([statement])) if place.local in allocated)
+            seen.update(place.local for place in walk.places([statement]))
             match statement:
                 case ir.Let(local=local, value=low.Allocate()):
                     allocated.add(local)
                 case ir.Let(local=local, value=ir.Move(place=ir.Place(local=old, steps=()))) if old in allocated:
-                    is_free = local not in defined and _is_only_a_name(old, local)
+                    # A result is defined earlier in the block by an early `return`.
+                    is_free = last_defined.get(local, -1) < first and _is_only_a_name(old, local)
                     if seen[old] == mentions[old] and definitions[old] == 1 and is_free:
                         names[old] = local
                         allocated.add(local)
                         continue
-            defined.update(map(walk.defined_local, walk.statements([statement])))
+            last_defined[walk.defined_local(statement)] = next(positions)
             kept.append(walk.map_blocks(statement, coalesced))
         return kept
 

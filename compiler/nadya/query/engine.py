@@ -142,6 +142,10 @@ class Database:
     def is_read(self, query: Query[K, V], key: K) -> bool:
         return (memo := self._memos.get((query, key))) is not None and bool(memo.readers)
 
+    def is_current(self, query: Query[K, V], key: K) -> bool:
+        """Is its result at hand? That may decide how a query goes about its work, but never its result."""
+        return (memo := self._memos.get((query, key))) is not None and not memo.dirty
+
     def keep(self, query: Query[K, V], key: K) -> None:
         """Remember a result, with all that it reads, even while nothing reads it."""
         (self._memos.get((query, key)) or self._create(query, key)).is_kept = True

@@ -11,9 +11,13 @@ from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.definitions import definition_of
 from nadya.semantics.literals import UNTYPED_FLOAT, literal_kind
 from nadya.semantics.sources import PRELUDE, GlobalName, Instance
+from nadya.semantics.spelling import as_literal
 from nadya.semantics.templates import header_of
 from nadya.semantics.values import coerce, common_type, dereference, fits, own
 from nadya.syntax import tree
+
+_LONGEST_BUILT = 16
+"""A longer list of literals is data, as a table is."""
 
 
 def check_list(context: Context, node: tree.ListOf, expected: Type | None) -> ir.Expr:
@@ -25,17 +29,27 @@ def check_list(context: Context, node: tree.ListOf, expected: Type | None) -> ir
         value = context.check(item, None if element is NEVER else element)
         if not (guide is NEVER or isinstance(guide, Reference)):
             value = dereference(context, value)
-        values[item] = context.bind(own(context, value))
+        values[item] = value if isinstance(value, ir.Const) else context.bind(own(context, value))
         joined = value.type if element is NEVER else common_type(context, element, value.type)
         element = element if joined is None or (element is guide and fits(value.type, guide)) else joined
     items = [own(context, coerce(context, values[item], element)) for item in node.items]
     list_ = context.instantiate(Instance(_list_item(context), "", (element,)), node)
     if not isinstance(list_, Union) or any(item.type is UNKNOWN for item in items):
         return context.invalid(span)
+    if len(items) > _LONGEST_BUILT and all(isinstance(item, ir.Const) for item in items):
+        return context.lift(as_literal(list_, _as_data(items)), span)
     result = make_case(context, list_, EMPTY, (), span)
     for head in reversed(items):
         result = make_case(context, list_, CONS, [head, own(context, result)], span)
     return result
+
+
+def _as_data(items: list[ir.Expr]) -> ir.CaseData:
+    data = ir.CaseData(EMPTY, None)
+    for item in reversed(items):
+        assert isinstance(item, ir.Const)
+        data = ir.CaseData(CONS, (item.value, data))
+    return data
 
 
 def check_cons(context: Context, node: tree.Binary, expected: Type | None) -> ir.Expr:

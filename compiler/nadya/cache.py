@@ -1,29 +1,49 @@
-"""Object code on disk.
+"""Machine code and diagnostics on disk.
 
 An entry appears by one rename, so runs at the same time never see half of one. Its checksum covers its key
 and its content, so a damaged one counts as missing and is replaced. A cache that cannot be written is skipped.
 """
 
 import contextlib
+import marshal
 import os
 import threading
 from _blake2 import blake2b  # `hashlib` would load OpenSSL, which is a twentieth of a cached run.
 from functools import cache
 
-import llvmlite
-
 import nadya
-from nadya.native.jit import host_cpu
+from nadya.files import Disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
 
 _CHECKSUM_BYTES = 32
 _SUFFIX = ".nadya-code"
 _MOST_BYTES = 256 << 20
-_DECIDING_NO_CODE = ("__pycache__", "ide", "fpcheck")
 
 
 def cache_key(*parts: object) -> str:
-    """The parts must decide the code, given this compiler and this CPU."""
-    return blake2b(repr((_compiler_version(), host_cpu(), parts)).encode(), digest_size=20).hexdigest()
+    """The parts must decide the content, given this compiler."""
+    return blake2b(repr((_compiler_version(), parts)).encode(), digest_size=20).hexdigest()
+
+
+def remember(key: str, sources: "Mapping[str, str | None]", value: "Any") -> None:
+    """Plain data that holds while some files have these texts, as in a snapshot of a Disk."""
+    store(key, marshal.dumps(({path: _digest(text) for path, text in sources.items()}, value)))
+
+
+def recall(key: str, texts: "Mapping[str, str]") -> "Any":
+    """None unless all its sources are unchanged. `texts` stand in for files."""
+    digests, value = marshal.loads(content) if (content := load(key)) else ({}, None)
+    disk = Disk()
+    now = (_digest(texts[path] if path in texts else disk.text_or_cause(path)) for path in digests)
+    return value if all(map(bytes.__eq__, now, digests.values())) else None
+
+
+def _digest(text: str | None) -> bytes:
+    return b"" if text is None else blake2b(text.encode(errors="surrogatepass"), digest_size=20).digest()
 
 
 def load(key: str) -> bytes | None:
@@ -72,7 +92,7 @@ def _compiler_version() -> object:
     """The state of the source files counts too, since a checkout changes without changing its version."""
     sources = []
     for folder, subfolders, names in os.walk(os.path.dirname(nadya.__file__)):
-        subfolders[:] = [name for name in subfolders if name not in _DECIDING_NO_CODE]
+        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
         statuses = [os.stat(os.path.join(folder, name)) for name in names]
         sources += [(status.st_mtime_ns, status.st_size) for status in statuses]
-    return nadya.__version__, llvmlite.__version__, sorted(sources)
+    return nadya.__version__, sorted(sources)

@@ -1,0 +1,155 @@
+"""Generated code: it gives the right value, and the work grows no faster than the text."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from cases import PATH, all_cases
+from engines import checked_program, interpret, llvm_module, open_text, reports_of, run_everywhere, run_natively
+from nadya.codegen import cutting
+from nadya.query.engine import Database
+
+
+def function(body, parameters="x : i32", result="i32", arguments="3"):
+    return f"fun f({parameters}) -> {result} {{\n{body}\n}}\nprint(f({arguments}))\n"
+
+
+def chain_of_borrows(count, is_callee_first=True):
+    signature = "(x : &tensor<i32, 1>) -> &tensor<i32, 1>"
+    functions = [f"fun f0{signature} {{ x }}\n", *(f"fun f{i + 1}{signature} {{ f{i}(x) }}\n" for i in range(count))]
+    return "".join(functions[:: 1 if is_callee_first else -1]) + f"let t = tensor((2,), 7)\nprint(f{count}(&t)[1])\n"
+
+
+@pytest.fixture
+def short_parts(monkeypatch):
+    monkeypatch.setattr(cutting, "LONGEST_WHOLE", 0)
+    monkeypatch.setattr(cutting, "LONGEST_PART", 6)
+
+
+_WAYS_OUT_OF_A_PART = """
+struct Noisy { name : string
+    fun drop(&mut self) { print("drop " + self.name) } }
+fun walk(n : i32, text : string, mut t : tensor<i32, 1>) -> string {
+    let mut total, pair = 0, (1, 2)
+    let first = &mut pair[0]
+    let _guard = Noisy(text)
+    for (i from 0 to 9) {
+        if (i == 1) continue
+        let row = &mut t[i:]
+        row[0] <- row[0] + n * 2 + total
+        while (true) { total <- total + 1
+            if (total % 3 == 0) break }
+        if (i == n + 3) break
+        first <- first + total
+        if (total > 20) return text + "!" + toStr(pair)
+    }
+    if (n == 0) text + toStr(t) else walk(n - 1, text + toStr(n), t)
+}
+print(walk(2, "a", tensor((9,), 1)))
+print(walk(6, "b", tensor((9,), 1)))
+let mut out = tensor((40,), 0)
+let mut found = 0i
+attr[Parallel : true]
+for (i from 0 to 40) {
+    let mut own = 0
+    for (k from 0 to i) { own <- own + k * 2 + 1 }
+    out[i] <- own
+    found <- found + i * i + 1
+}
+print((sum(out), found))
+print(out[sum(out)] + out[found] + out[1] * out[2])
+"""
+
+
+def test_each_way_out_of_a_part(deep, short_parts):
+    outcome = deep(run_everywhere, _WAYS_OUT_OF_A_PART)
+    assert "(20540,20580)" in outcome.output and "index 20540 is out" in outcome.failure[3]
+
+
+_CUT_CASES = [case for case in all_cases() if case.name.startswith(("destructors", "scalars: endless"))]
+
+
+@pytest.mark.parametrize("case", [c for c in _CUT_CASES if not c.marks("~")], ids=lambda case: case.name)
+def test_a_case_gives_the_same_in_parts(case, deep, short_parts):
+    assert deep(run_everywhere, case.text, [3]).output.splitlines() == [text for *_, text in case.marks(">")]
+
+
+LONG = {
+    "sum of elements": (
+        function(" + ".join(f"x[{i}] * {i}" for i in range(1200)), "x : tensor<i32, 1>", "i32", "tensor((1200,), 2)"),
+        1200 * 1199,
+    ),
+    "else ifs": (
+        function("".join(f"if (x == {i}) {{ {i} / x }}\nelse " for i in range(600, 0, -1)) + "{ 0 }"),
+        1,
+    ),
+    "chain of calls": (
+        "fun f0(x : i32) -> i32 { x }\n"
+        + "".join(f"fun f{i + 1}(x : i32) -> i32 {{ f{i}(x) + 6 / x }}\n" for i in range(400))
+        + "let mut t = tensor((1,), 1)\nfor (i from 0 to 2) t[0] <- f400(t[0])\nprint(t[0])\n",
+        2401,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_no_function_that_llvm_sees_is_long(name, deep):
+    def run(text):
+        workspace = open_text(text)
+        program = checked_program(workspace)
+        functions = llvm_module(workspace, program).functions
+        longest = max(sum(1 for _ in function.blocks) for function in functions)
+        return longest, interpret(workspace, program), run_natively(workspace, program, 0)
+
+    longest, interpreted, compiled = deep(run, LONG[name][0])
+    assert interpreted == compiled and compiled.output == f"{LONG[name][1]}\n"
+    assert longest < 800
+
+
+def test_a_long_list_of_literals_is_data(deep):
+    numbers, words = "; ".join(map(str, range(3000))), "; ".join(f'"w{i}"' for i in range(20))
+    text = f"""module core.List.List as list
+        let mut numbers : List<i64> = [{numbers}]
+        numbers <- 5;numbers
+        print((list.fold (lambda(a, b) {{ a + b }}) 0i64 numbers, list.item 19 (list.map toStr [{words}])))"""
+    assert deep(run_everywhere, re.sub("(?m)^ +", "", text)).output == "(4498505,w19)\n"
+    assert len(deep(checked_program, open_text(f"print([{numbers}])")).entry.body) < 10
+
+
+def fetches_to_check(text, monkeypatch):
+    counts, fetch = Counter(), Database.fetch
+
+    def counted(self, query, key):
+        counts[query.name] += 1
+        return fetch(self, query, key)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Database, "fetch", counted)
+        assert open_text(text).reports_with_imports(PATH) == []
+    return counts.total()
+
+
+CHAINS = {
+    "borrows, callee first": chain_of_borrows,
+    "borrows, caller first": lambda count: chain_of_borrows(count, is_callee_first=False),
+    "constants": lambda count: (
+        "let c0 = sqrt(1.0)\n"
+        + "".join(f"let c{i + 1} = sqrt(c{i})\n" for i in range(count))
+        + function(f"c{count}", "", "f64", "")
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_checking_a_chain_is_linear(name, deep, monkeypatch):
+    short, long = (deep(fetches_to_check, CHAINS[name](count), monkeypatch) for count in (50, 200))
+    assert long < 4.2 * short
+
+
+def test_instances_that_double_stop_at_the_first_limit(deep):
+    steps = "".join(
+        f"template </T/>\nfun f{i + 1}(x : T) -> i32 {{ f{i}((x, 1)) + f{i}((x, 1.0)) }}\n" for i in range(30)
+    )
+    reports = deep(reports_of, f"template </T/>\nfun f0(x : T) -> i32 {{ 1 }}\n{steps}print(f30(1))\n")
+    assert [report.code for report in reports] == ["limit"]
