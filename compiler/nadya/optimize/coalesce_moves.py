@@ -26,17 +26,17 @@ def coalesce_moves(function: ir.Function) -> ir.Function:
         first = next(positions)
         for statement in _without_scopes(block):
             seen.update(place.local for place in walk.places([statement]))
+            # A result is defined earlier in the block by an early `return`.
+            is_new = last_defined.get(walk.defined_local(statement), -1) < first
+            last_defined[walk.defined_local(statement)] = next(positions)
             match statement:
                 case ir.Let(local=local, value=low.Allocate()):
                     allocated.add(local)
                 case ir.Let(local=local, value=ir.Move(place=ir.Place(local=old, steps=()))) if old in allocated:
-                    # A result is defined earlier in the block by an early `return`.
-                    is_free = last_defined.get(local, -1) < first and _is_only_a_name(old, local)
-                    if seen[old] == mentions[old] and definitions[old] == 1 and is_free:
+                    if seen[old] == mentions[old] and definitions[old] == 1 and is_new and _is_only_a_name(old, local):
                         names[old] = local
                         allocated.add(local)
                         continue
-            last_defined[walk.defined_local(statement)] = next(positions)
             kept.append(walk.map_blocks(statement, coalesced))
         return kept
 
