@@ -57,7 +57,7 @@ def checked_program(workspace, strict_fp=False):
     errors = [report for report in workspace.reports_with_imports(PATH) if report.severity == "error"]
     assert not errors, render_all(errors, workspace.text)
     program = program_from(workspace.database, body_of(workspace.database, Script(PATH)), strict_fp)
-    for function in (program.entry, *program.functions.values()):
+    for function in program.all_functions.values():
         verify(function)
     return program
 
@@ -101,7 +101,7 @@ def run_code(code, allocations):
 
 
 def has_scopes(program):
-    return any(function.has_scopes for function in (program.entry, *program.functions.values()))
+    return any(function.has_scopes for function in program.all_functions.values())
 
 
 def rewritten(program):

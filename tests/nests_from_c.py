@@ -1,6 +1,5 @@
 """Calls the functions of `random_nests.py` from C, on this CPU and emulated ones, and compares with the JIT's -O0."""
 
-import argparse
 import ctypes
 import io
 import os
@@ -16,11 +15,12 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from binaries import ARM, ON_ARM, ON_AVX2, ON_OLD_X86, host_program, library
-from nadya.deep_stack import call_on_deep_stack
 from nadya.interpreter.values import dtype_of
 from nadya.ir.types import Tensor, target_of
-from nest_checks import Failed, Inputs, Subject
+from nest_checks import Subject
+from nest_inputs import Failed, Inputs, require_same
 from random_nests import nest
+from seeds import main
 
 _MOST_WORK = 100_000
 _ARM_COMPILER = (sys.executable, "-m", "ziglang", "cc", "--target=aarch64-linux-gnu")
@@ -112,18 +112,15 @@ def check(seed, folder, runs=8):
         inputs = Inputs(made, rng, _MOST_WORK >> rng.choice([0, 3, 6]))
         for name, run in runners.items() if inputs.is_affordable else ():
             expected, outcome = inputs.outcome(plain), inputs.outcome(run, number % 3 + 1)
-            both_fail = isinstance(expected, Failed) and isinstance(outcome, Failed)
-            assert outcome == expected or (both_fail and "Parallel" in made.text), f"seed {seed}: {name} {inputs.sizes}"
-            counts["failing runs" if both_fail else "runs"] += 1
+            require_same(made, expected, outcome, f"seed {seed}, for {inputs.sizes}: {name or 'this CPU'}")
+            counts["failing runs" if isinstance(expected, Failed) else "runs"] += 1
     return counts + Counter(["programs"])
 
 
+def _check_in_a_folder(seed, _targets):
+    with tempfile.TemporaryDirectory() as scratch:
+        return check(seed, Path(scratch))
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("count", type=int)
-    parser.add_argument("--first", type=int, default=0, help="seed")
-    options, total = parser.parse_args(), Counter()
-    for seed in range(options.first, options.first + options.count):
-        with tempfile.TemporaryDirectory() as scratch:
-            total += call_on_deep_stack(lambda seed=seed, scratch=scratch: check(seed, Path(scratch)))
-    print(dict(total))
+    main(_check_in_a_folder, __doc__, lambda seed: nest(seed).text)

@@ -641,6 +641,7 @@ class _Writer:
 
 
 if __name__ == "__main__":
-    from nest_checks import main
+    from nest_checks import check
+    from seeds import main
 
-    main()
+    main(check, __doc__, lambda seed: nest(seed).text)

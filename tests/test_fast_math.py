@@ -14,7 +14,7 @@ from cases import PATH, ROOT
 from engines import checked_program, llvm_module, open_text, run_everywhere
 from nadya.analysis.programs import program_from
 from nadya.fastmath import ranges, rewriter, table
-from nadya.fastmath.allowed import Budget, Verdict, allowed_results, judge
+from nadya.fastmath.allowed import WIDENING, Budget, Search, Verdict, judge
 from nadya.fastmath.expression import identity_of
 from nadya.fastmath.lazy import LazyMachine
 from nadya.fastmath.replay import replay
@@ -132,13 +132,14 @@ TINY, ABOVE_ONE = 2.0**-53, 1 + 2.0**-30
     ],
 )
 def test_the_set_of_allowed_results(body, arguments, results):
-    assert allowed_results(lazily(body, *arguments)) == (set(map(identity_of, results)), True)
+    search = Search(WIDENING[-1])
+    assert set(search.results(lazily(body, *arguments))) == set(map(identity_of, results)) and search.is_complete
 
 
 def test_a_search_says_when_its_budget_ran_out():
     run = lazily("opt:((a + b) * (c - d) * (a - c) + b * d)", 0.1, 0.7, 0.3, 0.9)
-    few, more = (allowed_results(run, Budget(forms, 100)) for forms in (20, 400))
-    assert not few.is_complete and few.results < more.results
+    few, more = (Search(Budget(forms, 100)) for forms in (20, 400))
+    assert set(few.results(run)) < set(more.results(run)) and not few.is_complete
     assert judge(run, "12345.0", [Budget(20, 100)]) is Verdict.UNDECIDED
 
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from cases import all_cases
 from nadya.analysis import constants
 from nadya.ide.colouring import semantic_tokens
+from nadya.ide.folding import folds
 from nadya.ide.formatting import formatted_text
 from nadya.ide.hints import Topic, inlay_hints
 from nadya.ide.hover import hover
 from nadya.ide.session import Session
-from nadya.ide.structure import folds
 from nadya.limits import MAX_INSTANCES
 from nadya.query.engine import Cancelled
 from nadya.semantics.keys import Thunk

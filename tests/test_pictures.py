@@ -8,7 +8,7 @@ import pytest
 
 from cases import PATH
 from engines import open_text
-from nadya.ide.bodies import body_facts
+from nadya.ide.body_facts import body_facts
 from nadya.ide.ownership.pictures import Grid
 from nadya.regions.elements import boxes_of, common
 from nadya.semantics.bodies import Script

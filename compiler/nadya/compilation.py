@@ -57,7 +57,7 @@ def listing(workspace: Workspace, bodies: Sequence[Body], stage: str, level: int
     target = host_target()
     programs = [optimize(program_from(workspace.database, body), level, target) for body in bodies]
     if stage == "nadya":
-        functions = (function for program in programs for function in (program.entry, *program.functions.values()))
+        functions = (function for program in programs for function in program.all_functions.values())
         return "".join(text + "\n\n" for text in dict.fromkeys(map(print_function, functions)))
     modules = [optimize_module(emit_module(program, workspace.locate, target), level, target) for program in programs]
     return "\n".join(

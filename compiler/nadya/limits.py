@@ -31,8 +31,12 @@ def budget_variable(name: str) -> str:
 
 def budgets() -> tuple[int, ...]:
     """The environment may change them. Raises ValueError if it is wrong."""
-    texts = {name: os.environ.get(budget_variable(name)) or str(default) for name, default in BUDGETS.items()}
-    for name, text in texts.items():
-        if not (text.isdecimal() and int(text) > 0):
-            raise ValueError(f"{budget_variable(name)} must be a whole number from 1, not {text!r}")
-    return tuple(map(int, texts.values()))
+    return tuple([count_in(budget_variable(name)) or default for name, default in BUDGETS.items()])
+
+
+def count_in(variable: str) -> int | None:
+    """None unless the environment sets it. Raises ValueError if it is wrong."""
+    text = os.environ.get(variable)
+    if text and not (text.isdecimal() and int(text) > 0):
+        raise ValueError(f"{variable} must be a whole number from 1, not {text!r}")
+    return int(text) if text else None

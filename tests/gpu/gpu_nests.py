@@ -16,8 +16,10 @@ from nadya.errors import RunError
 from nadya.gpu.pipeline import with_kernels
 from nadya.interpreter.device import DeviceMachine
 from nadya.native.jit import load_entry
-from nest_checks import Failed, Inputs, Subject, difference, main
+from nest_checks import Subject
+from nest_inputs import Failed, Inputs, require_same
 from random_nests import nest
+from seeds import main
 
 _INTERPRETED_WORK, _COMPILED_WORK = 150, 200_000
 
@@ -57,10 +59,7 @@ def check(seed, _targets=1, runs=8, made=None):
             counts["interpreted"] += 1
         counts["failing runs" if isinstance(expected, Failed) else "runs"] += 1
         for name, outcome in others.items():
-            both_fail = isinstance(expected, Failed) and isinstance(outcome, Failed)
-            assert outcome == expected or (both_fail and "Parallel" in made.text), (
-                f"seed {seed}: {name} differs for {inputs.sizes}, {inputs.shapes}: " + difference(expected, outcome)
-            )
+            require_same(made, expected, outcome, f"seed {seed}, for {inputs.sizes} and {inputs.shapes}: {name}")
     return counts + Counter(["programs"] + ["kernels"] * len(launches_in(mapped)))
 
 
@@ -74,4 +73,4 @@ def with_fresh_driver(check):
 
 
 if __name__ == "__main__":
-    main(with_fresh_driver(check), __doc__)
+    main(with_fresh_driver(check), __doc__, lambda seed: nest(seed).text)

@@ -12,13 +12,17 @@ from engines import reports_of, run_natively
 from gpu_engines import run_for_gpu
 from gpu_nests import with_fresh_driver
 from nadya.gpu import schedule
-from nest_checks import main
 from random_programs import random_program
 from random_turns import program_of_turns
+from seeds import main
+
+
+def text_of(seed):
+    return (program_of_turns if seed % 2 else random_program)(seed)
 
 
 def check(seed, _targets=1):
-    text = (program_of_turns if seed % 2 else random_program)(seed)
+    text = text_of(seed)
     if any(report.severity == "error" for report in reports_of(text)):
         return Counter(["refused"])
     with mock.patch.object(schedule, "_FEWEST_WORTH_A_LAUNCH", 0):
@@ -31,4 +35,4 @@ def check(seed, _targets=1):
 
 
 if __name__ == "__main__":
-    main(with_fresh_driver(check), __doc__)
+    main(with_fresh_driver(check), __doc__, text_of)

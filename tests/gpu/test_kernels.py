@@ -17,7 +17,7 @@ from nadya.gpu.pipeline import with_kernels
 from nadya.interpreter.device import DeviceMachine
 from nadya.interpreter.values import dtype_of
 from nadya.ir.types import target_of
-from nest_checks import bits_of
+from nest_inputs import bits_of
 
 TEXTS = {
     re.match(r"fun (\w+)", text)[1]: text

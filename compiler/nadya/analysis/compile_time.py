@@ -133,7 +133,7 @@ def _run(database: Database, program: ir.Program) -> _Run:
 
 def _interpret(program: ir.Program, budget: "Budget", allowed: Allowance) -> _Run:
     from nadya.interpreter.budget import OverBudget
-    from nadya.interpreter.machine import NoAccess, evaluate_constant
+    from nadya.interpreter.compile_time import NoAccess, evaluate_constant
     from nadya.interpreter.text import write_constant
     from nadya.interpreter.values import Failure
 

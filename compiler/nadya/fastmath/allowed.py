@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,27 +22,16 @@ class Budget(NamedTuple):
 WIDENING = (Budget(0, 1), Budget(60, 32), Budget(400, 256), Budget(3_000, 2_000))
 
 
-class Allowed(NamedTuple, Generic[R]):
-    results: set[R]
-    is_complete: bool
-    """Otherwise the budget ran out, and there may be more."""
-
-
 class Verdict(Enum):
     ALLOWED = "allowed"
     FORBIDDEN = "forbidden"
     UNDECIDED = "undecided"
 
 
-def allowed_results(run: Callable[[Choices], R], budget: Budget = WIDENING[-1]) -> Allowed[R]:
-    """`run` runs the program on a LazyMachine."""
-    search = _Search(budget)
-    return Allowed(set(search.results(run)), search.is_complete)
-
-
 def judge(run: Callable[[Choices], R], result: R, budgets: Sequence[Budget] = WIDENING) -> Verdict:
+    """`run` runs the program on a LazyMachine."""
     for budget in budgets:
-        search = _Search(budget)
+        search = Search(budget)
         if result in search.results(run):
             return Verdict.ALLOWED
         if search.is_complete:
@@ -50,11 +39,12 @@ def judge(run: Callable[[Choices], R], result: R, budgets: Sequence[Budget] = WI
     return Verdict.UNDECIDED
 
 
-class _Search:
+class Search:
     most_operations = 24
 
     def __init__(self, budget: Budget) -> None:
         self._budget, self.is_complete = budget, True
+        """Otherwise the budget ran out, and there may be more results."""
         self._reachable: dict[Hashable, Reachable] = {}
         self._picks: list[int] = []
         """For the first choices of this run. The later ones are strict."""

@@ -51,7 +51,7 @@ class LazyMachine(Machine):
         self, program: ir.Program, write: Callable[[str], object], choices: Choices, budget: Budget | None = None
     ) -> None:
         super().__init__(program := walk.map_functions(program, expose_totals), write, budget)
-        functions = (program.entry, *program.functions.values())
+        functions = program.all_functions.values()
         self._choices, self._unforced = choices, {local for each in functions for local in unforced_bindings(each)}
 
     def new_frame(self, values: dict[ir.Local, Any]) -> Frame:

@@ -74,7 +74,7 @@ class LoopBody:
     def written(self) -> list[ir.Place]:
         """All that is from outside, and that an iteration may change."""
         changing = (ir.Assign, ir.Store, ir.Accumulate, ir.Resize, ir.Move, ir.Unwrap, ir.Drop, ir.Duplicate)
-        places = [n.place for n in self._nodes() if isinstance(n, changing) or (type(n) is ir.Borrow and n.exclusive)]
+        places = [n.place for n in self.nodes() if isinstance(n, changing) or (type(n) is ir.Borrow and n.exclusive)]
         return [place for place in places if place.local not in self.defined]
 
     @cached_property
@@ -128,7 +128,7 @@ class LoopBody:
         totals = {updates[0].statement.place.local for updates in self.reductions}
         stored = [place for place in self.written if place.local not in totals and not self._is_harmless(place)]
         keys = {walk.structure(place) for place in stored if type(place.type) is Float}
-        sums = [node for node in self._nodes() if isinstance(node, ir.Apply) and node.scope and node.op is Op.ADD]
+        sums = [node for node in self.nodes() if isinstance(node, ir.Apply) and node.scope and node.op is Op.ADD]
         reads = [(node, part.place) for node in sums for part in node.operands if isinstance(part, ir.Read)]
         return list({key: (node, place) for node, place in reads if (key := walk.structure(place)) in keys}.values())
 
@@ -176,7 +176,7 @@ class LoopBody:
         tied = next((place for place in self.written if place not in totals and not self._is_harmless(place)), None)
         return f"an iteration may depend on an earlier one through `{tied}`" if tied else ""
 
-    def _nodes(self) -> Iterator[walk.Node]:
+    def nodes(self) -> Iterator[walk.Node]:
         return (node for statement in self.statements for node in walk.descendants(statement))
 
     def _touching(self, place: ir.Place) -> list[ir.Place]:

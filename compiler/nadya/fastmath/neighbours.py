@@ -49,7 +49,7 @@ def with_contracted_calls_in_order(program: ir.Program) -> ir.Program:
         calls = [s for s in walk.statements(function.body) if type(s) is ir.Call]
         if not any(_is_one_reduction(program.functions[call.callee]) for call in calls):
             return function
-        text = _Text({s.local: s.value for s in walk.statements(function.body) if type(s) is ir.Let})
+        text = _Text(walk.let_values(function.body))
 
         def in_loops(statement: ir.Statement, around: list[LoopBody]) -> ir.Statement:
             if isinstance(statement, ir.Call) and _is_one_reduction(callee := program.functions[statement.callee]):

@@ -19,7 +19,7 @@ _ITERATIONS_PER_PIECE_UNASKED = 1 << 15
 def choose_order(body: LoopBody, order: ir.Order, forks: bool, is_outermost: bool) -> ir.Order:
     if _obstacle(body, order):
         return order._replace(grain=int(forks))
-    nodes = [node for statement in body.statements for node in walk.descendants(statement)]
+    nodes = list(body.nodes())
     ops = [node.op for node in nodes if isinstance(node, ir.Apply) and type(node.type) is Float]
     has_calls = any(isinstance(statement, ir.Call) for statement in body.statements)
     elements = {walk.structure(node) for node in nodes if isinstance(node, ir.Place) and node.is_view}

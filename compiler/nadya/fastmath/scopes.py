@@ -5,7 +5,6 @@ A division by a loop's invariant that may not have a normal reciprocal gets two 
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from functools import reduce
 from typing import NamedTuple, TypeGuard
 
 from nadya.diagnostics.model import Span
@@ -51,7 +50,7 @@ class _Walker:
         self.deferred: dict[ir.Local, ir.Expr] = {}
         """The values of the `let`s that are seen through, over operands that no longer change."""
         self.captured: set[ir.Local] = set()
-        self.values = {s.local: s.value for s in walk.statements(function.body) if isinstance(s, ir.Let)}
+        self.values = walk.let_values(function.body)
         self.cut: set[ir.Expr] = set()
         self.depths: dict[walk.Node, int] = {}
         """How many loops are around each operation."""
@@ -181,7 +180,7 @@ class _Walker:
             *(build.binary(Op.EQ, each, each) for each in held),
             *map(has_normal_reciprocal, tests.divisors.values()),
         ]
-        return [*holding, ir.If(span, reduce(lambda a, b: build.binary(Op.AND, a, b), checks), [fast], [fallback])]
+        return [*holding, ir.If(span, build.all_of(checks), [fast], [fallback])]
 
     # Expressions
 

@@ -1,7 +1,7 @@
 """Writes a scheduled kernel as general IR again, with no checks. A loop with lanes gets vector loads and stores."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from functools import partial
 
 from nadya.diagnostics.model import Span
 from nadya.gpu import arithmetic
@@ -140,7 +140,7 @@ class _Lifter:
             device.IsAligned(BOOL, span, self._place(array), width) for array in {a.array: None for a in moving}
         ]
         tests += [compute(Op.NE, self._index(variable(atom), span), 0) for atom in _widths(loop)]
-        return reduce(partial(build.binary, Op.AND), tests)
+        return build.all_of(tests)
 
     def _in_vector(self, loop: Loop, first: ir.Expr, width: int) -> ir.Block:
         """Statement by statement, for all lanes."""

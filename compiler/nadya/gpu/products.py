@@ -57,6 +57,8 @@ class _Operand:
     def __init__(self, value: ir.Expr, loops: list[Loop], depth: list[Loop], runs: int) -> None:
         assert isinstance(value.type, Scalar)
         self.value, self.loops, self.side = value, loops, runs * _RUN * _THREADS_A_SIDE
+        self.width = min(_RUN, VECTOR_BYTES * 8 // value.type.bits)
+        """The elements that a thread reads from a slice at once."""
         # The padding keeps vectors aligned, and puts the steps of one row in different banks.
         self.slices = Array("slices", value.type, tuple(map(constant, (2, _SLICE, self.side + _RUN))))
         self.loaded = Array("next", value.type, (constant(self.side * _SLICE // MOST_THREADS),))
@@ -173,7 +175,6 @@ class _Tiling:
         span, found, count = self._span, self._found, self._runs * _RUN
 
         def hold(operand: _Operand, offset: Value, first: int) -> Loop:
-            width = min(_RUN, VECTOR_BYTES * 8 // _bits(operand.value))
             place = offset + first // _RUN * _RUN * _THREADS_A_SIDE + first % _RUN
 
             def one(lane: Value) -> ir.Block:
@@ -186,7 +187,9 @@ class _Tiling:
                     )
                 ]
 
-            return trees.counting(span, ZERO, constant(width), one, lanes=Lanes((width,), 1), is_whole=True)
+            return trees.counting(
+                span, ZERO, constant(operand.width), one, lanes=Lanes((operand.width,), 1), is_whole=True
+            )
 
         def update(*at: Value) -> ir.Block:
             held = {
@@ -210,7 +213,7 @@ class _Tiling:
             hold(operand, offset, first)
             for operands, offset in zip(self._sides, self._offsets(thread))
             for operand in operands
-            for first in range(0, count, min(_RUN, VECTOR_BYTES * 8 // _bits(operand.value)))
+            for first in range(0, count, operand.width)
         ]
         return [*holds, self._unrolled(count, lambda a: [self._unrolled(count, partial(update, a))])]
 
@@ -225,7 +228,7 @@ class _Tiling:
                 trees.compared(Op.LT, own, trees.total_count(loops), span) for own, loops in zip(positions, groups)
             ]
             counters = trees.counters_at(groups[0], positions[0]) | trees.counters_at(groups[1], positions[1])
-            return body(at, build.binary(Op.AND, exists[0], exists[1]), counters)
+            return body(at, build.all_of(exists), counters)
 
         return [self._unrolled(count, lambda a: [self._unrolled(count, partial(one, a))])]
 

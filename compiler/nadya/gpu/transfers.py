@@ -8,6 +8,7 @@ may free then has no copy on the device.
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import TypeGuard
 
 from nadya.ir import build, device, walk
 from nadya.ir import lowered as low
@@ -44,13 +45,12 @@ def reaches_elements(type_: Type) -> bool:
 
 
 def _with_callers(program: ir.Program, holds: Callable[[ir.Statement], bool]) -> set[Hashable]:
-    callers = walk.callers_in(program)
     found = [key for key, f in program.all_functions.items() if any(map(holds, walk.statements(f.body)))]
-    seen = set(found)
-    for callee in found:  # The list grows.
-        found += callers[callee] - seen
-        seen |= callers[callee]
-    return seen
+    return walk.with_callers(found, walk.callers_in(program))
+
+
+def _uses_contents(node: walk.Node) -> TypeGuard[ir.PlaceExpr]:
+    return isinstance(node, ir.PlaceExpr) and not isinstance(node, ir.Extent | ir.Length | ir.CaseOf)
 
 
 def _may_be_element(place: ir.Place) -> bool:
@@ -65,7 +65,7 @@ def _element_accesses(statement: ir.Statement) -> Iterator[_Access]:
     for node in reversed(list(walk.descendants(statement))):
         if isinstance(node, ir.Assign) and _may_be_element(node.place):
             yield Need.WRITE, node.place
-        elif isinstance(node, ir.PlaceExpr) and not isinstance(node, ir.Extent | ir.Length | ir.CaseOf):
+        elif _uses_contents(node):
             is_copy = isinstance(node, ir.Read | ir.Duplicate | ir.Unwrap) and node.place.type.owns_memory
             is_read = _may_be_element(node.place) and (is_looked_at or not isinstance(node, ir.Borrow))
             if is_read or ((is_copy or is_looked_at) and reaches_elements(node.place.type)):
@@ -77,7 +77,7 @@ def _handed_over(statement: ir.Statement) -> Iterator[_Access]:
     for node in walk.descendants(statement):
         if isinstance(node, ir.Drop | ir.Assign) and node.place.type.owns_memory and reaches_elements(node.place.type):
             yield Need.OWN if node.place.type.holds_drop else Need.LET_GO, node.place
-        elif isinstance(node, ir.PlaceExpr) and not isinstance(node, ir.Extent | ir.Length | ir.CaseOf):
+        elif _uses_contents(node):
             if isinstance(node, ir.Borrow) and (isinstance(node.place.type, Tensor) or _may_be_element(node.place)):
                 yield Need.WRITE if node.exclusive else Need.READ, node.place
             elif reaches_elements(node.place.type):

@@ -68,7 +68,7 @@ def _tiled(row: Loop, column: Loop, body: ir.Block, loads: list[Load], side: int
             at: dict[Symbol, Value] = {row.counter: top + down, column.counter: left + across}
             exists = [trees.compared(Op.LT, at[loop.counter], loop.stop, span) for loop in (row, column)]
             inside = trees.substituted(trees.transformed(body, from_tile), at)
-            return [ir.If(span, build.binary(Op.AND, exists[0], exists[1]), inside, [])]
+            return [ir.If(span, build.all_of(exists), inside, [])]
 
         return [
             *(Create(span, tile) for tile in tiles.values()),

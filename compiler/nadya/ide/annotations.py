@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Span
-from nadya.ide.bodies import BodyFacts, Key, body_facts
+from nadya.ide.bodies import Key
+from nadya.ide.body_facts import BodyFacts, body_facts
 from nadya.ide.examples import closures_in_use, shown_instances
 from nadya.ide.fast_math import accounts_of
 from nadya.ide.instances import write_instance

@@ -75,10 +75,11 @@ def _tokens(database: Database, item: Item, with_syntax: bool) -> Tokens:
     scopes = _fast_math_scopes(database, item) if "opt" in text else []
     pieces = [piece for name in resolver.index.occurrences if (piece := _of_name(resolver, name))]
     pieces += _of_syntax(text, bool(scopes)) if with_syntax or scopes else ()
-    kept = []
+    kept, is_fast = [], bytearray(len(text))
+    for first, stop, is_opt in scopes:
+        is_fast[first:stop] = bytes([is_opt]) * (stop - first)
     for start, end, type_, modifiers in sorted(pieces):
-        is_fast = bool(scopes) and next((is_opt for a, b, is_opt in reversed(scopes) if a <= start < b), False)
-        if is_fast and TYPES[type_] != "comment":
+        if is_fast[start] and TYPES[type_] != "comment":
             kept.append((start, end, type_, modifiers | _FAST_MATH))
         elif type_ < len(_NUMBERS) or (with_syntax and TYPES[type_] != "operator"):
             kept.append((start, end, type_, modifiers))

@@ -10,7 +10,8 @@ from nadya.diagnostics.model import Span
 from nadya.fastmath.derivations import Derivation, Log, Reduced
 from nadya.fastmath.scopes import rewrite_scopes
 from nadya.fastmath.table import describe
-from nadya.ide.bodies import Key, body_facts
+from nadya.ide.bodies import Key
+from nadya.ide.body_facts import body_facts
 from nadya.ide.markdown import code_block, prose
 from nadya.ide.names.symbols import Cursor
 from nadya.ir import nodes as ir

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location, Span
-from nadya.ide.bodies import Key, bodies_in, body_facts, mentions_in
+from nadya.ide.bodies import Key, bodies_in, mentions_in
+from nadya.ide.body_facts import body_facts
 from nadya.ide.faults import on_fault
 from nadya.ide.names.index import index_of
 from nadya.ide.ownership.memory import Copy, Destruction, When, memory_events
@@ -50,26 +51,24 @@ def inlay_hints(
 @on_fault(list[tuple[int, Hint]])
 def _hints_in(database: Database, item: Item) -> list[tuple[int, Hint]]:
     hints: list[tuple[int, Hint]] = []
+    untyped = {b.symbol.span.end for b in index_of(database, item).locals if b.symbol.span and b.has_inferred_type}
     for key in bodies_in(database, item):
         events = memory_events(database, key).get(item, [])
-        hints += _types(database, item, key)
+        hints += _types(database, item, key, untyped)
         hints += [(event.span.end, _copy(event)) for event in events if isinstance(event, Copy) and not event.is_elided]
         hints += _frees(item_text(database, item), [event for event in events if isinstance(event, Destruction)])
     return sorted(dict.fromkeys(hints), key=lambda pair: pair[0])
 
 
-def _types(database: Database, item: Item, key: Key) -> Iterator[tuple[int, Hint]]:
-    names, facts = mentions_in(database, key).get(item, {}), body_facts(database, key)
-    for span in [binding.symbol.span for binding in index_of(database, item).locals if binding.has_inferred_type]:
-        if (
-            span
-            and facts
-            and isinstance(local := names.get(span.end), ir.Local)
-            and local.type is not UNKNOWN
-            and not isinstance(local.type, Closure)
-        ):
+def _types(database: Database, item: Item, key: Key, untyped: set[int]) -> Iterator[tuple[int, Hint]]:
+    """`untyped` has the offsets at which the names of bindings without a written type end."""
+    facts = body_facts(database, key)
+    for end, local in mentions_in(database, key).get(item, {}).items():
+        if not (facts and end in untyped and isinstance(local, ir.Local)):
+            continue
+        if local.type is not UNKNOWN and not isinstance(local.type, Closure):
             known = facts.shapes.bindings.get(local) if any(tensors_in(local.type)) else None
-            yield span.end, Hint(Topic.TYPE, f": {write_type(ir.written_type(local), known, local.name)}")
+            yield end, Hint(Topic.TYPE, f": {write_type(ir.written_type(local), known, local.name)}")
 
 
 def _copy(copy: Copy) -> Hint:

@@ -8,7 +8,8 @@ from nadya.analysis.reach import TooManyInstances
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Location, Span
 from nadya.files import is_core
-from nadya.ide.bodies import BodyFacts, Key, body_at, body_facts, expression_types
+from nadya.ide.bodies import Key, body_at
+from nadya.ide.body_facts import BodyFacts, body_facts, expression_types
 from nadya.ide.documentation import comment_of_line, describe_declaration, written_as
 from nadya.ide.fast_math import describe_scope
 from nadya.ide.instances import describe_closure, describe_splice, describe_template

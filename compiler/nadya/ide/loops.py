@@ -3,7 +3,8 @@
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Span, has_errors
-from nadya.ide.bodies import Key, body_facts
+from nadya.ide.bodies import Key
+from nadya.ide.body_facts import body_facts
 from nadya.ide.markdown import prose
 from nadya.ide.names.symbols import Cursor
 from nadya.ir import nodes as ir

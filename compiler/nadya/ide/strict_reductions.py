@@ -17,7 +17,7 @@ from nadya.ir.types import Scalar
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.keys import Application
-from nadya.semantics.sources import declared_in, file_items, parsed
+from nadya.semantics.sources import declared_in, file_items, nodes_at
 from nadya.syntax import tree
 
 _Loops = tuple[ir.For | ir.Loop, ...]
@@ -60,7 +60,7 @@ def _or_nothing(database: Database, keys: Iterator[Key]) -> tuple[Diagnostic, ..
 
 def _in_body(database: Database, key: Key) -> Iterator[Diagnostic]:
     block = body_of(database, key).function.body
-    values = {statement.local: statement.value for statement in walk.statements(block) if type(statement) is ir.Let}
+    values = walk.let_values(block)
     for loop, outer in _innermost_loops(block, ()):
         if not any(map(as_update, walk.statements(loop.body))):
             continue
@@ -98,7 +98,7 @@ def _hint(database: Database, updates: list[Update]) -> Iterator[Diagnostic]:
     spans = [update.statement.value.span for update in updates]
     if any(isinstance(span.item, GeneratedItem) for span in spans):
         return
-    around = [node for span in spans for node in tree.nodes_at(parsed(database, span.item).statements, span.start)]
+    around = [node for span in spans for node in nodes_at(database, span.item, span.start)]
     if not any(isinstance(node, tree.FastMath) for node in around):
         first, edits = updates[0], [edit for span in spans for edit in enclosing("", span, "opt:(", ")").edits]
         verb = "multiplying" if first.op is Op.MUL else "adding to"

@@ -16,15 +16,10 @@ from nadya.interpreter.expressions import Frame, text_of
 from nadya.interpreter.foreign import call_foreign
 from nadya.interpreter.heap import Heap
 from nadya.interpreter.races import RaceLog
-from nadya.interpreter.values import GONE, Failure, OwnershipFault, Pointer, freeze, thaw
+from nadya.interpreter.values import GONE, Failure, OwnershipFault, Pointer, thaw
 from nadya.ir import failures, walk
 from nadya.ir import nodes as ir
 from nadya.limits import MAX_INTERPRETED_CALL_DEPTH
-
-
-def evaluate_constant(program: ir.Program, budget: Budget, note: Callable[[Span, str], object]) -> ir.Constant:
-    """`note` is given what it prints."""
-    return freeze(_CompileTimeMachine(program, note, budget).run(), program.entry.result.type)
 
 
 class Jump(Enum):
@@ -233,22 +228,6 @@ class Machine:
             at.container[at.key] = reductions.combine(update, before, self.totals.pop(key))
         self.heap.race_logs.pop()
         return None
-
-
-class NoAccess(Failure):
-    """Compile-time code reached for a file, the clock or the arguments."""
-
-
-class _CompileTimeMachine(Machine):
-    def __init__(self, program: ir.Program, note: Callable[[Span, str], object], budget: Budget) -> None:
-        super().__init__(program, len, budget)
-        self._note = note
-
-    def print(self, frame: Frame, statement: ir.Print) -> None:
-        self._note(statement.span, text_of(frame, statement.value))
-
-    def foreign(self, frame: Frame, statement: ir.Foreign) -> None:
-        raise NoAccess(statement.span, "")
 
 
 # By name, so that a subclass can replace one.

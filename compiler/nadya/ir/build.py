@@ -1,6 +1,8 @@
 """Short ways to build IR that several layers need."""
 
 import math
+from collections.abc import Sequence
+from functools import partial, reduce
 
 from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
@@ -65,6 +67,11 @@ def follow(place: ir.Place, path: ir.Path) -> ir.Place:
 def binary(op: Op, left: ir.Expr, right: ir.Expr, proved: bool = False) -> ir.Expr:
     """An operation on two scalars, at the place of the first."""
     return ir.Apply(BOOL if op in COMPARISONS else left.type, left.span, op, (left, right), proved)
+
+
+def all_of(conditions: Sequence[ir.Expr]) -> ir.Expr:
+    """There is at least one, and each is evaluated."""
+    return reduce(partial(binary, Op.AND), conditions)
 
 
 def cast(value: ir.Expr, type_: Type) -> ir.Expr:

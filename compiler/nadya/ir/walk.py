@@ -99,6 +99,10 @@ def defined_in(block: ir.Block) -> set[ir.Local]:
     return {*filter(None, map(defined_local, inside)), *indices, *bounds}
 
 
+def let_values(block: ir.Block) -> dict[ir.Local, ir.Expr]:
+    return {statement.local: statement.value for statement in statements(block) if type(statement) is ir.Let}
+
+
 def reductions_of(loop: ir.For) -> dict[tuple[ir.Local, ir.Path], ir.Accumulate]:
     """One update of each scalar from outside a loop that it accumulates: the first in `idx`, if any is."""
     inside = list(statements(loop.body))
@@ -131,6 +135,16 @@ def callers_in(program: ir.Program) -> dict[Hashable, set[Hashable]]:
         for callee in (callee for statement in statements(function.body) for callee in callees_of(statement)):
             callers[callee].add(caller)
     return callers
+
+
+def with_callers(keys: Iterable[Hashable], callers: Mapping[Hashable, set[Hashable]]) -> set[Hashable]:
+    """Direct or not."""
+    found = list(keys)
+    seen = set(found)
+    for callee in found:  # The list grows.
+        found += callers[callee] - seen
+        seen |= callers[callee]
+    return seen
 
 
 def structure(node: object) -> Hashable:

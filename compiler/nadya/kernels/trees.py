@@ -32,6 +32,8 @@ from nadya.kernels.nodes import (
 from nadya.regions.symbolic import ONE, REMAINDER, ZERO, Symbol, Value, variable
 
 Storage: TypeAlias = ir.Local | Array
+_MOST_INLINED_NODES = 200
+
 Around: TypeAlias = tuple[Loop, ...]
 """Loops, outermost first."""
 
@@ -358,11 +360,11 @@ def map_blocks_upwards(
     return rewrite(list(map(below, block)), around)
 
 
-def with_lets_inlined(value: ir.Expr, lets: ir.Block, most_nodes: int = 200) -> ir.Expr | None:
+def with_lets_inlined(value: ir.Expr, lets: ir.Block) -> ir.Expr | None:
     """`lets` declare values that do not change afterwards. None if it would grow too large."""
     for let in reversed(lets):
         assert isinstance(let, Set)
         value = transformed_part(value, lambda n, let=let: let.value if is_read_of(n, let.local) else n)  # type: ignore[misc]
-        if sum(1 for _ in walk.descendants(value)) > most_nodes:
+        if sum(1 for _ in walk.descendants(value)) > _MOST_INLINED_NODES:
             return None
     return value

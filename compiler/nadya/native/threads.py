@@ -7,7 +7,7 @@ two words that the host fills in, which are the pool and the most threads to use
 import ctypes
 import os
 
-from nadya.limits import MAX_THREADS
+from nadya.limits import MAX_THREADS, count_in
 from nadya.native.host import keep_for_ever
 
 LINK_SYMBOL = "nadya_threads"
@@ -21,10 +21,7 @@ _kept_for_ever: list[object] = []
 
 
 def default_threads() -> int:
-    text = os.environ.get("NADYA_THREADS")
-    if text and not (text.isdecimal() and int(text) > 0):
-        raise ValueError(f"NADYA_THREADS must be a whole number from 1, not {text!r}")
-    return int(text) if text else len(os.sched_getaffinity(0))
+    return count_in("NADYA_THREADS") or len(os.sched_getaffinity(0))
 
 
 def connect(link_address: int, threads: int | None, code: object) -> None:

@@ -44,11 +44,8 @@ def cpu_versions(program: ir.Program, level: int, targets: Sequence[Target], is_
 
     def version(target: Target, others: ir.Program, is_wanted: Callable[[ir.Function], bool], base: int) -> Version:
         wanted = [key for key, function in others.all_functions.items() if is_wanted(function)]
-        seen = set(wanted)
-        for callee in wanted:  # The list grows. A caller is compiled again so that its calls stay direct.
-            wanted += callers[callee] - seen
-            seen |= callers[callee]
-        own = {key: optimised(key, target) for key in functions if key in seen}
+        again = walk.with_callers(wanted, callers)  # So that their calls stay direct.
+        own = {key: optimised(key, target) for key in functions if key in again}
         merged = others.all_functions | own
         return Version(target, replace(prepared, entry=merged.pop(None), functions=merged), own, base)
 

@@ -33,9 +33,7 @@ def check_closure_body(context: Context, key: Application) -> tuple[list[ir.Loca
     copies = enter_surroundings(context, code.site, code.surroundings)
     context.destroys = any(type_.holds_drop for type_ in key.arguments)
     binders, body = (
-        (parameters_of(node), node.body)
-        if isinstance(node, tree.Lambda | tree.LetFunction)
-        else _as_call(context, node, key)
+        (parameters_of(node), node.body) if isinstance(node, tree.Lambda | tree.LetFunction) else _as_call(node, key)
     )
     is_recursive = isinstance(node, tree.LetFunction) and node.recursive is not None
     if isinstance(node, tree.LetFunction) and is_recursive:
@@ -64,7 +62,7 @@ def check_closure_body(context: Context, key: Application) -> tuple[list[ir.Loca
     return [*copies, *parameters, *hidden], outcome
 
 
-def _as_call(context: Context, function: tree.Node, key: Application) -> tuple[list[tree.Node], tree.Node]:
+def _as_call(function: tree.Node, key: Application) -> tuple[list[tree.Node], tree.Node]:
     """`f` as a value is `lambda(a, b) { f(a, b) }`."""
     start, end = function.start, function.end
     names = [tree.Name(start, end, f"argument {number}") for number in range(1, len(key.arguments) + 1)]

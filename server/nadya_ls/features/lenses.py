@@ -6,7 +6,7 @@ from lsprotocol import types
 
 from nadya.diagnostics.model import Location
 from nadya.files import is_core
-from nadya.ide.structure import entry_point, functions_marked, functions_of
+from nadya.ide.entry_points import entry_point, functions_marked, functions_of
 from nadya_ls.features.registry import answers
 from nadya_ls.snapshot import Snapshot
 

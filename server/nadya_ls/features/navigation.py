@@ -6,12 +6,13 @@ from heapq import nsmallest
 from lsprotocol import types
 
 from nadya.diagnostics.model import Location
+from nadya.ide.folding import Content, folds
 from nadya.ide.names.calls import function_at, incoming_calls, outgoing_calls
 from nadya.ide.names.navigation import definitions, type_definitions
 from nadya.ide.names.outline import Entry, outline, search
 from nadya.ide.names.references import find_references
 from nadya.ide.names.symbols import Kind
-from nadya.ide.structure import Content, folds, selections
+from nadya.ide.selections import selections
 from nadya_ls.features.registry import answers
 from nadya_ls.snapshot import Snapshot
 

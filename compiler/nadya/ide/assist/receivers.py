@@ -2,7 +2,8 @@
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Edit, Span
-from nadya.ide.bodies import body_at, expression_types
+from nadya.ide.bodies import body_at
+from nadya.ide.body_facts import expression_types
 from nadya.ide.names.resolution import Resolver, path_to
 from nadya.ide.names.symbols import Cursor, Occurrence, Role
 from nadya.ir.types import UNKNOWN, Type, target_of

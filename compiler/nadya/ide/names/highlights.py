@@ -5,7 +5,8 @@ from enum import Enum, auto
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Item, Location
-from nadya.ide.bodies import body_at, body_facts
+from nadya.ide.bodies import body_at
+from nadya.ide.body_facts import body_facts
 from nadya.ide.names.references import Reference, references_to
 from nadya.ide.names.resolution import Resolver, symbol_at
 from nadya.ide.names.symbols import MOVED, WRITTEN, Cursor, Role

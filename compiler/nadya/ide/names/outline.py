@@ -37,7 +37,7 @@ def outline(workspace: Workspace, path: str) -> list[Entry]:
 @on_fault(list[Entry])
 def _entries_in(workspace: Workspace, item: Item) -> list[Entry]:
     entries, index = [], workspace.cached(index_of, item)
-    for binding in [binding for binding in index.top_level if binding not in index.members]:
+    for binding in index.outermost:
         members = [member for member in index.members if binding.start < member.start < binding.end]
         entries.append(entry_of(workspace, item, binding, [entry_of(workspace, item, m, []) for m in members]))
     return entries
@@ -79,4 +79,4 @@ def closeness(query: str, name: str) -> tuple[bool, bool, int, str]:
 def _declared_in(database: Database, item: Item) -> list[tuple[Symbol, str]]:
     index = index_of(database, item)
     members = [(member.symbol, index.top_level[0].symbol.name) for member in index.members]
-    return [(binding.symbol, "") for binding in index.top_level if binding not in index.members] + members
+    return [(binding.symbol, "") for binding in index.outermost] + members

@@ -103,6 +103,10 @@ def _where(workspace: Workspace, span: Span) -> str:
     return f"{os.path.basename(span.item.path)}:{workspace.locate(span).line}"
 
 
+def _would_hide(workspace: Workspace, use: Reference) -> Refusal:
+    return Refusal(f"it would hide the `{use.name.text}` that is used at {_where(workspace, use.span)}")
+
+
 def _check_member(workspace: Workspace, symbol: Symbol, definition: Span, new: str, paths: list[str]) -> None:
     database, home = workspace.database, definition.item.path
     if member_of(database, Instance(definition.item, new)):
@@ -144,7 +148,7 @@ def _check_locals(workspace: Workspace, symbol: Symbol, references: list[Referen
         for name in index.occurrences if is_home else ():
             is_exposed = name.text == new and name.role in (Role.VALUE, Role.TYPE) and _sees(own, name.start)
             if is_exposed and not (name.binding and name.binding.visible_from > own.visible_from):
-                raise Refusal(f"it would hide the `{new}` that is used at {_where(workspace, name.span(item))}")
+                raise _would_hide(workspace, Reference(item, name))
 
 
 def _unbound_in_quote(workspace: Workspace, binding: Binding, names: tuple[str, str]) -> Span | None:
@@ -181,4 +185,4 @@ def _check_top_level(workspace: Workspace, symbol: Symbol, home: str, new: str, 
             else:
                 is_hidden = item.path == home and name.role in (Role.VALUE, Role.TYPE)
             if is_hidden:
-                raise Refusal(f"it would hide the `{new}` that is used at {_where(workspace, name.span(item))}")
+                raise _would_hide(workspace, Reference(item, name))

@@ -112,7 +112,7 @@ class Resolver:
                 return FieldName(owner, owner.info.fields.index(name.text))
             method = Instance(owner.info.item, name.text)
             return method if member_of(self.database, method) else None
-        symbol = self._named_member(name) if name.role is Role.MEMBER else self.symbol(name)
+        symbol = self._without_types(name)
         return checked_names(self.database, symbol.span.item).get(symbol.span.end) if symbol and symbol.span else None
 
     def declared_type(self, name: Occurrence) -> Type | None:
@@ -129,13 +129,13 @@ class Resolver:
 
     def struct_named(self, name: Occurrence) -> Item | None:
         """The struct or union whose members may follow this name, if the syntax says so."""
-        if name.text == SELF and name.binding:
-            symbol = self._own_struct(name.start)
-        else:
-            symbol = self._named_member(name) if name.role is Role.MEMBER else self.symbol(name)
+        symbol = self._own_struct(name.start) if name.text == SELF and name.binding else self._without_types(name)
         if symbol and (file := module_file(self.database, symbol)):
             symbol = declared_as(self.database, GlobalName(file, module_name(file)))
         return symbol.span.item if symbol and symbol.span and symbol.kind in (Kind.STRUCT, Kind.UNION) else None
+
+    def _without_types(self, name: Occurrence) -> Symbol | None:
+        return self._named_member(name) if name.role is Role.MEMBER else self.symbol(name)
 
     def _count_above(self, lets: list[tuple[int, Symbol]]) -> int:
         here = script_positions(self.database, self.item.path).get(self.item)
@@ -210,8 +210,12 @@ def symbol_of_member(database: Database, target: Target | None) -> Symbol | None
 
 @Query
 def member_of(database: Database, member: Instance) -> Symbol | None:
-    symbols = (binding.symbol for binding in index_of(database, member.item).members)
-    return next((symbol for symbol in symbols if symbol.name == member.member), None)
+    return _members_by_name(database, member.item).get(member.member)
+
+
+@Query
+def _members_by_name(database: Database, item: Item) -> dict[str, Symbol]:
+    return {binding.symbol.name: binding.symbol for binding in reversed(index_of(database, item).members)}
 
 
 def imported_cases(database: Database, path: str, names: Sequence[str] = ()) -> list[Symbol]:

@@ -103,6 +103,11 @@ class Index:
     declaration_end: int
     """What follows is top-level statements."""
 
+    @property
+    def outermost(self) -> list[Binding]:
+        """The top-level ones but for cases, which are members too."""
+        return [binding for binding in self.top_level if binding.symbol.kind is not Kind.CASE]
+
     def at(self, offset: int) -> Occurrence | None:
         position = bisect_right(self.occurrences, offset, key=lambda occurrence: occurrence.start)
         return self.occurrences[position - 1] if position and offset <= self.occurrences[position - 1].end else None

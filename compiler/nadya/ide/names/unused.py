@@ -19,6 +19,7 @@ from nadya.semantics.sources import (
     file_imports,
     file_items,
     item_text,
+    nodes_at,
     parsed,
     script_items,
     script_statements,
@@ -118,7 +119,7 @@ def _unused(symbol: Symbol) -> Diagnostic:
 
 def _unused_module(database: Database, found: Import) -> Diagnostic:
     item, text = found.span.item, item_text(database, found.span.item)
-    statement = tree.nodes_at(parsed(database, item).statements, found.span.start)[0]
+    statement = nodes_at(database, item, found.span.start)[0]
     rest = _REST_OF_LINE.match(text, statement.end)
     line = Span(item, statement.start, rest.end() if rest else statement.end)
     message = f"nothing uses the module `{'::'.join(found.name)}`"

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Span
-from nadya.ide.bodies import body_at, body_facts
+from nadya.ide.bodies import body_at
+from nadya.ide.body_facts import body_facts
 from nadya.ide.names.resolution import Resolver
 from nadya.ide.names.symbols import Cursor
 from nadya.ide.ownership.life import Life, life_of

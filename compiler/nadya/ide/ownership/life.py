@@ -5,7 +5,8 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
-from nadya.ide.bodies import BodyFacts, Key
+from nadya.ide.bodies import Key
+from nadya.ide.body_facts import BodyFacts
 from nadya.ide.ownership.memory import Copy, Destruction, memory_events
 from nadya.ir import nodes as ir
 from nadya.ir import walk

@@ -7,7 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from nadya.diagnostics.model import GeneratedItem, Item, Span
-from nadya.ide.bodies import BodyFacts, Key, body_facts
+from nadya.ide.bodies import Key
+from nadya.ide.body_facts import BodyFacts, body_facts
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import Aggregate, Tensor, Type, Union, held_in_place

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
-from nadya.ide.bodies import BodyFacts
+from nadya.ide.body_facts import BodyFacts
 from nadya.ide.ownership.life import lines_of_points, live_cells, live_loans
 from nadya.ide.ownership.pictures import Grid
 from nadya.ide.ownership.subviews import origin_of, write_type
