@@ -66,6 +66,7 @@ CASES = {
             JI + "a[i, j] <- c[i, j] * 2",
             "let each m f = for (i from 0 to m) { f i }\nfor (j from 0 to n) each n (lambda(i) { a[i, j] <- c[i, j] })",
             "for (j from 0 to n) for (i from 1 to n) a[i, j] <- a[i - 1, j] + c[i, j]",
+            "let mut m = -9.0f\n" + JI + "m <- max(m, c[i, j])\nx[0] <- m",
         ],
         [
             "for (j from 1 to n) for (i from 0 to n - 1) a[i, j] <- a[i + 1, j - 1] * 2",
@@ -231,6 +232,10 @@ CASES = {
             "let mut top = 0.0f\n" + EACH_I + "if (x[i] > top) top <- x[i] else top <- top / 2\ny[0] <- top",
             "let mut top = 0.0f\n" + EACH_I + "{ if (x[i] > top) top <- x[i]\n y[i] <- top }",
         ],
+    ),
+    "once its answer is known": (
+        ["x[0] <- select(any(c > 0), 1, 2)"],
+        ["let mut seen = false\n" + EACH_I + "{ seen <- seen | (x[i] > 0)\n y[i] <- 1 }\nprint(seen)"],
     ),
     "Split around": (
         [IK + "for (j from 0 to n) a[i, j] <- min(a[i, j], a[i, k] + a[k, j])", EACH_I + "x[i] <- x[i] - x[7]"],

@@ -9,7 +9,7 @@ from nadya.codegen import ownership, places, runtime, scalars, unions
 from nadya.codegen.emitter import Unit
 from nadya.codegen.formatting import append_text
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import BUFFER, I1, I8, I32, Value, llvm_type, word
+from nadya.codegen.layout import I1, I8, I32, Value, llvm_type, word
 from nadya.codegen.text_runtime import EXTEND, JOIN, TAKE_TEXT
 from nadya.codegen.views import check_shape, element_count, loop_bounds
 from nadya.ir import device, failures
@@ -153,6 +153,11 @@ def _allocate(frame: Frame, expr: low.Allocate) -> Value:
     return frame.pack(llvm_type(expr.type), [data, *extents])
 
 
+def _empty_buffer(frame: Frame, expr: ir.EmptyBuffer) -> Value:
+    assert isinstance(expr.type, Buffer)
+    return ownership.empty_buffer(frame, frame.evaluate(expr.count), expr.type, expr.span)
+
+
 def _succeeds(frame: Frame, expr: low.Succeeds) -> Value:
     with frame.trying() as succeeded:
         for trial in expr.trials:
@@ -167,7 +172,7 @@ _RULES: dict[type[ir.Expr], Callable[[Frame, Any], Value]] = {
     ir.Read: _copy,
     ir.Duplicate: _copy,
     ir.Length: lambda frame, expr: frame.extract_value(places.load(frame, expr.place), 1),
-    ir.EmptyBuffer: lambda frame, expr: BUFFER(None),
+    ir.EmptyBuffer: _empty_buffer,
     ir.Move: _move,
     ir.Unwrap: _unwrap,
     ir.MakeCase: _make_case,

@@ -8,8 +8,9 @@ from llvmlite import ir as llvm
 
 from nadya.codegen import runtime, unions
 from nadya.codegen.emitter import Emitter, Routine
+from nadya.codegen.folding import known
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import BUFFER, I1, I8, I64, NULL, POINTER, Value, llvm_type, union_members, word
+from nadya.codegen.layout import BUFFER, I1, I8, I32, I64, NULL, POINTER, Value, llvm_type, union_members, word
 from nadya.codegen.text_runtime import JOIN
 from nadya.codegen.views import element_count
 from nadya.diagnostics.model import Span
@@ -150,6 +151,17 @@ def each_slot(frame: Frame, address: Value, type_: Buffer, backwards: bool = Fal
     with frame.count(length, frame.as_written()) as done:
         position = frame.sub(frame.sub(length, word(1)), done) if backwards else done
         yield frame.offset(data, position, llvm_type(type_.element)), done
+
+
+def empty_buffer(frame: Frame, count: Value, type_: Buffer, span: Span) -> Value:
+    if known(count) == 0:
+        return BUFFER(None)
+    size, overflows = frame.unpack(frame.smul_with_overflow(count, frame.size_of(llvm_type(type_.element))))
+    frame.check(frame.not_(overflows), span, failures.OUT_OF_MEMORY)
+    data = allocate(frame, size, span)
+    if type_.element.owns_memory:
+        frame.external("memset", POINTER, data, I32(0), size)
+    return frame.pack(BUFFER, [data, count, count])
 
 
 def resize(frame: Frame, address: Value, type_: Buffer, grows: bool, span: Span) -> None:

@@ -16,7 +16,7 @@ from nadya.interpreter.heap import Heap
 from nadya.interpreter.routines import run_routine
 from nadya.interpreter.staging import run_stage
 from nadya.interpreter.text import to_text
-from nadya.interpreter.values import Array, Failure, TensorValue, dtype_of, freeze, pointer_to_target, scalar
+from nadya.interpreter.values import GONE, Array, Failure, TensorValue, dtype_of, freeze, pointer_to_target, scalar
 from nadya.ir import failures
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
@@ -152,6 +152,11 @@ def _fill(frame: Frame, expr: ir.Fill) -> Any:
     return frame.heap.adopt(np.full(frame.new_shape(extents, expr.type, expr.span), value, dtype_of(expr.value.type)))
 
 
+def _empty_buffer(frame: Frame, expr: ir.EmptyBuffer) -> Any:
+    frame.heap.budget.spend_on_elements(count := frame.evaluate(expr.count), expr.span, 8)
+    return frame.heap.adopt_list([GONE] * count, expr.type)
+
+
 def _listed(frame: Frame, expr: ir.Listed) -> Any:
     shape = frame.new_shape([frame.evaluate(extent) for extent in expr.extents], expr.type, expr.span)
     if prod(shape) != len(expr.elements):
@@ -201,7 +206,7 @@ _RULES: dict[type[ir.Expr], Callable[[Frame, Any], Any]] = {
     ir.Borrow: lambda frame, expr: frame.borrow(expr.place, expr.exclusive),
     ir.Extent: lambda frame, expr: frame.measure(expr.place).array.shape[expr.axis],
     ir.Length: lambda frame, expr: len(frame.measure(expr.place)),
-    ir.EmptyBuffer: lambda frame, expr: frame.heap.adopt_list([], expr.type),
+    ir.EmptyBuffer: _empty_buffer,
     ir.CaseOf: lambda frame, expr: frame.load(expr.place).case,
     ir.Unwrap: _unwrap,
     ir.MakeCase: _make_case,

@@ -351,7 +351,9 @@ class Stage(Expr):
 
 @record
 class EmptyBuffer(Expr):
-    pass
+    """Its slots hold nothing yet."""
+
+    count: Expr
 
 
 @record

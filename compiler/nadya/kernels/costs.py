@@ -40,8 +40,12 @@ def walk_of(array: Array, at: Indices, counter: Symbol) -> Walk:
     if outer and (outer[-1] is None or outer[-1].known != 0):
         is_short_row = outer[-1] is not None and outer[-1].known == 1 and last.known == 0 and array.step in (0, 1)
         return Walk.NEAR if is_short_row and 0 < (array.extents[-1].known or 0) <= LONGEST_STEP else Walk.FAR
-    step = (indices.replaced(last, dict.fromkeys(indices.widths_in(last), ONE)) * (array.step or 1)).known
+    step = (_not_broadcast(last) * (array.step or 1)).known
     return Walk.ADJACENT if step in (1, -1) else Walk.NEAR if step and 0 < step <= LONGEST_STEP else Walk.FAR
+
+
+def _not_broadcast(index: Value) -> Value:
+    return indices.replaced(index, dict.fromkeys(indices.widths_in(index), ONE))
 
 
 def as_repeated(at: Indices, counter: Symbol) -> tuple[Value, int] | None:
@@ -61,12 +65,12 @@ def goes_forwards(access: trees.Access, loop: Loop) -> bool:
 
 
 def is_transposable(array: Array, at: Indices, row: Symbol, lane: Symbol) -> bool:
-    """Whether each lane has its own row, along which the other counter moves."""
+    """Whether each lane has its own row, along which the other counter moves unless that is broadcast."""
     is_linear = all(indices.slope(index, lane) is not None for index in at)
     return (
         is_linear
         and array.step in (0, 1)
-        and indices.slope(at[-1], row) == ONE
+        and indices.slope(_not_broadcast(at[-1]), row) == ONE
         and not indices.mentions(at[:-1], [row])
     )
 

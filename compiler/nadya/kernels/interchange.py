@@ -2,7 +2,8 @@
 
     for i: for k: for j: c[i, j] += …    =>    for i: for j: { s = c[i, j]; for k: s += …; c[i, j] <- s }
 
-Only a loop whose iterations are independent moves, so each element is updated in the order of the text.
+Only a loop whose iterations are independent moves, so each element is updated in the order of the text. So do
+loops that only update totals which are the same in any order, such as a maximum.
 """
 
 from functools import partial
@@ -10,7 +11,7 @@ from functools import partial
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.kernels import costs, indices, trees
-from nadya.kernels.dependence import are_apart, is_independent
+from nadya.kernels.dependence import are_apart, carried, exact_reductions
 from nadya.kernels.nodes import Get, Load, Loop, Put, Set
 from nadya.kernels.plan import Plan, listed
 from nadya.kernels.trees import Access, Around
@@ -55,7 +56,8 @@ def _reorder(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     is_in_order = loops == sorted(loops, key=lambda own: -_distance(own, accesses))
     if len(loops) > 1 and not (is_in_order and all(indices.mentions(written, [own.counter]) for own in loops)):
         nests = enumerate(trees.nests_of(loops, body))
-        movable = [loops[at] for at, nest in nests if is_independent(plan, nest, around, free=tuple(loops[:at]))]
+        totals = [] if written else list(exact_reductions(loop))
+        movable = [loops[at] for at, nest in nests if not carried(plan, nest, around, tuple(loops[:at]), totals)]
         fixed = [own for own in loops if own not in movable]
         movable.sort(key=lambda own: -_distance(own, accesses))
         reduces = not indices.mentions(written, [own.counter for own in fixed])

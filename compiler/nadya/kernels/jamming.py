@@ -60,7 +60,7 @@ def _candidates_in(loop: Loop, around: Around) -> list[tuple[Loop, Around]]:
 def _gain(plan: Plan, loop: Loop, around: Around) -> float:
     """The share of its innermost loops' time that it would save, if that is worth the code."""
     inner = trees.loops_in(loop.body)
-    if loop.hints.unroll == 1 or (loop.count.known or _COPIES) < _COPIES or not _can_go_in_step(loop, inner):
+    if loop.hints.unroll == 1 or (loop.count.known or _COPIES) < _COPIES or not can_go_in_step(loop, inner):
         return 0
     if costs.size_of(loop.body) > _LARGEST_BODY or costs.count_routines(loop.body):
         return 0
@@ -81,7 +81,7 @@ def _gain(plan: Plan, loop: Loop, around: Around) -> float:
     return gain if gain and is_independent(plan, loop, around) else 0
 
 
-def _can_go_in_step(loop: Loop, inner: list[Loop]) -> bool:
+def can_go_in_step(loop: Loop, inner: list[Loop]) -> bool:
     """All copies must take the same branches, and go round the same loops."""
     if any(own.copies or own.hints.cold or (as_extreme(own) if own.lanes else own.order) for own in inner):
         return False

@@ -34,7 +34,7 @@ from nadya.kernels.nodes import (
 )
 from nadya.kernels.plan import Plan, Product
 from nadya.kernels.threading import THREADED
-from nadya.kernels.tiny_batches import unless_tiny
+from nadya.kernels.tiny_products import unless_tiny
 from nadya.regions.symbolic import ONE, ZERO, Value, constant
 
 _ROWS = 6

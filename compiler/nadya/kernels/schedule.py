@@ -6,6 +6,7 @@ from nadya.ir import nodes as ir
 from nadya.kernels import trees
 from nadya.kernels.borders import split_borders
 from nadya.kernels.contractions import as_contraction
+from nadya.kernels.early_exit import exit_early
 from nadya.kernels.fusion import fuse_loops
 from nadya.kernels.guards import Refusal
 from nadya.kernels.interchange import interchange
@@ -49,6 +50,7 @@ def schedule(plan: Plan, block: ir.Block) -> ir.Block:
     block = jam_loops(plan, block)
     block = align_vectors(plan, trees.map_loops(block, partial(overlap_passes, plan)))
     _note_vectors(plan, block)
+    block = trees.map_loops(block, partial(exit_early, plan))
     return thread_loops(plan, block)
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from nadya.ir import nodes as ir
 from nadya.ir import walk
+from nadya.ir.operations import Op
 from nadya.ir.types import F32
 from nadya.kernels import costs, indices, tiling, trees
 from nadya.kernels.dependence import as_extreme, carried, is_independent, reduced_in_lanes
@@ -14,11 +15,13 @@ from nadya.kernels.pivots import split_at_pivot
 from nadya.kernels.plan import Plan
 from nadya.kernels.searches import has_long_search, with_blocks_skipped
 from nadya.kernels.trees import Around
+from nadya.regions.symbolic import constant
 
 _LARGEST_FOR_FOUR, _LARGEST_FOR_TWO = 60, 120
 """In instructions. Several vectors side by side hide each other's latency, until they run out of registers."""
 _VECTORS_IF_LIGHT = 2
 _BLOCK_BEFORE_RECURRENCE = 256
+_SHORTEST_LONG_ROW = 32
 
 
 def vectorise(plan: Plan, block: ir.Block, around: Around = ()) -> ir.Block:
@@ -36,17 +39,25 @@ def _vectorise(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     inner = trees.inside(loop, partial(_vectorise, attempt), around)
     if _can_hold_loops(loop):
         outer = tiling.with_rows_transposed(walk.changed(loop, lanes=_lanes(plan, loop)))
-        is_long = has_long_search(plan, loop)
-        if costs.loop_cycles(outer) < costs.loop_cycles(loop if is_long else inner) and is_independent(
-            plan, loop, around
-        ):
+        has_search = has_long_search(plan, loop)
+        is_cheaper = costs.loop_cycles(outer) < costs.loop_cycles(loop if has_search else inner)
+        if is_cheaper and is_independent(plan, loop, around):
             chosen = tiling.in_row_order(plan, outer, around, partial(_lanes, plan)) or [outer]
+            is_long = has_search or _has_long_rows(outer, inner)
             if not is_long:
                 return chosen
             keep_notes()
             return [ir.If(loop.span, is_long, trees.duplicated([inner]), chosen)]
     keep_notes()
     return [inner]
+
+
+def _has_long_rows(outer: Loop, inner: Loop) -> ir.Expr | None:
+    """The test for that, if the rows that `outer` transposes can be vectors too. Only short ones need transposing."""
+    match [own for own in outer.body if isinstance(own, Loop)], trees.loops_in(inner.body):
+        case [Loop(copies=(_,)) as row], [Loop(lanes=Lanes())]:
+            return trees.compared(Op.GE, row.count, constant(_SHORTEST_LONG_ROW), row.span)
+    return None
 
 
 def _can_hold_loops(loop: Loop) -> bool:

@@ -28,9 +28,12 @@ class Fused(NamedTuple):
 
 
 class NestBuilder:
-    def __init__(self, span: Span, unit_axes: Mapping[ir.Local, Set[int]] = {}) -> None:
-        """`unit_axes` are those whose extent is known to be 1, counted from the end as negative numbers."""
-        self.span, self._unit_axes = span, unit_axes
+    def __init__(self, span: Span, unit_axes: Mapping[ir.Local, Set[int]] = {}, is_outermost: bool = False) -> None:
+        """`unit_axes` are those whose extent is known to be 1, counted from the end as negative numbers.
+
+        Only where it `is_outermost`, on a CPU and in no `for` loop, does it pay to assume that a tensor is large.
+        """
+        self.span, self._unit_axes, self.is_outermost = span, unit_axes, is_outermost
         self.block: list[ir.Statement] = []
 
     def bind(self, value: ir.Expr, mutable: bool = False) -> ir.Read:
@@ -81,6 +84,13 @@ class NestBuilder:
             hints = ir.LoopHints(independent and at == len(extents) - 1, is_of_results=at in of_results)
             self.block = [ir.For(span, variable, build.index(0, span), extent, build.index(1, span), self.block, hints)]
         outer += self.block
+        self.block = outer
+
+    @contextmanager
+    def branch(self, condition: ir.Expr) -> Iterator[None]:
+        outer, self.block = self.block, []
+        yield
+        outer.append(ir.If(self.span, condition, self.block, []))
         self.block = outer
 
     def write_all(self, tensor: ir.Place, extents: Sequence[ir.Expr], element: Element) -> None:

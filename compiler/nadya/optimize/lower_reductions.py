@@ -1,6 +1,7 @@
 """Reductions and `matmul` as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 
 from nadya.diagnostics.model import Span
@@ -9,7 +10,7 @@ from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import F32, F64, IDX, Float, element_of, rank_of
+from nadya.ir.types import BOOL, F32, F64, IDX, Float, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
 
 _COMBINERS = {
@@ -20,6 +21,9 @@ _COMBINERS = {
     Reduction.ANY: Op.OR,
     Reduction.ALL: Op.AND,
 }
+_MOST_PARTS, _SMALLEST_PART = 16, 2048
+"""The second is in elements."""
+_exact = partial(build.binary, proved=True)
 
 
 def lower_reduce(nest: NestBuilder, node: ir.Reduce) -> ir.Place:
@@ -89,16 +93,53 @@ def _combined(node: ir.Reduce, total: ir.Expr, element: ir.Expr) -> ir.Expr:
 
 def _arg_max(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element: Element) -> ir.Expr:
     """In two passes, since each is then a reduction in any order: the maximum, and the first place that has it."""
-    span, exact = node.span, partial(build.binary, proved=True)
-    best = _in_a_loop(nest, walk.changed(node, reduction=Reduction.MAX), extents, element)
-    found = nest.bind(nowhere := build.index(IDX.maximum, span), mutable=True)
-    with nest.loops(extents, independent=False) as at:
-        value, position = nest.bind(element(at)), at[0]
-        for index, extent in zip(at[1:], extents[1:]):
-            position = exact(Op.ADD, exact(Op.MUL, position, extent), index)
-        wins = build.binary(Op.OR, build.binary(Op.EQ, value, best), build.binary(Op.NE, value, value))
-        nest.assign(found.place, build.binary(Op.MIN, found, ir.Apply(IDX, span, Op.SELECT, [wins, position, nowhere])))
-    return found
+    span, maximum, zero = node.span, walk.changed(node, reduction=Reduction.MAX), build.index(0, node.span)
+    nowhere = build.index(IDX.maximum, span)
+
+    def search(found: ir.Read, best: ir.Expr, first_row: ir.Expr, part: list[ir.Expr]) -> ir.Expr:
+        with nest.loops(part, independent=False) as inner:
+            at = _shifted(inner, first_row)
+            value, position = nest.bind(element(at)), at[0]
+            for index, extent in zip(at[1:], extents[1:]):
+                position = _exact(Op.ADD, _exact(Op.MUL, position, extent), index)
+            wins = build.binary(Op.OR, build.binary(Op.EQ, value, best), build.binary(Op.NE, value, value))
+            candidate = ir.Apply(IDX, span, Op.SELECT, [wins, position, nowhere])
+            nest.assign(found.place, build.binary(Op.MIN, found, candidate))
+        return found
+
+    if rank_of(node.type) or not nest.is_outermost:
+        best = _in_a_loop(nest, maximum, extents, element)
+        return search(nest.bind(nowhere, mutable=True), best, zero, extents)
+    # The first pass also notes which of a few parts has it, and the second looks only there.
+    best, winner, found = (nest.bind(start, mutable=True) for start in (_identity(maximum), zero, nowhere))
+    with _in_parts(nest, extents) as (first_row, part):
+        own = _in_a_loop(nest, maximum, part, lambda at: element(_shifted(at, first_row)))
+        is_beyond = ir.Apply(BOOL, span, Op.NOT, [build.binary(Op.LE, own, best)])
+        with nest.branch(build.binary(Op.AND, is_beyond, build.binary(Op.EQ, best, best))):
+            nest.assign(best.place, own)
+            nest.assign(winner.place, first_row)
+    with _in_parts(nest, extents) as (first_row, part), nest.branch(build.binary(Op.EQ, first_row, winner)):
+        return search(found, best, first_row, part)
+
+
+@contextmanager
+def _in_parts(nest: NestBuilder, extents: list[ir.Expr]) -> Iterator[tuple[ir.Expr, list[ir.Expr]]]:
+    """A loop over parts of axis 0. It gives the start and the extents of one. No extent may be 0."""
+    span, (rows, *others) = nest.span, extents
+    one = build.index(1, span)
+
+    def divided_up(dividend: ir.Expr, divisor: ir.Expr) -> ir.Expr:
+        return _exact(Op.ADD, _exact(Op.DIV, _exact(Op.SUB, dividend, one), divisor), one)
+
+    fewest_rows = reduce(divided_up, others, build.index(_SMALLEST_PART, span))
+    step = nest.bind(_exact(Op.MAX, divided_up(rows, build.index(_MOST_PARTS, span)), fewest_rows))
+    with nest.loops([divided_up(rows, step)], independent=False) as (number,):
+        start = nest.bind(_exact(Op.MUL, number, step))
+        yield start, [nest.bind(_exact(Op.MIN, step, _exact(Op.SUB, rows, start))), *others]
+
+
+def _shifted(at: Indices, by: ir.Expr) -> Indices:
+    return at if isinstance(by, ir.Const) else [_exact(Op.ADD, by, at[0]), *at[1:]]
 
 
 def _identity(node: ir.Reduce) -> ir.Expr:
@@ -107,7 +148,7 @@ def _identity(node: ir.Reduce) -> ir.Expr:
 
 def _mean(total: ir.Expr, extents: Sequence[ir.Expr]) -> ir.Expr:
     """In f64, where the count is exact whatever the type of the sum."""
-    count = reduce(lambda a, b: build.binary(Op.MUL, a, b, proved=True), extents)
+    count = reduce(partial(_exact, Op.MUL), extents)
     return build.cast(build.binary(Op.DIV, build.cast(total, F64), build.cast(count, F64)), total.type)
 
 

@@ -5,6 +5,9 @@ A whole elementwise expression becomes one loop nest, which writes straight into
     y <- a * b + 1    =>    check the shapes; for i: y[i] <- a[i] * b[i] + 1
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from nadya.ir import build, failures, walk
 from nadya.ir import nodes as ir
 from nadya.ir.floats import to_bytes
@@ -14,8 +17,9 @@ from nadya.optimize.loop_nests import NestBuilder
 from nadya.optimize.lower_reductions import lower_matmul, lower_reduce
 
 
-def lower_tensors(function: ir.Function) -> ir.Function:
-    return walk.with_body(function, _lower_block(function.body, _unit_axes(function)))
+def lower_tensors(function: ir.Function, is_for_gpu: bool = False) -> ir.Function:
+    new_nest = partial(NestBuilder, unit_axes=_unit_axes(function), is_outermost=not is_for_gpu)
+    return walk.with_body(function, _lower_block(function.body, new_nest))
 
 
 def _unit_axes(function: ir.Function) -> dict[ir.Local, set[int]]:
@@ -40,17 +44,18 @@ def _unit_axes(function: ir.Function) -> dict[ir.Local, set[int]]:
     return found
 
 
-def _lower_block(block: ir.Block, unit_axes: dict[ir.Local, set[int]]) -> ir.Block:
+def _lower_block(block: ir.Block, new_nest: Callable[..., NestBuilder]) -> ir.Block:
     lowered: list[ir.Statement] = []
     for statement in block:
-        nest = NestBuilder(statement.span, unit_axes)
+        nest = new_nest(statement.span)
         nest.block = lowered
         if isinstance(statement, ir.Store):
             _lower_store(nest, statement)
         elif isinstance(statement, ir.Let | ir.Assign | ir.Call) and any(map(_makes_tensor, walk.parts(statement))):
             lowered.append(_with_values_computed(nest, statement))
         else:
-            lowered.append(walk.map_blocks(statement, lambda inner: _lower_block(inner, unit_axes)))
+            inner = partial(new_nest, is_outermost=False) if isinstance(statement, ir.For) else new_nest
+            lowered.append(walk.map_blocks(statement, partial(_lower_block, new_nest=inner)))
     return lowered
 
 

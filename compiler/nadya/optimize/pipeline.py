@@ -36,7 +36,7 @@ def prepare(program: ir.Program, level: int) -> ir.Program:
 
 def as_scalar_loops(program: ir.Program) -> ir.Program:
     """The part of `prepare` that a GPU shares."""
-    return _run(_to_scalar_loops(program), program, None)
+    return _run(_to_scalar_loops(program, is_for_gpu=True), program, None)
 
 
 def passes_for(target: Target, level: int, sides: list[Side]) -> list[Callable[[ir.Function], ir.Function]]:
@@ -63,8 +63,11 @@ def _for_any_cpu(program: ir.Program, level: int) -> list[Pass]:
     return [*_to_scalar_loops(program), *at_every_level] + [inline_calls] * (level >= 2)
 
 
-def _to_scalar_loops(program: ir.Program) -> list[Pass]:
-    return [_on_each(lower_tensors), _on_each(partial(_rewrite_scopes, program=program))]
+def _to_scalar_loops(program: ir.Program, is_for_gpu: bool = False) -> list[Pass]:
+    return [
+        _on_each(partial(lower_tensors, is_for_gpu=is_for_gpu)),
+        _on_each(partial(_rewrite_scopes, program=program)),
+    ]
 
 
 def _run(passes: list[Pass], program: ir.Program, after_pass: Callable[[ir.Function], None] | None) -> ir.Program:

@@ -8,11 +8,14 @@ from nadya.semantics.builtin_calls import Builtin, BuiltinCall
 from nadya.semantics.context import Context
 from nadya.semantics.places import check_place
 from nadya.semantics.type_syntax import TypeReader
+from nadya.semantics.values import check_as
 
 
 def _empty(context: Context, call: BuiltinCall) -> ir.Expr:
-    element = TypeReader(context).read(call.types[0])
-    return context.invalid(call.span) if element is UNKNOWN else ir.EmptyBuffer(buffer_of(element), call.span)
+    element, count = TypeReader(context).read(call.types[0]), check_as(context, call.arguments[0], IDX)
+    if element is UNKNOWN:
+        return context.invalid(call.span)
+    return ir.EmptyBuffer(buffer_of(element), call.span, count)
 
 
 def _on_places(context: Context, call: BuiltinCall) -> ir.Expr:
@@ -38,7 +41,7 @@ def _on_places(context: Context, call: BuiltinCall) -> ir.Expr:
 
 
 BUFFER_BUILTINS = {
-    "emptyBuffer": Builtin(_empty, range(1), types=range(1, 2)),
+    "emptyBuffer": Builtin(_empty, range(1, 2), types=range(1, 2)),
     **dict.fromkeys(("slotCount", "popSlot"), Builtin(_on_places, range(1, 2))),
     **dict.fromkeys(("pushSlot", "putInSlot"), Builtin(_on_places, range(2, 3))),
 }

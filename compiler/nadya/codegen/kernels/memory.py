@@ -194,8 +194,8 @@ def _load_transposed(state: State, node: Load, at: Indices, mask: Value) -> bool
     row, count = state.jammed
     if not indices.mentions(at, [vector.counter]) or not costs.is_transposable(array, at, row, vector.counter):
         return False
-    step = _step(state, array, at)
-    if known(state.arrays[array].strides[-1]) != size or _elements(step, size) == 1 or at != node.indices:
+    step, is_adjacent = _step(state, array, at), known(state.arrays[array].strides[-1]) == size
+    if not is_adjacent or costs.is_stretched(at) or _elements(step, size) == 1 or at != node.indices:
         return False
     frame, pointer, rows = state.frame, address(state, array, at), []
     for lane in range(count):
