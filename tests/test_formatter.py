@@ -5,20 +5,13 @@ import re
 
 import pytest
 
-from cases import PATH, ROOT, all_cases
-from engines import open_text
+from cases import ROOT, all_cases
+from formatter_promises import check_promises, formatted, meaning
 from nadya.diagnostics.model import Item
-from nadya.ide.formatting import formatted_text
-from nadya.syntax.formatting.items import outline
 from nadya.syntax.formatting.lines import rewrite
 from nadya.syntax.items import split_items
 from nadya.syntax.parser import parse
-from nadya.syntax.tokens import tokenize, with_comments
 from random_programs import random_program
-
-
-def formatted(text):
-    return formatted_text(open_text(text), PATH)
 
 
 @pytest.mark.parametrize(
@@ -64,15 +57,6 @@ def test_style(written, expected):
     assert formatted(written) == expected + "\n"
 
 
-def meaning(text):
-    """An item with a syntax error stands for itself."""
-    found = []
-    for part in split_items(text):
-        statements, errors = parse(Item("", 0), part)
-        found += [part] if errors else outline(statements)
-    return found, [token.text.split() for token in with_comments(text, tokenize(text)) if token.kind == "COMMENT"]
-
-
 def disturbed(text, choose):
     """It need not mean the same, or even parse."""
     noise = ["", " ", "  ", "\t", " /* c */ ", "\n", "\n      ", " // c\n", ";\n"]
@@ -81,12 +65,6 @@ def disturbed(text, choose):
     lines = [re.sub(r"(?<=\S) ", lambda _: choose.choices(noise, weights)[0], line) for line in text.split("\n")]
     lines = [re.sub(r"^(    )+", lambda found: indent * (len(found[0]) // 4), line) for line in lines]
     return "".join(line + choose.choices(["\n", " \n", "\n\n\n", "\n  // c\n"], [20, 2, 1, 1])[0] for line in lines)
-
-
-def check_promises(text):
-    result = formatted(text)
-    assert meaning(result) == meaning(text), text
-    assert formatted(result) == result, text
 
 
 @pytest.mark.parametrize("seed", range(3))
