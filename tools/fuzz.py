@@ -38,6 +38,7 @@ with atheris.instrument_imports(include=["nadya"], exclude=["nadya.query", "nady
     from nadya.analysis.checks import file_diagnostics
     from nadya.diagnostics.render import render_all
     from nadya.semantics.sources import item_text
+    from nadya.syntax.foreign_words import FOREIGN_WORDS
     from nadya.syntax.tokens import KEYWORDS
 
 _MAX_BYTES = 3_000
@@ -45,10 +46,9 @@ _CPU_SECONDS = 20
 _BUDGETS = (3_000, 16, 300)
 _PIECE = re.compile(r'\w+(?:\.\d\w*)?|"[^"\n]*"|<-|->|::|</|/>|<\||[<>=!]=|&&|\|\||\n *|[ ]+|.', re.S)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_ODD_PIECES = [
-    *"0 -1 1i 255u8 1e999 0.5f 9223372036854775807 99999999999999999999 () [] {} _ Self self".split(),
-    *"= += ** .. => @ # ' \\ ? $ ` /* */ \" fn def in as elif and not impl pub enum é \t \r \0 \ufeff".split(" "),
-]
+_ODD_VALUES = "0 -1 1i 255u8 1e999 0.5f 9223372036854775807 99999999999999999999 () [] {} _ Self self"
+_ODD_SIGNS = '= += ** .. => @ # \' \\ ? $ ` /* */ " """ é \t \r \0 \ufeff'
+_ODD_PIECES = [*_ODD_VALUES.split(), *_ODD_SIGNS.split(" "), *FOREIGN_WORDS]
 
 
 class Hang(BaseException):

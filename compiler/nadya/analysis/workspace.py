@@ -13,6 +13,7 @@ from nadya.analysis.constants import value_of
 from nadya.analysis.imports import Linker, WrittenImport
 from nadya.analysis.source_file import SourceFile
 from nadya.diagnostics.model import Diagnostic, Edit, Item, Location, Related, Report, Span
+from nadya.diagnostics.repeats import without_repeats
 from nadya.files import Disk, is_core, read_source
 from nadya.limits import budgets
 from nadya.project import find_project
@@ -234,16 +235,10 @@ class Workspace:
             self._drop(path)
 
     def _in_order(self, diagnostics: Iterable[Diagnostic]) -> list[Report]:
-        """A mistake that shows twice on a line, or in several instances, is given once."""
-        unique: dict[object, Report] = {}
-        for report in sorted(map(self.report, diagnostics), key=lambda report: report.location):
-            is_ownership = report.code in ("borrow-conflict", "use-after-move")
-            where = (report.line, report.related[0].location) if is_ownership and report.related else report.location
-            unique.setdefault((report.code, where), report)
-        return list(unique.values())
+        return without_repeats((self.report(found), found.cause) for found in diagnostics)
 
     def report(self, diagnostic: Diagnostic) -> Report:
-        code, span, message, label, notes, hint, _ = diagnostic
+        code, span, message, label, notes, hint, *_ = diagnostic
         related = tuple([Related(self.locate(note.span), note.message) for note in notes])
         return Report(self.locate(span), code.severity, code.value, message, label, related, hint)
 

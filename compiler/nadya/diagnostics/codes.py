@@ -28,6 +28,7 @@ class Code(Enum):
     REPOINTED_BORROW = "repointed-borrow"
     ENDANGERED_SUM = "endangered-sum"
     ENDANGERED_COMPARISON = "endangered-comparison"
+    EMPTY_RANGE = "empty-range"
     NON_EXHAUSTIVE = "non-exhaustive"
     COMPILE_TIME_OUTPUT = "compile-time-output"
     UNUSED_NAME = "unused-name"
@@ -41,6 +42,7 @@ class Code(Enum):
 _MILDER = {Code.STRICT_REDUCTION: "hint", Code.COMPILE_TIME_OUTPUT: "note"}
 _WARNINGS = (
     Code.NON_EXHAUSTIVE,
+    Code.EMPTY_RANGE,
     Code.MISSING_MUT,
     Code.REPOINTED_BORROW,
     Code.ENDANGERED_SUM,

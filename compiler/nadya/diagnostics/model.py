@@ -75,7 +75,7 @@ class Fix(NamedTuple):
 
 
 def respelling(span: Span, text: str) -> Fix:
-    return Fix(f"Change to `{text}`", (Edit(span, text),))
+    return Fix(f"Change to `{text.strip()}`" if text else "Leave it out", (Edit(span, text),))
 
 
 def enclosing(title: str, span: Span, before: str, after: str = "") -> Fix:
@@ -90,6 +90,8 @@ class Diagnostic(NamedTuple):
     related: tuple[Note, ...] = ()
     hint: str = ""
     fixes: tuple[Fix, ...] = ()
+    cause: Hashable = None
+    """Those of one file that have the same cause are one mistake, and give one report."""
 
 
 class Location(NamedTuple):

@@ -37,6 +37,8 @@ def _rings(lives: Lives) -> Iterator[Diagnostic]:
 def _stores_outside(lives: Lives) -> Iterator[Diagnostic]:
     """Nothing that runs later, be it a caller or the `drop` of a field, would know of a borrow that it stored."""
     function = lives.flow.function
+    if not function.parameters:  # Its declaration has an error.
+        return
     type_ = function.parameters[0].type
     has_later_drops = isinstance(struct := target_of(type_), Struct) and any(item.holds_drop for item in struct.items)
     for kept, sources in lives.loans.summary().keeps:

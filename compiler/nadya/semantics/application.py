@@ -38,7 +38,9 @@ def apply_closure(context: Context, node: tree.Node, callee: ir.Expr, arguments:
         closures = [closure for closure in closures_of(callee.type) if isinstance(closure, Closure)]
         if not closures:
             message = f"this has too many arguments: the others give `{callee.type}`, which cannot be called"
-            return give_up(context, span, arguments, message * (callee.type is not UNKNOWN))
+            if callee.type is not UNKNOWN:
+                context.report(Code.TYPE_MISMATCH, span, message)
+            return give_up(context, span, arguments)
         missing = min(len(code_of(closure).declared) - closure.given for closure in closures)
         if isinstance(node, tree.Call) and missing == 1 < len(arguments) == _parts_of_last_parameter(
             context, closures[0]

@@ -8,7 +8,7 @@ from nadya.diagnostics.model import Span
 from nadya.files import is_core
 from nadya.ir import build
 from nadya.ir import nodes as ir
-from nadya.ir.types import NEVER, UNKNOWN, Reference, Struct, Tuple, Type, Union, destructor_of, target_of
+from nadya.ir.types import NEVER, UNIT, UNKNOWN, Reference, Struct, Tuple, Type, Union, destructor_of, target_of
 from nadya.semantics.builtin_calls import give_up
 from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.extents import expect_arguments, expect_declared, names_used, written_extents
@@ -289,6 +289,8 @@ def emit_call(
         return ir.MakeTuple(signature.result, span, arguments) if is_valid else context.invalid(span)
     result = build.temporary(signature.result, span)
     context.calls.setdefault(instance, span)
+    if signature.result is UNIT:
+        context.origins[result] = Instance(instance.item, instance.member)
     lent = [at for at, p in enumerate(signature.parameters) if p.passing is Passing.LENT and not p.type.holds_exclusive]
     context.emit(ir.Call(span, result, instance, signature.name, [*arguments, *hidden], frozenset(lent)))
     expect_declared(context, ir.whole(result), signature.result_shapes, sizes, "the result", span, assumed=True)

@@ -11,7 +11,9 @@ from nadya.ir.types import IDX, UNKNOWN, Reference, Scalar, Tensor, Tuple, Type,
 from nadya.semantics.builtin_calls import give_up
 from nadya.semantics.context import Context
 from nadya.semantics.extents import expect_shape, note_extents, reach, written_extents
+from nadya.semantics.names import is_unshadowed
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
+from nadya.semantics.origins import note_origin
 from nadya.semantics.places import check_borrow, check_place
 from nadya.semantics.reductions import check_reduction
 from nadya.semantics.signatures import ANY_SIZE, fix_ranks, open_ranks_of
@@ -50,6 +52,7 @@ def check_let(context: Context, node: tree.Let, expected: Type | None) -> ir.Exp
             value = coerce(context, value, wider_type(context, value.type, wider) or value.type)
         local = context.define(name, value.type, ir.Role.BINDING, pattern.mutable)
         context.emit(ir.Let(context.span(node), local, own(context, value)))
+        note_origin(context, local, source, value)
         if pattern.mutable and type(source) is tree.Borrow and source.mutable is None:
             context.aliases[local] = source
         if not pattern.mutable and (known := known_value(context, value)) is not None:
@@ -151,6 +154,8 @@ def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> 
     place = check_place(context, node.target)
     if place is None:
         context.check(node.value, UNKNOWN)
+        if type(node.target) is tree.Name and is_unshadowed(context, node.target.text):  # A `let` was meant.
+            context.define(node.target, UNKNOWN, ir.Role.BINDING, mutable=True)
         return context.unit(node)
     if context.parallel_loop is not None and check_reduction(context, node, build.target(place)):
         return context.unit(node)
@@ -216,13 +221,13 @@ def emit_store(context: Context, place: ir.Place, value: ir.Expr, span: Span) ->
             wider := wider_type(context, type_, target_of(value.type))
         ):
             value = value if note_wider(context, place, wider, value.span) else context.invalid(value.span)
-        context.emit(ir.Assign(span, place, own(context, coerce(context, value, type_))))
+        context.emit(ir.Assign(span, place, own(context, coerce(context, value, type_, place))))
         return
     value = dereference(context, value)
     rank = rank_of(value.type)
     if isinstance(value.type, Tensor) and mixes_with_idx(value.type.element, type_.element):
         value = convert(value, type_.element)
-    value = coerce(context, value, with_rank(type_.element, rank))
+    value = coerce(context, value, with_rank(type_.element, rank), place)
     if rank not in (0, type_.rank) and not place.is_view and value.type is not UNKNOWN:
         message = f"cannot store a tensor of rank {rank} in one of rank {type_.rank}"
         value = context.fail(Code.SHAPE_MISMATCH, span, message)

@@ -11,6 +11,14 @@ from nadya.semantics.context import Context
 from nadya.semantics.type_scope import wrong_count
 from nadya.syntax import tree
 
+_USAGE = {
+    "print": 'it prints one value and a newline: write `print("")`, or `print("x is " + toStr(x))`',
+    "tensor": "write `tensor((m, n), 0.0f)`, or `tensor((2,), {a, b})`",
+    **{name: f"it compares two values; `reduce{name.title()}` takes one tensor" for name in ("min", "max")},
+    **{name: f"write `{name}<f32>(x)`" for name in ("cast", "bitcast")},
+    **{name: f"write `{name}<f32>()`" for name in ("inf", "nan", "minOf", "maxOf")},
+}
+
 
 class BuiltinCall(NamedTuple):
     name: str
@@ -33,21 +41,19 @@ def call_builtin(context: Context, builtin: Builtin, call: BuiltinCall) -> ir.Ex
     if builtin.takes_keep and type(last) is tree.Named and last.name.text == "keep":
         call = call._replace(arguments=call.arguments[:-1], keep=last.value)
     elif builtin.takes_keep and type(last) is tree.Named:
-        return context.fail(
-            Code.UNKNOWN_NAME, last.name, f"`{call.name}` has no `{last.name.text}`", "write `keep: true`"
-        )
-    elif call.name in ("min", "max") and len(call.arguments) == 1:
-        message = wrong_count(call.name, builtin.arguments, 1, "argument")
-        return give_up(context, call.span, call.arguments, f"{message}; `reduce{call.name.title()}` takes one tensor")
+        hint = f"only `keep` is named: write `{call.name}(t, 1)` or `{call.name}(t, 1, keep: true)`"
+        return context.fail(Code.UNKNOWN_NAME, last.name, f"`{call.name}` has no `{last.name.text}`", hint)
     for wanted, given, noun in (builtin.arguments, call.arguments, "argument"), (builtin.types, call.types, "type"):
         if len(given) not in wanted:
-            return give_up(context, call.span, call.arguments, wrong_count(call.name, wanted, len(given), noun))
+            message = wrong_count(call.name, wanted, len(given), noun)
+            context.report(Code.TYPE_MISMATCH, call.span, message, _USAGE.get(call.name, ""))
+            return give_up(context, call.span, call.arguments)
     return builtin.check(context, call)
 
 
-def give_up(context: Context, span: Span, arguments: Sequence[tree.Node], message: str = "") -> ir.Expr:
+def give_up(context: Context, span: Span, arguments: Sequence[tree.Node]) -> ir.Expr:
     """The arguments of a call that cannot be made may still have mistakes of their own, and hovers."""
     for argument in arguments:
         if type(argument) is not tree.Name or argument.text not in SCALARS:
             context.check(argument.value or argument.name if type(argument) is tree.Named else argument, UNKNOWN)
-    return context.fail(Code.TYPE_MISMATCH, span, message) if message else context.invalid(span)
+    return context.invalid(span)

@@ -16,20 +16,23 @@ from nadya.semantics.closures import make_closure
 from nadya.semantics.context import Context
 from nadya.semantics.definitions import Kind, definition_of, is_written_closure
 from nadya.semantics.name_scope import Mention, module_name
-from nadya.semantics.names import find_case, look_up
+from nadya.semantics.names import find_case, is_unshadowed, look_up
 from nadya.semantics.places import check_field, check_place, report_missing_member, visible_fields
 from nadya.semantics.signatures import signature_of
 from nadya.semantics.sources import GlobalName, Instance, method_names
 from nadya.semantics.spelling import as_literal
-from nadya.semantics.suggestions import similar_names
 from nadya.semantics.templates import SELF, header_of
 from nadya.semantics.type_syntax import TypeReader
+from nadya.semantics.unknown_names import report_unknown_member
 from nadya.syntax import tree
+from nadya.syntax.foreign_words import FOREIGN_WORDS
 
 
 def check_call(context: Context, node: tree.Call | tree.Apply, expected: Type | None) -> ir.Expr:
     span = context.span(node)
     written, arguments = tree.callee_and_arguments(node)
+    if type(node) is tree.Apply and (word := _foreign_word(context, [written, *arguments])):
+        return context.check(word)
     types = written.arguments if type(written) is tree.Generic else ()
     name = written.base if type(written) is tree.Generic else written
     if type(name) is tree.Name and name.text not in context.names and (builtin := _builtin(context, name.text)):
@@ -54,6 +57,15 @@ def check_call(context: Context, node: tree.Call | tree.Apply, expected: Type | 
             Code.TYPE_MISMATCH, name, f"this is `{callee.type}`, not a function, so it cannot be called", hint
         )
     return give_up(context, span, arguments)
+
+
+def _foreign_word(context: Context, parts: Sequence[tree.Node]) -> tree.Name | None:
+    """`a and b` parses as a call of `a`. The word is the only mistake, and the rest may not be values at all."""
+    for part in parts:
+        name = part.callee if type(part) is tree.Call else part
+        if type(name) is tree.Name and name.text in FOREIGN_WORDS and is_unshadowed(context, name.text):
+            return None if name.text in context.arguments else name
+    return None
 
 
 def _call_function(context: Context, node: tree.Call | tree.Apply, callee: Callee, expected: Type | None) -> ir.Expr:
@@ -190,8 +202,8 @@ def _member(context: Context, node: tree.Member) -> Callee | ir.Expr:
     if item := _struct_named(context, base):
         context.mentions.append(Mention(context.span(base), Instance(item)))
         if not (callee := _callee(context, item, name.text, name)):
-            meant = similar_names(name.text, method_names(context.database, item))
-            context.report_unknown(name, f"`{tree.path_text(base)}` has no method `{name.text}`", meant)
+            message = f"`{tree.path_text(base)}` has no method `{name.text}`"
+            report_unknown_member(context, name, message, method_names(context.database, item))
         return callee or context.invalid(node)
     return _method(context, node)
 
@@ -210,7 +222,9 @@ def _method(context: Context, node: tree.Member) -> Callee | ir.Expr:
         return callee
     if callee.header.names[:1] != (SELF,):
         message = f"`{name.text}` takes no `self`, so it is not called on a value"
-        return context.fail(Code.TYPE_MISMATCH, name, message, f"write `{type_}::{name.text}(…)`")
+        hint = f"write `{type_}::{name.text}(…)`, or make `&self` its first parameter"
+        context.report(Code.TYPE_MISMATCH, name, message, hint, cause=(callee.instance.item, name.text))
+        return context.invalid(name)
     return callee._replace(receiver=build.read(receiver, context.span(node.base)))
 
 

@@ -31,7 +31,7 @@ from nadya.semantics.keys import Application, CalleeKey, Capture, Outcome, Purpo
 from nadya.semantics.lessons import Lessons, identity_of
 from nadya.semantics.name_scope import Mention
 from nadya.semantics.signatures import Signature
-from nadya.semantics.sources import GlobalName
+from nadya.semantics.sources import GlobalName, Instance
 from nadya.semantics.spelling import literal
 from nadya.semantics.type_scope import TypeScope
 from nadya.syntax import tree
@@ -146,6 +146,8 @@ class Context(TypeScope):
 
         self.aliases: dict[ir.Local, tree.Node] = {}
         """Each `let mut r = &x`, with its `&x`."""
+        self.origins: dict[ir.Local, Span | Instance] = {}
+        """What gave a local a type that may not be meant: a literal with no suffix, a list, or a `fun` with no `->`."""
 
     def check(self, node: tree.Node, expected: Type | None = None) -> ir.Expr:
         """`expected` guides literals only; the caller checks the type that it gets."""

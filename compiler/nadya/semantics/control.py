@@ -14,9 +14,10 @@ from nadya.semantics.context import DISCARDED, Branch, Context
 from nadya.semantics.extents import expect_declared
 from nadya.semantics.fast_math import as_selection
 from nadya.semantics.literals import literal_kind
+from nadya.semantics.mismatches import conversion_fix
 from nadya.semantics.ordering import hold_all, mark
 from nadya.semantics.spelling import as_literal
-from nadya.semantics.values import check_as, coerce, common_type, conversion_fix, dereference, own
+from nadya.semantics.values import check_as, coerce, common_type, dereference, own
 from nadya.semantics.variables import require_received
 from nadya.syntax import tree
 

@@ -1,7 +1,7 @@
 """What names and paths mean in one declaration, and the values that are known while it is checked."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple, TypeAlias
@@ -37,11 +37,13 @@ from nadya.semantics.definitions import (
     statements_defining,
 )
 from nadya.semantics.keys import Capture, Purpose, Sight, Site, Surroundings, Thunk, evaluator
+from nadya.semantics.lost_names import is_lost
 from nadya.semantics.sites import site_of
 from nadya.semantics.sources import PRELUDE, PRELUDE_NAMES, GlobalName, Instance
 from nadya.semantics.spelling import INTEGER_OPERATORS, compute_integer, literal, read_number, read_text
 from nadya.semantics.suggestions import similar_globals, similar_names
 from nadya.syntax import tree
+from nadya.syntax.foreign_words import Advice
 
 NAMED_TYPES: dict[str, Type] = {**SCALARS, "string": STRING, "Code": CODE, "Type": TYPE, "rtType": TYPE}
 
@@ -106,15 +108,24 @@ class NameScope:
         hint: str = "",
         related: tuple[Note, ...] = (),
         fixes: tuple[Fix, ...] = (),
+        cause: Hashable = None,
     ) -> None:
         span = where if isinstance(where, Span) else self.span(where)
-        self.diagnostics.append(Diagnostic(code, span, message, "", related, hint, fixes))
+        self.diagnostics.append(Diagnostic(code, span, message, "", related, hint, fixes, cause))
 
     def report_unknown(self, where: tree.Node | Span, message: str, meant: Sequence[str], hint: str = "") -> None:
         """`meant` is what could stand in its place, the likeliest first. `hint` is for when nothing could."""
         span = where if isinstance(where, Span) else self.span(where)
         fixes = tuple(respelling(span, text) for text in meant)
         self.report(Code.UNKNOWN_NAME, span, message, f"did you mean `{meant[0]}`?" if meant else hint, (), fixes)
+
+    def report_advice(self, where: tree.Node | Span, message: str, advice: Advice) -> None:
+        """Of a name from another language."""
+        span = where if isinstance(where, Span) else self.span(where)
+        self.report(Code.UNKNOWN_NAME, span, message, advice.hint, (), advice.fixes(span))
+
+    def is_lost(self, name: str) -> bool:
+        return is_lost(self.database, self.item, name)
 
     def similar(self, name: str, path: str, *others: Iterable[str]) -> list[str]:
         """Among a file's top-level names, and some others."""

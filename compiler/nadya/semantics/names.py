@@ -6,21 +6,15 @@ from nadya.ir import nodes as ir
 from nadya.ir.types import LATER_NAME, UNKNOWN
 from nadya.semantics.changes import last_change
 from nadya.semantics.context import Context
-from nadya.semantics.definitions import Definition, Kind, definition_of, let_before, modules_in_scope
+from nadya.semantics.definitions import Definition, Kind, definition_of, let_before
 from nadya.semantics.keys import Purpose, Sight
-from nadya.semantics.name_scope import NAMED_TYPES, InModule, Mention, module_name
-from nadya.semantics.sources import PRELUDE_NAMES, GlobalName, Instance, item_text, method_names
-from nadya.semantics.templates import SELF, header_of
+from nadya.semantics.name_scope import InModule, Mention, module_name
+from nadya.semantics.sources import GlobalName, Instance, method_names
+from nadya.semantics.templates import header_of
+from nadya.semantics.unknown_names import report_unknown_name
 from nadya.syntax import tree
-from nadya.syntax.messages import SCOPE_HINT
 
 _DECLARED = (Kind.FUNCTION, Kind.STRUCT, Kind.UNION, Kind.REPORTED)
-_TRUTHS = ("true", "false")
-_HINTS = {
-    "drop": "a value is destroyed after its last use, with no call",
-    **dict.fromkeys(("opt", "noopt"), SCOPE_HINT),
-    **dict.fromkeys(("core", "Vector"), "import the module first, as in `module core::Vector`"),
-}
 
 
 def look_up(context: Context, name: str) -> Definition:
@@ -116,46 +110,11 @@ def resolve_global(context: Context, whole_name: GlobalName, span: Span, definit
         context.report(Code.UNKNOWN_NAME, span, message, f"hand `!{{{name}}}` to a generator in the splice")
     elif kind is Kind.MUTABLE:
         message = f"a `fun` cannot see `{name}`, which is a mutable top-level `let`"
-        context.report(Code.UNKNOWN_NAME, span, message, "pass it as an argument")
+        hint = "pass it as an argument, or leave out its `mut`"
+        context.report(Code.UNKNOWN_NAME, span, message, hint, cause=whole_name)
     elif kind is Kind.NOTHING:
-        _report_unknown(context, name, span)
+        report_unknown_name(context, name, span)
     return None
-
-
-def _report_unknown(context: Context, name: str, span: Span) -> None:
-    imported = ["::".join(path) for path in modules_in_scope(context.database, context.item.path) if path[0] == name]
-    if name in context.arguments:
-        if context.arguments[name] is not UNKNOWN:
-            context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a type, not a value")
-    elif name in NAMED_TYPES:
-        context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a type, not a value", f"`rtType({name})` is a value")
-    elif name in imported:
-        context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a module, not a value")
-    else:
-        hint = "the modules imported under it are " + ", ".join(f"`{path}`" for path in imported) if imported else ""
-        hint = hint or _HINTS.get(name, "")
-        meant = [] if imported else _qualified(context, name)
-        if not (meant or hint):
-            modules = [path[0] for path in modules_in_scope(context.database, context.item.path)]
-            is_operand = item_text(context.database, span.item)[span.end :].lstrip(" ")[:1] in ")],+-*/\n"
-            builtins = () if is_operand else context.environment.builtins
-            meant = context.similar(name, context.item.path, context.names, builtins, modules, _TRUTHS, PRELUDE_NAMES)
-        context.report_unknown(span, f"`{name}` is not defined here", meant, hint)
-
-
-def _qualified(context: Context, name: str) -> list[str]:
-    """The ways to reach something of this very name."""
-    database, struct, paths = context.database, context.struct, []
-    if struct and (header := header_of(database, Instance(struct.item))):
-        method = header_of(database, Instance(struct.item, name))
-        if method or name in header.names:
-            paths.append(f"{'Self::' if method and method.names[:1] != (SELF,) else 'self.'}{name}")
-    for path, file in modules_in_scope(database, context.item.path).items():
-        if path[-1] == name:
-            paths.append("::".join(path))
-        elif file and definition_of(database, GlobalName(file, name)).kind is not Kind.NOTHING:
-            paths.append("::".join((*path, name)))
-    return paths
 
 
 def constant_local(context: Context, name: GlobalName, span: Span) -> ir.Local:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Span
+from nadya.diagnostics.model import Diagnostic, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.operations import COMPARISONS, DOMAINS, PREDICATES, Op, Reduction, accepts
@@ -16,6 +16,7 @@ from nadya.ir.types import (
     IDX,
     STRING,
     TYPE,
+    UNIT,
     UNKNOWN,
     Float,
     Scalar,
@@ -33,10 +34,11 @@ from nadya.ir.unions import closures_of
 from nadya.semantics.context import Context
 from nadya.semantics.equality import compare_whole
 from nadya.semantics.literals import UNTYPED_FLOAT, check_number, literal_kind
+from nadya.semantics.mismatches import NO_VALUE_HINT, UNCALLED_HINT, conversion_fix
 from nadya.semantics.ordering import hold, hold_all, mark
+from nadya.semantics.origins import traced
 from nadya.semantics.values import (
     coerce,
-    conversion_fix,
     convert,
     dereference,
     inspectable,
@@ -120,6 +122,8 @@ def agree(
         context.note_mismatch(*[F64, F32] * accepts(operation, F64))
         takes = " or ".join(sorted(DOMAINS[operation]))
         hint = "convert it with `cast<T>(…)`" if isinstance(element, Scalar) else ""
+        if operation is Op.XOR and isinstance(element, Float):
+            hint = "`^` is exclusive or; for a power, write `x * x` or `pow(x, y)`"
         message = f"`{name or _spelling(operation)}` takes {takes}, not `{operands[0].type}`"
         fixes = [conversion_fix(operands[0], type_) for type_ in (F32, F64) if hint and accepts(operation, type_)]
         context.report(Code.TYPE_MISMATCH, span, message, hint, (), tuple(fixes))
@@ -139,8 +143,16 @@ def _report_disagreement(
     hint, wanted = "", list[Type]()
     if closures_of(operands[0].type) and name in ("-", "&"):
         hint = f"an argument that starts with `{name}` needs brackets: `f ({name}x)`"
+    elif any(map(closures_of, elements)):
+        hint = UNCALLED_HINT
+    elif UNIT in elements:
+        hint = NO_VALUE_HINT
+    elif name == "|" and isinstance(elements[1], Union):
+        hint = "an arm has one pattern, so each `|` needs a `->` of its own"
+    elif name == "*" and any(element is STRING or isinstance(element, Union) for element in elements):
+        hint = "`*` repeats nothing; fill a tensor with `tensor((n,), x)`, or join strings in a loop"
     elif STRING in elements:
-        hint, wanted = "convert the other to a string with `toStr(…)`", [STRING]
+        hint, wanted = "convert the other to a string with `toStr(…)`" + ", and join with `+`" * (name == "%"), [STRING]
     elif all(isinstance(element, Scalar) for element in elements):
         wanted = sorted(elements, key=lambda element: (type(element) is not Float, -getattr(element, "bits", 0)))
         of_tensors = [element_of(value.type) for value in operands if type(value.type) is Tensor]
@@ -150,7 +162,8 @@ def _report_disagreement(
         conversion_fix(value, type_) for type_ in wanted for value in operands if element_of(value.type) is not type_
     ]
     message = f"the operands of `{name}` need one type, but are {found}"
-    context.report(Code.TYPE_MISMATCH, span, message, hint, (), tuple(fixes))
+    mismatch = Diagnostic(Code.TYPE_MISMATCH, span, message, hint=hint, fixes=tuple(fixes))
+    context.diagnostics.append(traced(context, mismatch, operands, *elements))
 
 
 def _compare_tuples(context: Context, op: Op, operands: list[ir.Expr], span: Span) -> ir.Expr:

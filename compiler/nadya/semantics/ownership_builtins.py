@@ -9,6 +9,7 @@ from nadya.semantics.builtin_calls import Builtin, BuiltinCall
 from nadya.semantics.context import Context
 from nadya.semantics.lessons import identity_of
 from nadya.semantics.ordering import hold_indices, mark
+from nadya.semantics.origins import note_origin
 from nadya.semantics.places import check_place
 from nadya.semantics.values import check_as, coerce, dereference, own, value_of
 
@@ -25,7 +26,9 @@ def _move(context: Context, call: BuiltinCall) -> ir.Expr:
     if place.local in context.variable_of and not place.local.mutable:
         context.lessons.add(context.lessons.copied, identity_of(place.local))
     context.moves.append((place.local, call.span))
-    return context.bind(ir.Move(place.type, call.span, place))
+    moved = context.bind(value := ir.Move(place.type, call.span, place))
+    note_origin(context, moved.place.local, None, value)
+    return moved
 
 
 def _immovable_source(place: ir.Place) -> str:

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Span
+from nadya.diagnostics.model import Diagnostic, Span
 from nadya.files import is_core
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir.types import IDX, UNKNOWN, Buffer, Integer, Struct, Tensor, Tuple, Type, target_of
+from nadya.ir.types import IDX, STRING, UNIT, UNKNOWN, Buffer, Integer, Struct, Tensor, Tuple, Type, Union, target_of
 from nadya.ir.unions import closures_of
 from nadya.semantics.context import Context
+from nadya.semantics.mismatches import NO_VALUE_HINT
 from nadya.semantics.name_scope import FieldName, Mention
 from nadya.semantics.names import resolve, resolve_in_module
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
+from nadya.semantics.origins import traced
 from nadya.semantics.sources import Instance, method_names
-from nadya.semantics.suggestions import similar_names
 from nadya.semantics.templates import header_of
+from nadya.semantics.unknown_names import report_unknown_member
 from nadya.semantics.values import (
     check_as,
     coerce,
@@ -29,6 +31,8 @@ from nadya.semantics.values import (
     where_defined,
 )
 from nadya.syntax import tree
+
+_LIST_HINT = "a list never changes, and `core.List.List` has its functions; the growable array is `core::Vector<T>`"
 
 
 class Use(Enum):
@@ -118,15 +122,17 @@ def report_missing_member(context: Context, type_: Type, name: tree.Name) -> Non
             Code.TYPE_MISMATCH, name, f"`{name.text}` is a method", "call it, or name its receiver with `let`"
         )
         return
+    message = f"`{type_}` has no member `{name.text}`"
+    if isinstance(type_, Union) and type_.info.is_list:
+        context.report(Code.UNKNOWN_NAME, name, message, _LIST_HINT, cause=(context.item, type_))
+        return
     fields = visible_fields(context, type_) if isinstance(type_, Struct) else ()
     methods = method_names(context.database, type_.info.item) if isinstance(type_, Struct) else []
     if fields:
         hint = "its fields are " + ", ".join(f"`{field}`" for field in fields)
     elif name.text in context.environment.builtins:
         hint = f"write `{name.text}(…)`"
-    members = [*fields, *methods]
-    meant = similar_names(name.text, members) or [member for member in members if name.text[:3] == member]
-    context.report_unknown(name, f"`{type_}` has no member `{name.text}`", meant, hint)
+    report_unknown_member(context, name, message, [*fields, *methods], hint)
 
 
 def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_exclusive: bool = False) -> ir.Expr:
@@ -147,7 +153,8 @@ def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_
     )
     if exclusive and (is_only_read or not (place.is_indirect or local.mutable)):
         message = f"`{local.name}` is not mutable, so this borrow is only shared"
-        context.report(Code.MISSING_MUT, span, message, f"define it with `mut {local.name}`", where_defined(local))
+        hint = f"define it with `{'let ' * (local.role is not ir.Role.PARAMETER)}mut {local.name}`"
+        context.report(Code.MISSING_MUT, span, message, hint, where_defined(local))
         exclusive = False
     return borrow_place(context, place, span, exclusive)
 
@@ -176,13 +183,14 @@ def _check_index(context: Context, node: tree.Index, base: ir.Place | None) -> i
     if base is None:
         return None
     base = hold_indices(context, build.target(base), since)
-    if isinstance(base.type, Tuple):
+    if isinstance(base.type, Tuple) and base.type.items:
         return _tuple_element(context, base, axes, span)
     if isinstance(base.type, Buffer) and isinstance(axes[0], ir.Expr):
         return build.slot(base, axes[0])
     if not isinstance(base.type, Tensor):
-        hint = "use `get`, `getMut` or `set`" * (isinstance(base.type, Struct) and base.type.is_vector)
-        context.report(Code.TYPE_MISMATCH, span, f"only tensors and tuples can be indexed, not `{base.type}`", hint)
+        message = f"only tensors and tuples can be indexed, not `{base.type}`"
+        mismatch = Diagnostic(Code.TYPE_MISMATCH, span, message, hint=_instead_of_index(base.type))
+        context.diagnostics.append(traced(context, mismatch, [base], base.type))
         return None
     if len(axes) > base.type.rank:
         context.report(
@@ -195,6 +203,16 @@ def _check_index(context: Context, node: tree.Index, base: ir.Place | None) -> i
     return base.then(step, ir.type_after(step, base.type))
 
 
+def _instead_of_index(type_: Type) -> str:
+    if isinstance(type_, Union) and type_.info.is_list:
+        return "`[a; b]` is a linked list; for an array, write `tensor((n,), 0)` or `tensor((2,), {a, b})`"
+    if isinstance(type_, Struct) and type_.is_vector:
+        return "use `get`, `getMut` or `set`"
+    if type_ is STRING:
+        return "a string is only joined, compared and printed; keep bytes in a `tensor<u8, 1>`"
+    return NO_VALUE_HINT * (type_ is UNIT)
+
+
 def _listed(node: tree.Node) -> Sequence[tree.Node]:
     node = tree.ungrouped(node)
     return node.items if isinstance(node, tree.TupleOf) else [node]
@@ -205,6 +223,7 @@ def _check_axes(context: Context, nodes: Sequence[tree.Node], allow_ranges: bool
     layout: list[tuple[bool, ...] | None] = []
     for node in map(tree.ungrouped, nodes):
         if allow_ranges and type(node) is tree.Range:
+            _warn_of_negative_stop(context, node)
             bounds = (node.first, node.stop, node.step)
             marked += [(check_as(context, bound, IDX), mark(context)) for bound in bounds if bound]
             layout.append(tuple([bound is not None for bound in bounds]))
@@ -217,6 +236,14 @@ def _check_axes(context: Context, nodes: Sequence[tree.Node], allow_ranges: bool
     return [
         next(values) if given is None else ir.Range(*[next(values) if g else None for g in given]) for given in layout
     ]
+
+
+def _warn_of_negative_stop(context: Context, node: tree.Range) -> None:
+    match node:
+        case tree.Range(stop=tree.Unary(operand=tree.Number(text=count)) as stop, step=None | tree.Number()):
+            if stop.operator.kind == "-":
+                hint = f"negative indices do not wrap around; write `n - {count}`, where `n` is the extent"
+                context.report(Code.EMPTY_RANGE, stop, f"a range that runs up to -{count} is empty", hint)
 
 
 def _tuple_element(context: Context, base: ir.Place, axes: list[ir.Expr | ir.Range], span: Span) -> ir.Place | None:

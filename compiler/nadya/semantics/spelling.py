@@ -67,7 +67,8 @@ def read_number(report: Report, node: tree.Number, expected: Type | None, negate
         return Literal(expected, int(node.text), "")
     parts = NUMBER.fullmatch(node.text.replace("_", ""))
     if not parts:
-        report(Code.SYNTAX, whole_node, f"`{node.text}` is not a number", "a suffix is a type, as in `2u8`")
+        hint = "a number is decimal or starts with `0x`, and a suffix is a type, as in `2u8`, or `i` for `idx`"
+        report(Code.SYNTAX, whole_node, f"`{node.text}` is not a number", hint)
         return None
     digits, is_whole = parts[1], not (parts[2] or parts[3])
     type_ = _SUFFIXES[parts[4]] if parts[4] else expected and element_of(target_of(expected))

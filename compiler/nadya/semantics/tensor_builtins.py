@@ -3,6 +3,7 @@
 from functools import reduce
 
 from nadya.diagnostics.codes import Code
+from nadya.diagnostics.model import Diagnostic
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op, Reduction
@@ -13,6 +14,7 @@ from nadya.ir.types import (
     Integer,
     Reference,
     Scalar,
+    Struct,
     Tensor,
     Type,
     element_of,
@@ -28,6 +30,7 @@ from nadya.semantics.context import Context
 from nadya.semantics.extents import note_extents
 from nadya.semantics.operators import agree, check_operands
 from nadya.semantics.ordering import hold, hold_all, hold_indices, mark
+from nadya.semantics.origins import traced
 from nadya.semantics.places import check_indices
 from nadya.semantics.scalar_builtins import cast, scalar_type_argument
 from nadya.semantics.values import check_as, coerce, dereference, known_integer, own, place_of, value_of
@@ -79,7 +82,9 @@ def _tensor_type(context: Context, call: BuiltinCall, value: ir.Expr) -> Tensor 
     if isinstance(type_, Tensor):
         return type_
     if type_ is not UNKNOWN:
-        context.report(Code.TYPE_MISMATCH, value.span, f"`{call.name}` takes a tensor, not `{type_}`")
+        hint = "a vector has `len()`, and a loop reaches its elements" * (isinstance(type_, Struct) and type_.is_vector)
+        mismatch = Diagnostic(Code.TYPE_MISMATCH, value.span, f"`{call.name}` takes a tensor, not `{type_}`", hint=hint)
+        context.diagnostics.append(traced(context, mismatch, [value], type_))
     return None
 
 
@@ -103,7 +108,8 @@ def _known_axis(context: Context, node: tree.Node, rank: int) -> int | None:
     if axis is None and value.type is not UNKNOWN:
         context.report(Code.NOT_COMPILE_TIME, node, "an axis is an integer literal, or a `let` of one")
     elif axis is not None and not 0 <= axis < rank:
-        context.report(Code.OUT_OF_BOUNDS, node, f"there is no axis {axis} in a tensor of rank {rank}")
+        hint = f"axes count from 0, so the last is {rank - 1}, or `rank(t) - 1`"
+        context.report(Code.OUT_OF_BOUNDS, node, f"there is no axis {axis} in a tensor of rank {rank}", hint)
         return None
     return axis
 

@@ -34,6 +34,7 @@ from nadya.ir.types import (
 )
 from nadya.limits import MAX_CASES, MAX_TYPE_DEPTH, MAX_TYPE_SIZE
 from nadya.query.engine import Database, Query
+from nadya.semantics import foreign_names
 from nadya.semantics.definitions import LETS, Definition, Kind
 from nadya.semantics.host_names import host_names_in
 from nadya.semantics.keys import Purpose
@@ -44,8 +45,6 @@ from nadya.semantics.sources import PRELUDE, Declaration, Instance, declaration_
 from nadya.semantics.templates import SELF, Header, TemplateParameter, header_of
 from nadya.semantics.type_syntax import TypeReader
 from nadya.syntax import tree
-
-_FOREIGN = {"int": "i32", "float": "f32", "double": "f64", "usize": "idx", "str": "string", "String": "string"}
 
 WHATEVER_THE_ARGUMENTS = frozenset({Code.UNKNOWN_NAME, Code.SYNTAX, Code.DUPLICATE_NAME, Code.INTERNAL_ERROR})
 """The mistakes that no choice of template arguments or ranks could put right."""
@@ -173,7 +172,8 @@ class TypeScope(NameScope):
             and header.name != (case := tree.path_text(node).rpartition("::")[2])
             and header_of(self.database, Instance(item, case))
         ):
-            return self._no_type(Code.TYPE_MISMATCH, node, f"`{case}` is a case of `{header.name}`, not a type")
+            hint = "write `()`, or leave out a result's `->`" if case == "None" else f"write `{header.name}`"
+            return self._no_type(Code.TYPE_MISMATCH, node, f"`{case}` is a case of `{header.name}`, not a type", hint)
         if self.struct and self.struct.item is item and not written:
             struct = self.struct
         elif len(written) == len(header.template):
@@ -195,15 +195,22 @@ class TypeScope(NameScope):
         message = f"there is no type named `{path}`"
         if found and found.path and found.name and isinstance(node, tree.Member):
             self.report_unknown(node.name, message, self.similar(found.name, found.path))
-        elif name == "Vector" or isinstance(node, tree.Member):
-            hint = "write `core::Vector`, and import it with `module core::Vector`" * ("Vector" in path)
-            if self.definition(path.partition("::")[0]).kind is not Kind.REPORTED:
-                self.report_unknown(node, message, (), hint or "is its module imported?" * (not found))
-        elif name in _FOREIGN:
-            self.report_unknown(node, message, [_FOREIGN[name]])
-        else:
-            meant = self.similar(name, self.item.path, NAMED_TYPES, self.arguments, ["tensor"])
+        elif self.is_lost(root := path.partition("::")[0]) or self.definition(root).kind is Kind.REPORTED:
+            pass
+        elif advice := foreign_names.TYPES.get(path.rpartition("::")[2]):
+            self.report_advice(node, message, advice)
+        elif "Vector" in path:
+            hint = "write `core::Vector`, and import it with `module core::Vector`"
+            self.report(Code.UNKNOWN_NAME, node, message, hint, cause="core" if root == "core" else None)
+        elif isinstance(node, tree.Member):
+            self.report_unknown(node, message, (), "is its module imported?" * (not found))
+        elif meant := self.similar(name, self.item.path, NAMED_TYPES, self.arguments, ["tensor"]):
             self.report_unknown(node, message, meant)
+        elif len(name) == 1 and name.isupper():
+            hint = f"for a type parameter, write `template </{name}/>` above the declaration"
+            self.report(Code.UNKNOWN_NAME, node, message, hint, cause=(self.item, name))
+        else:
+            self.report(Code.UNKNOWN_NAME, node, message)
         return UNKNOWN
 
     def _no_type(self, code: Code, node: tree.Node, message: str, hint: str = "") -> Type:

@@ -3,21 +3,16 @@
 import math
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Fix, Note, Span, enclosing
+from nadya.diagnostics.model import Note, Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.borrow_sites import sites_of
 from nadya.ir.operations import Op
 from nadya.ir.types import (
-    BOOL,
     IDX,
-    STRING,
-    UNIT,
     UNKNOWN,
     Aggregate,
     Buffer,
-    Closure,
-    Float,
     Integer,
     Reference,
     Scalar,
@@ -37,6 +32,7 @@ from nadya.ir.types import (
 )
 from nadya.ir.unions import closures_of, is_narrower
 from nadya.semantics.context import Context
+from nadya.semantics.mismatches import report_mismatch
 from nadya.semantics.sources import Instance
 from nadya.semantics.spelling import INTEGER_OPERATORS, compute_integer
 from nadya.semantics.type_scope import declared_type
@@ -110,7 +106,8 @@ def _why_not_copyable(place: ir.Place) -> tuple[str, str] | None:
     return None
 
 
-def coerce(context: Context, value: ir.Expr, wanted: Type) -> ir.Expr:
+def coerce(context: Context, value: ir.Expr, wanted: Type, target: ir.Place | None = None) -> ir.Expr:
+    """`target` is where it will be stored."""
     if value.type is wanted or value.type is UNKNOWN or wanted is UNKNOWN:
         return value
     if not fits(value.type, wanted):
@@ -122,10 +119,7 @@ def coerce(context: Context, value: ir.Expr, wanted: Type) -> ir.Expr:
             and is_narrower(value.place.type, wanted.target)
         ):
             note_wider(context, value.place, wanted.target, value.span)
-        context.note_mismatch(value.type, wanted)
-        other = "another " * (str(wanted) == str(value.type))
-        message = f"expected `{wanted}`, found {other}`{value.type}`"
-        context.report(Code.TYPE_MISMATCH, value.span, message, _advice(value.type, wanted), (), _fixes(value, wanted))
+        report_mismatch(context, value, wanted, target)
         return context.invalid(value.span)
     if isinstance(wanted, Reference):
         return build.borrow(_target_place(context, value), value.span)
@@ -292,7 +286,9 @@ def require_writable(context: Context, place: ir.Place, span: Span, action: str)
     else:
         message = f"cannot {action} {name}, which is not mutable"
         hint = f"define it with `let mut {local.name}`" if local.role is ir.Role.BINDING else "it is a constant"
-    context.report(Code.IMMUTABLE_ASSIGN, span, message, hint, where_defined(local))
+    lacks_mut = local.role is not ir.Role.BINDING or not place.is_indirect
+    cause = (local.span, local.name, hint) if lacks_mut else None
+    context.report(Code.IMMUTABLE_ASSIGN, span, message, hint, where_defined(local), cause=cause)
     return False
 
 
@@ -304,59 +300,3 @@ def where_defined(local: ir.Local) -> tuple[Note, ...]:
 def note_store_through(context: Context, place: ir.Place) -> None:
     if alias := context.aliases.get(place.local):
         context.lessons.add(context.lessons.exclusive_aliases, alias)
-
-
-def conversion_fix(value: ir.Expr, element: Type) -> Fix:
-    if element is STRING:
-        return enclosing("Convert with `toStr`", value.span, "toStr(", ")")
-    is_lossy = not _holds_all_of(element, element_of(target_of(value.type)))
-    title = f"Cast to `{element}`" + ", which may change the value" * is_lossy
-    return enclosing(title, value.span, f"cast<{element}>(", ")")._replace(is_risky=is_lossy)
-
-
-def _holds_all_of(wide: Type, narrow: Type) -> bool:
-    if isinstance(wide, Integer) and isinstance(narrow, Integer):
-        return wide.holds_all_of(narrow)
-    if isinstance(wide, Float) and isinstance(narrow, Float):
-        return wide.bits > narrow.bits
-    return narrow is BOOL or (isinstance(wide, Float) and isinstance(narrow, Integer) and narrow.bits <= wide.precision)
-
-
-def _fixes(value: ir.Expr, wanted: Type) -> tuple[Fix, ...]:
-    if isinstance(wanted, Reference):
-        sign = "&mut " if wanted.exclusive else "&"
-        return (enclosing(f"Borrow with `{sign.strip()}`", value.span, sign),) * (value.type is wanted.target)
-    is_number = isinstance(element_of(wanted), Scalar) and element_of(wanted) is not BOOL
-    return (conversion_fix(value, element_of(wanted)),) * (is_number or wanted is STRING)
-
-
-def _advice(actual: Type, wanted: Type) -> str:
-    found, needed = target_of(actual), target_of(wanted)
-    if (
-        isinstance(found, Struct | Union)
-        and isinstance(needed, Struct | Union)
-        and found is not needed
-        and str(found) == str(needed)
-    ):
-        paths = [item.path for item in (needed.info.item, found.info.item) if item]
-        return (
-            "the expected type is that of {}, and the other that of {}".format(*paths) if len(set(paths)) == 2 else ""
-        )
-    if isinstance(wanted, Reference):
-        if target_of(actual) is not wanted.target:
-            return ""
-        return f"borrow it with `{'&mut' if wanted.exclusive else '&'}`"
-    actual = target_of(actual)
-    if isinstance(actual, Closure):
-        return "is an argument missing?" * (not closures_of(wanted)) or "each closure has a type of its own"
-    if actual is UNIT:
-        return "a block's value is its last statement's, and an `if` has a value only with an `else`"
-    if wanted is STRING:
-        return "convert it with `toStr(…)`"
-    if wanted is BOOL and isinstance(actual, Scalar):
-        return "compare it, as in `x != 0`"
-    if wanted is BOOL and element_of(actual) is BOOL:
-        return "reduce it with `any(…)` or `all(…)`"
-    if rank_of(actual) == rank_of(wanted) and all(isinstance(element_of(t), Scalar) for t in (actual, wanted)):
-        return f"convert it with `cast<{element_of(wanted)}>(…)`"
-    return ""

@@ -12,14 +12,22 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from nadya.sequences import common_ends
-from nadya.syntax.tokens import BLOCK_COMMENT, LINE_COMMENT, STRING, UNCLOSED_COMMENT, UNCLOSED_STRING, indentation
-
-_LINE = re.compile(
-    rf"""(?:[^\n/"]++|{LINE_COMMENT}|{BLOCK_COMMENT}|{UNCLOSED_COMMENT}|{STRING}|{UNCLOSED_STRING}|/)*+\n?"""
+from nadya.syntax.tokens import (
+    BLOCK_COMMENT,
+    FOREIGN_COMMENT,
+    LINE_COMMENT,
+    STRING,
+    UNCLOSED_COMMENT,
+    UNCLOSED_STRING,
+    indentation,
 )
-_NOT_CODE = re.compile(rf"({LINE_COMMENT}|{BLOCK_COMMENT})|{UNCLOSED_COMMENT}|{STRING}|{UNCLOSED_STRING}")
+
+_COMMENT = f"{LINE_COMMENT}|{BLOCK_COMMENT}"
+_QUOTED = f"{UNCLOSED_COMMENT}|{FOREIGN_COMMENT}|{STRING}|{UNCLOSED_STRING}"
+_LINE = re.compile(rf"""(?:[^\n/"#]++|{_COMMENT}|{_QUOTED}|/)*+\n?""")
+_NOT_CODE = re.compile(f"({_COMMENT})|{_QUOTED}")
 _DECLARATION = re.compile(r"(?:fun|struct|type|module|template)\b")
-_PREFIX = re.compile(r"(?:attr\s*\[.*\]|template\s*</.*/>)$")
+_PREFIX = re.compile(r"(?:attr\s*\[.*\]|template\s*<.*>)$")
 # A block that stands alone joins the item above too. That does no harm, since an item may hold several statements.
 _CONTINUES_BEFORE = re.compile(r"else\b|[|.{]|<\|")
 _CONTINUES_AFTER = ("+", "-", "*", "/", "%", "<", ">", "&", "^", "|", "==", "!=", "<=", ">=", ",")
@@ -69,7 +77,8 @@ def _lines(text: str, position: int) -> Iterator[_Line]:
     for match in _LINE.finditer(text, position):
         line = match[0]
         if line:
-            code = _NOT_CODE.sub(lambda m: " " if m[1] else '""', line) if "/" in line or '"' in line else line
+            is_plain = "/" not in line and '"' not in line and "#" not in line
+            code = line if is_plain else _NOT_CODE.sub(lambda m: " " if m[1] else '""', line)
             yield _Line(line, code.strip())
 
 

@@ -2,7 +2,7 @@
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Span
-from nadya.syntax.recovery import FOREIGN_FUNCTION_KEYWORDS
+from nadya.syntax.habits import explain_habit
 from nadya.syntax.tables import END
 from nadya.syntax.tokens import BINARY_OPERATORS, KEYWORDS, Token
 
@@ -22,21 +22,24 @@ SCOPE_HINT = "a fast-math scope reads `opt:(…)` or `opt: { … }`"
 _COMPARATORS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 
 
-def explain_unexpected(item: Item, statement: list[Token], expected: set[str]) -> Diagnostic:
+def explain_unexpected(item: Item, text: str, statement: list[Token], expected: set[str]) -> Diagnostic:
     """`statement` runs from the start of the statement to the token that cannot follow."""
     found = statement[-1]
     span = Span(item, found.start, found.end)
+    if habit := explain_habit(text, span, expected):
+        return habit
     if found.kind == "BAD":
         return _explain_bad_token(found, span)
     if not found.text and len(statement) > 1:
         span = Span(item, statement[-2].start, statement[-2].end)
     found_words = f"`{found.text}`" if found.text else _END_OF_LINE
     message = f"expected {_describe(expected)}, found {found_words}"
-    return Diagnostic(Code.SYNTAX, span, message, hint=_hint(statement, expected))
+    is_cut_short = not found.text and ")" in expected and text[found.end :].lstrip(" ").startswith("//")
+    hint = "`//` starts a comment; `/` on integers drops the remainder" if is_cut_short else _hint(statement, expected)
+    return Diagnostic(Code.SYNTAX, span, message, hint=hint)
 
 
 def _explain_bad_token(token: Token, span: Span) -> Diagnostic:
-    hint = ""
     if token.text.startswith("/*"):
         message, span = "expected a `*/` to close this comment", span._replace(end=span.start + 2)
     elif token.text.startswith('"'):
@@ -47,8 +50,7 @@ def _explain_bad_token(token: Token, span: Span) -> Diagnostic:
         letter = next((c for c in token.text if not ("a" + c).isidentifier()), token.text[0])
         shown = f"`{letter}`" if letter.isprintable() and letter != "`" else f"U+{ord(letter):04X}"
         message = f"the character {shown} has no meaning here"
-        hint = {"#": "a comment starts with `//`", "'": 'a string is written in `"`'}.get(letter, "")
-    return Diagnostic(Code.SYNTAX, span, message, hint=hint)
+    return Diagnostic(Code.SYNTAX, span, message)
 
 
 def _describe(expected: set[str]) -> str:
@@ -56,7 +58,7 @@ def _describe(expected: set[str]) -> str:
         return "a statement"
     if "~" in expected:
         return "an expression" if "if" in expected else "a pattern"
-    if "NUMBER" in expected and "${" in expected:
+    if "NUMBER" in expected and "${" in expected and "*" not in expected:
         return "an argument, which needs brackets if it starts with an operator"
     if "&" in expected and "${" in expected and "*" not in expected:
         return "a type"
@@ -75,32 +77,18 @@ def _describe(expected: set[str]) -> str:
 def _hint(statement: list[Token], expected: set[str]) -> str:
     found, first = statement[-1], statement[0]
     before = statement[-2].kind if len(statement) > 1 else ""
-    if first.text in FOREIGN_FUNCTION_KEYWORDS:
-        return "a function starts with `fun`"
     if found.kind in (":", "{") and any(token.text in ("opt", "noopt") for token in statement):
         return SCOPE_HINT
     if before == "for" or expected & {"from", "to"}:
         return "a loop reads `for (i from 0 to n) { … }`"
-    if before in ("if", "while"):
-        return f"the condition goes in parentheses: `{before} (…)`"
-    if found.kind == "=":
-        if before in BINARY_OPERATORS:
-            return f"there is no `{before}=`; write `x <- x {before} …`"
-        return "use `<-` to store a value, `==` to compare, or `let` to define a name"
     if found.kind in _COMPARATORS and "~" not in expected and any(t.kind in _COMPARATORS for t in statement[:-1]):
         return "comparisons do not chain; join them with `&&`"
-    if found.kind == "*" and "~" in expected:
-        return "there is no `**`" if before == "*" else "a borrow reads as its target, so there is no unary `*`"
     if found.kind in KEYWORDS and "NAME" in expected and "NUMBER" not in expected:
         return f"`{found.text}` is a keyword"
     if found.kind in BINARY_OPERATORS and found is first:
         return "to continue an expression, put the operator at the end of the line above"
     if first.kind == "type" and found.kind in ("_OPEN_ANGLE", "<"):
         return "`type` declares a union; for another name of a type, write `let Name = rtType(…)`"
-    if found.kind == "," and "_NEXT" in expected:
-        return "a list reads `[a; b]`, and a tensor `tensor((2,), {a, b})`"
-    if found.kind == "->" and "fun" in (token.kind for token in statement):
-        return "a closure's type has no name; take one as `f : F`, after `template </F/>`"
     if before == ";":
         return "`;` joins a list; put each statement on a line of its own"
     return ""

@@ -11,7 +11,7 @@ from nadya.syntax import tree
 from nadya.syntax.brackets import find_unclosed
 from nadya.syntax.layout import lay_out
 from nadya.syntax.messages import explain_unexpected
-from nadya.syntax.recovery import depth_change, names_defined_by, statement_end
+from nadya.syntax.recovery import broken_statement, depth_change, statement_end
 from nadya.syntax.tables import ABSENT, END, Tables, load_tables
 from nadya.syntax.tokens import Token, tokenize
 
@@ -26,7 +26,7 @@ def parse(item: Item, text: str) -> Parsed:
     unclosed, nesting = find_unclosed(tokens)
     if nesting > MAX_BRACKET_DEPTH:
         return _too_deep(item, tokens, f"brackets nest more than {MAX_BRACKET_DEPTH} deep")
-    parser = _Parser(item, lay_out(tokens, unclosed))
+    parser = _Parser(item, text, lay_out(tokens, unclosed))
     root = parser.run()
     if len(tokens) > MAX_TREE_DEPTH and _depth(root) > MAX_TREE_DEPTH:
         return _too_deep(item, tokens, f"more than {MAX_TREE_DEPTH} operations are nested or chained")
@@ -38,9 +38,9 @@ def parse(item: Item, text: str) -> Parsed:
 
 
 class _Parser:
-    def __init__(self, item: Item, tokens: list[Token]) -> None:
+    def __init__(self, item: Item, text: str, tokens: list[Token]) -> None:
         end = tokens[-1].end if tokens else 0
-        self.item = item
+        self.item, self.text = item, text
         self.tokens = [*tokens, Token(END, "", end, end)]
         self.tables, self.rules = _grammar()
         self.states = [self.tables.start]
@@ -106,14 +106,14 @@ class _Parser:
             popped, first = self.values.pop(), self.first_tokens.pop()
             if isinstance(popped, Token):
                 closed_blocks = max(0, closed_blocks - depth_change(popped))
-        self.diagnostics.append(explain_unexpected(self.item, self.tokens[first : position + 1], expected))
+        self.diagnostics.append(explain_unexpected(self.item, self.text, self.tokens[first : position + 1], expected))
         end = statement_end(self.tokens, first, position)
         if end <= self._resumed_at:
             raise AssertionError("error recovery made no progress")
         self._resumed_at = end
         skipped = self.tokens[first:end] or [self.tokens[position]]
         self.states.append(actions[self.states[-1]]["BROKEN"])
-        self.values.append(tree.Broken(skipped[0].start, skipped[-1].end, names_defined_by(skipped)))
+        self.values.append(broken_statement(skipped))
         self.first_tokens.append(first)
         return end
 
@@ -193,4 +193,4 @@ def _depth(root: tree.Node) -> int:
 def _too_deep(item: Item, tokens: list[Token], message: str) -> Parsed:
     first = tokens[0]
     problem = Diagnostic(Code.LIMIT, Span(item, first.start, first.end), message, hint="name the parts with `let`")
-    return Parsed((tree.Broken(first.start, tokens[-1].end, names_defined_by(tokens)),), (problem,))
+    return Parsed((broken_statement(tokens),), (problem,))

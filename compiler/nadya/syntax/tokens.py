@@ -18,6 +18,8 @@ BLOCK_COMMENT = r"/\*[\s\S]*?\*/"
 UNCLOSED_COMMENT = r"/\*[\s\S]*"
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 UNCLOSED_STRING = r'"[^\n]*'
+FOREIGN_COMMENT = r'[#][^\n]*|"{3}[\s\S]*?(?:"{3}|\Z)'
+"""Each is one mistake, whatever brackets and quotes it holds."""
 
 _COMMENT = re.compile(f"{LINE_COMMENT}|{BLOCK_COMMENT}")
 _NOT_IN_NAMES = r"\x00-/:-@\[-^`{-\x7f\s"
@@ -26,7 +28,7 @@ _TOKEN = re.compile(
       (?P<NAME>[^0-9{_NOT_IN_NAMES}][^{_NOT_IN_NAMES}]*)
     | (?P<newline>\n)
     | (?P<comment>{LINE_COMMENT}|{BLOCK_COMMENT})
-    | (?P<BAD>{UNCLOSED_COMMENT})
+    | (?P<BAD>{UNCLOSED_COMMENT}|{FOREIGN_COMMENT})
     | (?P<operator><-|->|<\||</(?![/*])|/>|<<|>>|[<>=!]=|&&|\|\||::|[!$]\{{|[-+*/%&|^~!<>=()\[\]{{}},.:;])
     | (?P<NUMBER>0[xX]\w*|[0-9][0-9_]*(?:\.(?!\.)[0-9_]*)?(?:[eE][-+][0-9])?\w*)
     | (?P<STRING>{STRING})

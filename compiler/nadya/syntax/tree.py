@@ -283,6 +283,8 @@ class Broken(Node):
     """A statement with a syntax error. It still defines its names, so that their uses are not errors too."""
 
     names: Sequence[Name]
+    guesses: frozenset[str]
+    """Names that it may define, or that may exist already, as in `x = 1`."""
 
 
 @record

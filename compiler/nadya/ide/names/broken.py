@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from nadya.ide.names.scopes import Scopes
 from nadya.ide.names.symbols import CALLED, Kind, Occurrence, Role
 from nadya.syntax import tree
+from nadya.syntax.foreign_words import BINDING_WORDS, FUNCTION_WORDS
 from nadya.syntax.layout import BLOCK_CLOSERS, BLOCK_OPENERS, CLOSERS, OPENERS
-from nadya.syntax.recovery import FOREIGN_FUNCTION_KEYWORDS
 from nadya.syntax.tokens import Token
 
 _DECLARED = {"fun": Kind.FUNCTION, "struct": Kind.STRUCT, "type": Kind.UNION}
@@ -18,7 +18,7 @@ _NOTHING = Token("", "", 0, 0)
 def index_broken(scopes: Scopes, node: tree.Broken, all_tokens: list[Token]) -> None:
     first, stop = (bisect_left(all_tokens, offset, key=lambda token: token.start) for offset in (node.start, node.end))
     tokens = all_tokens[first:stop]
-    is_let = not tokens or tokens[0].text in ("let", "var", "const")
+    is_let = not tokens or tokens[0].text in ("let", "mut", *BINDING_WORDS)
     if node.names and not is_let and scopes.is_top_level:
         scopes.index.declaration_end = node.end
     with scopes.scope(node.end):
@@ -79,7 +79,7 @@ class _Guesser:
         scopes, whole = self.scopes, tree.Node(token.start, token.end)
         if token.start in self.own_names:
             self.is_struct = before.kind == "struct"
-            self.header = "fun" if before.text in FOREIGN_FUNCTION_KEYWORDS else self.header
+            self.header = "fun" if before.text in FUNCTION_WORDS else self.header
             if not self.is_let:
                 scopes.declare(token, _DECLARED.get(before.kind, Kind.FUNCTION), self.node)
         elif self.header == "module":

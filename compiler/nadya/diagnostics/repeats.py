@@ -1,0 +1,31 @@
+"""One mistake gives one report, however often it shows."""
+
+from collections.abc import Hashable, Iterable
+
+from nadya.diagnostics.model import Related, Report
+
+_MOST_REPEATS_SHOWN = 3
+
+
+def without_repeats(found: Iterable[tuple[Report, Hashable]]) -> list[Report]:
+    """In the order of the text. Each comes with its diagnostic's `cause`."""
+    unique: dict[Hashable, Report] = {}
+    repeats: dict[Hashable, list[Report]] = {}
+    for report, cause in sorted(found, key=lambda pair: pair[0].location):
+        key = _place_of(report)
+        if key not in unique:
+            unique[key] = report
+            repeats.setdefault(key if cause is None else ("cause", cause), []).append(report)
+    return [_with_notes(first, later) for first, *later in repeats.values()]
+
+
+def _place_of(report: Report) -> Hashable:
+    """It is the same in each instance of a template, and for each use of a loan on one line."""
+    if report.code in ("borrow-conflict", "use-after-move") and report.related:
+        return report.code, report.line, report.related[0].location
+    return report.code, report.location
+
+
+def _with_notes(first: Report, later: list[Report]) -> Report:
+    notes = [Related(report.location, "the same mistake shows here") for report in later[:_MOST_REPEATS_SHOWN]]
+    return first._replace(related=(*first.related, *notes)) if notes else first

@@ -1,0 +1,57 @@
+"""Traces a type mismatch back to what gave a local its type, so that all which follow from that are one error."""
+
+from collections.abc import Iterable
+
+from nadya.diagnostics.model import Diagnostic, Note, Span
+from nadya.ir import nodes as ir
+from nadya.ir import walk
+from nadya.ir.types import F64, I32, IDX, UNIT, Float, Integer, Type, Union, element_of, target_of
+from nadya.semantics.context import Context
+from nadya.semantics.sources import Instance, item_text, name_span
+from nadya.syntax import tree
+
+
+def note_origin(context: Context, local: ir.Local, written: tree.Node | None, value: ir.Expr) -> None:
+    """For a `let` that names no type."""
+    match written:
+        case tree.Call(callee=tree.Name(text="tensor"), arguments=[_, inner]) | tree.Unary(operand=inner):
+            note_origin(context, local, inner, value)
+        case tree.Number(text=text) if text.replace("_", "").replace(".", "").isdecimal():
+            context.origins[local] = context.span(written)
+        case tree.ListOf() | tree.Block(statements=[]):
+            context.origins[local] = context.span(written)
+        case _ if isinstance(value, ir.Read | ir.Move) and value.place.local in context.origins:
+            context.origins[local] = context.origins[value.place.local]
+
+
+def traced(context: Context, mismatch: Diagnostic, parts: Iterable[walk.Node], *types: Type) -> Diagnostic:
+    """`types` are those that are wrong or disagree, and `parts` are the values and places that have them."""
+    elements = {element_of(target_of(type_)) for type_ in types}
+    for place in walk.places(parts):
+        origin, own = context.origins.get(place.local), element_of(place.local.type)
+        if origin is None or own not in elements:
+            continue
+        if isinstance(origin, Instance):
+            return _to_function(context, mismatch, origin) if own is UNIT else mismatch
+        if isinstance(own, Union) or own is UNIT:
+            made = "is an empty block; there are no maps" if own is UNIT else "makes a linked list"
+            return mismatch._replace(related=(Note(origin, f"this {made}"),), cause=(context.item, own))
+        for other in elements - {own} if own in (I32, F64) else ():
+            if isinstance(other, Float) or (own is I32 and isinstance(other, Integer) and other is not IDX):
+                return _to_literal(context, mismatch, origin, own, other)
+    return mismatch
+
+
+def _to_function(context: Context, mismatch: Diagnostic, function: Instance) -> Diagnostic:
+    note = Note(name_span(context.database, function), "with no `->`, this gives `()`")
+    hint = "declare the type of its result, as in `fun f() -> f32`"
+    return mismatch._replace(related=(note,), hint=hint, cause=function)
+
+
+def _to_literal(context: Context, mismatch: Diagnostic, span: Span, own: Type, other: Type) -> Diagnostic:
+    suffixed = item_text(context.database, span.item)[span.start : span.end] + str(other)
+    return mismatch._replace(
+        related=(Note(span, f"with no suffix, this is `{own}`"),),
+        hint=", or ".join(filter(None, [f"write `{suffixed}` in the `let`", mismatch.hint])),
+        cause=span,
+    )
