@@ -1,4 +1,4 @@
-"""The programs in examples/kernels, against NumPy and in every engine."""
+"""The programs in examples/kernels, against NumPy, and those and examples/programs in every engine."""
 
 import math
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 
 import nadya
 from cases import ROOT
-from engines import run_everywhere
+from engines import editor_reports_of, run_everywhere
 
 KERNELS = ROOT / "examples/kernels"
 
@@ -27,6 +27,14 @@ def normal(*shape, dtype=np.float64):
 @pytest.mark.parametrize("path", sorted(KERNELS.glob("*.ndy")), ids=lambda path: path.stem)
 def test_every_engine_prints_the_same(path, deep):
     outcome = deep(run_everywhere, path.read_text("utf-8"))
+    assert outcome.output and outcome.status == 0
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/programs/*.ndy")), ids=lambda path: path.stem)
+def test_a_program_passes_its_own_checks_in_every_engine(path, deep):
+    text = path.read_text("utf-8")
+    assert deep(editor_reports_of, text) == []
+    outcome = deep(run_everywhere, text)
     assert outcome.output and outcome.status == 0
 
 
