@@ -74,6 +74,10 @@ def test_it_is_idempotent_and_keeps_trees_and_comments(seed):
         check_promises(disturbed(text, choose))
 
 
+def test_a_declaration_that_moves_to_the_margin_splits_no_broken_item():
+    check_promises("if (a) {\nb\n  fun f() {}\nc :\n  fun g() {}\n")
+
+
 def test_no_test_program_needs_the_last_check():
     for part in [part for case in all_cases() for part in split_items(case.text)]:
         statements, errors = parse(Item("", 0), part)

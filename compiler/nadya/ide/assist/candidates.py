@@ -50,7 +50,8 @@ def candidate_fixes(workspace: Workspace, diagnostic: Diagnostic) -> Iterator[Fi
 def _for_application(workspace: Workspace, span: Span, fix: Fix) -> Fix:
     """In `f &t` the `&` would be an operator."""
     applications = [node for node in nodes_around(workspace, span) if isinstance(node, tree.Apply)]
-    if not any(node.argument.start == span.start for node in applications) or not fix.edits[0].text.startswith("&"):
+    is_borrow = fix.edits[0].text in ("&", "&mut ")
+    if not (is_borrow and any(node.argument.start == span.start for node in applications)):
         return fix
     opening, closing = enclosing("", span, "(", ")").edits
     return fix._replace(edits=(opening, *fix.edits, closing))

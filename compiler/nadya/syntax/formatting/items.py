@@ -33,7 +33,9 @@ def fit_together(texts: Sequence[str], formatted: Sequence[str | None]) -> list[
         else:
             result.append(new[:-1] if not result and new.endswith("\n\n") else new)
             left_alone = ""
-    return result[::-1]
+    # A declaration that moves to the margin ends an unclosed bracket above it, and so may split an item below.
+    kept = {text for text, new in zip(texts, formatted) if new is None}
+    return result[::-1] if not kept or kept.issubset(split_items("".join(reversed(result)))) else list(texts)
 
 
 def outline(statements: Sequence[tree.Node]) -> list[object]:
