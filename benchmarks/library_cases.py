@@ -272,7 +272,7 @@ def modules() -> Iterator[Case]:
             drawn = partial(lambda a, peer: bool(peer(a.size, a.dtype)[0] < 9), peer=peer)
             yield from each(f"Random.{name}", drawing, drawn, type_, "N")
     yield from each("allClose", "test.allClose a a 1e-6", lambda a: np.allclose(a, a), "f32", "N")
-    yield from each("saveNpy", 'io.saveNpy("saved.npy", a)', partial(np.save, "peer.npy"), "f32", "nn")
+    yield from each("saveNpy over a file", 'io.saveNpy("saved.npy", a)', partial(np.save, "peer.npy"), "f32", "nn")
     for name, type_, order in [("", "f32", "C"), ("", "bool", "C"), (" of column-major", "f32", "F")]:
         saved = partial(
             lambda n, type_, order: np.save("a.npy", filled(type_, (n, n)).copy(order)) or ("a.npy",),

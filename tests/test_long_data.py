@@ -41,7 +41,11 @@ fun counted(n : idx) -> string {
     let rec go left text = if (left == 0) text else go (left - 1) (toStr(left))
     go n ""
 }
-struct Text { all : string, fun add(&mut self, i : idx) { self.all <- self.all + toStr(i % 10) + "," } }
+struct Text {
+    all : string
+    fun add(&mut self, i : idx) { self.all <- self.all + digit(i) + (if (i < 0) "" else ",") }
+}
+fun digit(i : idx) -> string { toStr(i % 10) }
 fun appended(n : idx) -> string * string {
     let mut local, field = "", Text("")
     for (i from 0 to n) {

@@ -1,5 +1,7 @@
 """The passes of a program for a GPU, in order. The level decides no kernel, and so no result."""
 
+from functools import reduce
+
 from nadya.diagnostics.model import Span
 from nadya.gpu.offload import offload
 from nadya.gpu.thread_code import ThreadCode
@@ -9,10 +11,8 @@ from nadya.ir import walk
 from nadya.ir.types import Scalar
 from nadya.kernels import trees
 from nadya.kernels.plan import Note
-from nadya.optimize.cut_pieces import cut_pieces
 from nadya.optimize.inline_calls import inline_calls
-from nadya.optimize.lower_parallel import lower_parallel
-from nadya.optimize.pipeline import as_scalar_loops, passes_for
+from nadya.optimize.pipeline import FOR_ANY_HOST, as_scalar_loops, passes_for
 from nadya.targets import Target
 
 
@@ -24,10 +24,8 @@ def with_kernels(program: ir.Program) -> ir.Program:
 
 
 def optimize_for_gpu(program: ir.Program, level: int, host: Target) -> ir.Program:
-    program = place_transfers(walk.map_functions(with_kernels(program), lambda f: lower_parallel(cut_pieces(f))))
-    for rewrite in passes_for(host, level, []):
-        program = walk.map_functions(program, rewrite)
-    return program
+    program = place_transfers(reduce(walk.map_functions, FOR_ANY_HOST, with_kernels(program)))
+    return reduce(walk.map_functions, passes_for(host, level, []), program)
 
 
 def _prepared(program: ir.Program) -> ir.Program:

@@ -11,6 +11,8 @@ from nadya.ir.types import STRING, Scalar
 
 _FARTHEST_END = 64
 """In statements."""
+_GOING_ON = ir.Let, ir.Assign, ir.Drop, ir.Call, ir.If, ir.Scope
+"""They reach only the places that they name, and do not jump."""
 
 
 def append_in_place(function: ir.Function) -> ir.Function:
@@ -32,10 +34,11 @@ def append_in_place(function: ir.Function) -> ir.Function:
 def _ends_unseen(string: ir.Place, later: ir.Block, lent: Container[ir.Local]) -> bool:
     """Whether these statements destroy it before any can have read it."""
     for statement in () if string.may_be_absent else later:
-        if not isinstance(statement, ir.Let | ir.Assign | ir.Drop):
+        inside = list(walk.statements([statement]))
+        if not all(isinstance(own, _GOING_ON) for own in inside):
             return False
-        ends = not isinstance(statement, ir.Let) and walk.are_alike(statement.place, string)
-        others = [part for part in walk.parts(statement) if not (ends and isinstance(part, ir.Place))]
+        ends = isinstance(statement, ir.Assign | ir.Drop) and walk.are_alike(statement.place, string)
+        others = [part for own in inside for part in walk.parts(own) if not (ends and isinstance(part, ir.Place))]
         if not all(_is_apart(place, string, lent) for place in walk.places(others)):
             return False
         if ends:

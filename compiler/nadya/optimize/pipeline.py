@@ -22,6 +22,9 @@ from nadya.targets import Target
 Pass = Callable[[ir.Program], ir.Program]
 Note = Callable[[Span, str], object]
 
+FOR_ANY_HOST = append_in_place, cut_pieces, lower_parallel
+"""They run at every level, on all that does not go to a GPU."""
+
 
 def optimize(
     program: ir.Program, level: int, target: Target, after_pass: Callable[[ir.Function], None] | None = None
@@ -59,8 +62,7 @@ def explain(program: ir.Program, target: Target, note: Note, focus: Span | None 
 
 def _for_any_cpu(program: ir.Program, level: int) -> list[Pass]:
     """Scopes are rewritten at every level, so that the level changes no result."""
-    at_every_level = map(_on_each, (append_in_place, cut_pieces, lower_parallel))
-    return [*_to_scalar_loops(program), *at_every_level] + [inline_calls] * (level >= 2)
+    return [*_to_scalar_loops(program), *map(_on_each, FOR_ANY_HOST)] + [inline_calls] * (level >= 2)
 
 
 def _to_scalar_loops(program: ir.Program, is_for_gpu: bool = False) -> list[Pass]:
