@@ -4,8 +4,9 @@ BIN := $(VENV)/bin
 
 EXTENSION := vscode-extension
 EDITORS := .editors
+FUZZ_SECONDS ?= 1200
 
-.PHONY: demo docs polynomials test lint test-install test-deployment test-gpu test-editors vsix bench
+.PHONY: demo docs polynomials test lint test-install test-deployment test-gpu test-editors vsix bench fuzz
 
 demo: $(VENV)/installed
 	$(BIN)/nadya check examples/blur.ndy
@@ -54,6 +55,11 @@ bench: $(VENV)/installed
 	$(BIN)/python benchmarks/library.py
 	$(BIN)/python benchmarks/kernels/run.py
 	$(BIN)/python benchmarks/kernels/run.py --from-c
+
+fuzz: $(VENV)/installed
+	$(BIN)/pip install --quiet --editable '.[fuzz]'
+	$(BIN)/python tools/fuzz.py build/fuzz -max_total_time=$(FUZZ_SECONDS)
+	@! ls build/fuzz/failures | grep ndy
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -75,7 +75,7 @@ def test_it_is_idempotent_and_keeps_trees_and_comments(seed):
 
 
 def test_a_declaration_that_moves_to_the_margin_splits_no_broken_item():
-    check_promises("if (a) {\nb\n  fun f() {}\nc :\n  fun g() {}\n")
+    check_promises("if (a) {\nb\n  fun f() {}\nc\nd :\n  fun g() {}\n")
 
 
 def test_no_test_program_needs_the_last_check():

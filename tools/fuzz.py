@@ -27,13 +27,14 @@ def _raise_again(error: Exception, item: object) -> NoReturn:
     raise error
 
 
-with atheris.instrument_imports(include=["nadya"], exclude=["nadya.query", "nadya.codegen", "nadya.kernels"]):
+_UNGUIDED = ("query", "interpreter", "codegen", "kernels", "optimize", "native")
+with atheris.instrument_imports(include=["nadya"], exclude=[f"nadya.{package}" for package in _UNGUIDED]):
     from nadya.diagnostics import model
 
     # The checker turns an exception into a diagnostic, which has no traceback to tell failures apart by.
     model.internal_error = _raise_again
     from cases import PATH, ROOT, all_cases
-    from engines import checked_program, open_text
+    from engines import checked_program, lowered, open_text
     from formatter_promises import check_promises
     from nadya.analysis.checks import file_diagnostics
     from nadya.diagnostics.render import render_all
@@ -41,7 +42,7 @@ with atheris.instrument_imports(include=["nadya"], exclude=["nadya.query", "nady
     from nadya.syntax.foreign_words import FOREIGN_WORDS
     from nadya.syntax.tokens import KEYWORDS
 
-_MAX_BYTES = 3_000
+_MAX_BYTES = 1_500
 _CPU_SECONDS = 20
 _BUDGETS = (3_000, 16, 300)
 _PIECE = re.compile(r'\w+(?:\.\d\w*)?|"[^"\n]*"|<-|->|::|</|/>|<\||[<>=!]=|&&|\|\||\n *|[ ]+|.', re.S)
@@ -66,8 +67,9 @@ def check(text: str) -> None:
     reports = workspace.reports_with_imports(PATH)
     render_all(reports, workspace.text)
     if not model.has_errors(reports):
-        checked_program(workspace)
-    check_promises(workspace.text(PATH))
+        lowered(checked_program(workspace), 0)
+    if len(text) % 4 == 0:  # It costs more than all the rest.
+        check_promises(workspace.text(PATH))
 
 
 class Mutator:
@@ -87,7 +89,8 @@ class Mutator:
         self.random.seed(seed)
         if self.random.random() < 0.02:
             return bytes(atheris.Mutate(data, max_size))
-        pieces = _pieces(data)
+        # The corpus drifts towards broken programs, and only one with few errors gets to the later checks.
+        pieces = self.random.choice([_pieces(data), self.random.choice(self.seeds).copy()])
         for _ in range(self.random.choice([1, 1, 1, 2, 3])):
             donor = self.random.choice([pieces.copy(), self.random.choice(self.seeds)])
             if pieces and donor:
@@ -153,7 +156,8 @@ def seed_texts() -> list[str]:
     """Long files are cut at blank lines. Comments go, since changing one reaches nothing new."""
     files = [path.read_text("utf-8") for folder in ("examples", "compiler") for path in ROOT.glob(f"{folder}/**/*.ndy")]
     texts = [re.sub(r" *//[~>!/].*", "", text) for text in [*(case.text for case in all_cases()), *files]]
-    return [part for text in texts for part in ([text] if len(text) < _MAX_BYTES else text.split("\n\n"))]
+    parts = [part for text in texts for part in ([text] if len(text) < _MAX_BYTES else text.split("\n\n"))]
+    return [part[:_MAX_BYTES] for part in parts]
 
 
 def note_failure(folder: Path, text: str, error: BaseException) -> None:

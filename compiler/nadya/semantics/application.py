@@ -20,6 +20,7 @@ from nadya.semantics.context import Context
 from nadya.semantics.control import emit_branches, emit_return
 from nadya.semantics.keys import Application, ClosureCode, Endless, Outcome, closure_type, code_of
 from nadya.semantics.literals import literal_kind
+from nadya.semantics.nesting import TooDeep
 from nadya.semantics.ordering import Mark, hold, hold_indices, mark
 from nadya.semantics.signatures import fix_ranks, is_lent, open_ranks_of
 from nadya.semantics.sites import node_at
@@ -164,6 +165,8 @@ def _instance(context: Context, code: ClosureCode, arguments: list[ir.Expr], spa
     else:
         try:
             outcome = context.environment.outcome_of(context.database, key)
+        except TooDeep:
+            raise
         except QueryCycle:
             message = f"`{key.closure}` is handed itself, so its result would be needed to find its result"
             outcome = Outcome(UNKNOWN, endless=Diagnostic(Code.LIMIT, span, message, hint="write it with `let rec`"))

@@ -38,6 +38,7 @@ from nadya.semantics.definitions import (
 )
 from nadya.semantics.keys import Capture, Purpose, Sight, Site, Surroundings, Thunk, evaluator
 from nadya.semantics.lost_names import is_lost
+from nadya.semantics.nesting import TOO_DEEP, TooDeep, computing, is_nested
 from nadya.semantics.sites import site_of
 from nadya.semantics.sources import PRELUDE, PRELUDE_NAMES, GlobalName, Instance
 from nadya.semantics.spelling import INTEGER_OPERATORS, compute_integer, literal, read_number, read_text
@@ -177,7 +178,14 @@ class NameScope:
     def computed(self, thunk: Thunk) -> Literal | None:
         """None if there is a mistake, which the thunk reports."""
         try:
-            return evaluator(self.database, None)(self.database, thunk)
+            with computing(thunk):
+                return evaluator(self.database, None)(self.database, thunk)
+        except TooDeep:
+            if is_nested():
+                raise
+            # The thunk is forgotten, since gathering its diagnostics would start down the same way again.
+            self.report(Code.LIMIT, self.thunks.pop(thunk), TOO_DEEP, "end the recursion with an `if` in a splice")
+            return None
         except QueryCycle:
             self.report(Code.COMPILE_TIME_ERROR, self.thunks[thunk], CIRCULAR)
             return None

@@ -30,6 +30,7 @@ from nadya.ir.types import (
 from nadya.ir.unions import closures_of
 from nadya.query.engine import Database, Query
 from nadya.semantics.name_scope import CIRCULAR
+from nadya.semantics.nesting import TOO_DEEP
 from nadya.semantics.sources import Declaration, Instance
 from nadya.semantics.templates import SELF
 from nadya.semantics.type_scope import TypeScope
@@ -99,7 +100,7 @@ def signature_of(database: Database, instance: Instance) -> Signature:
     """With its ranks left open. That of a struct is that of its constructor."""
     scope = TypeScope(database, instance.item)
     signature = SignatureReader(scope).read(scope.enter(instance), instance)
-    return signature._replace(cycles=tuple([found for found in scope.diagnostics if found.message is CIRCULAR]))
+    return signature._replace(cycles=tuple([d for d in scope.diagnostics if d.message in (CIRCULAR, TOO_DEEP)]))
 
 
 def is_lent(type_: Type) -> bool:
