@@ -177,6 +177,10 @@ def copies() -> Iterator[Case]:
     yield from each("reverse", "reverse(a, 0)", lambda a: a[::-1].copy(), "f32", "nn")
     yield from each("reverse rows", "reverse(a, 1)", lambda a: a[:, ::-1].copy(), "u8 f32", "nn")
     yield from each("group", "group(a, 1)", lambda a: a[:, None].copy(), "f32", "nn")
+    swapping = "let mut x, y = copy(a), copy(a)\nfor (_ from 0 to 100) { y <- replace(&mut x, move(y)) }\nx"
+    yield from each("move, replace", swapping, lambda a: (a.copy(), a.copy())[0], "f32", "nn")
+    asserting = "for (i from 0 to size(a)) assert(a[i] < maxOf<f32>(), toStr(i))\ntrue"
+    yield from each("assert", asserting, lambda a: bool(np.all(a < np.finfo(a.dtype).max)), "f32", "N")
     yield from each("reshape", "reshape(a, (size(a),))", np.ndarray.flatten, "f32", "nn")
     yield from each(
         "shape, rank, size", "shape(a)[0] + rank(a) + size(a)", lambda a: len(a) + a.ndim + a.size, "u8", "nn"

@@ -12,7 +12,7 @@ from nadya.ir import nodes as ir
 from nadya.ir.operations import Op, may_fail
 from nadya.ir.types import I64, IDX, Scalar, Tensor, is_subview
 from nadya.kernels import indices
-from nadya.kernels.nodes import Counter
+from nadya.kernels.nodes import Counter, varies
 from nadya.regions.symbolic import (
     MAX_WEIGHT,
     MAXIMUM,
@@ -162,7 +162,7 @@ class Bounds:
     def _rebuilt_operand(self, node: ir.Expr) -> ir.Expr | None:
         if node.type is not IDX:
             return self._rebuilt(node)
-        return self._expression(value, node.span) if _is_fixed(value := self._value(node)) else None
+        return None if varies(value := self._value(node)) else self._expression(value, node.span)
 
     def _shape(self, place: ir.Place) -> list[Value]:
         base = place.prefix(len(place.base_steps))
@@ -221,16 +221,12 @@ def _between(ends: list[Value]) -> Value:
     return indices.larger(below, reduce(indices.smaller, ends))
 
 
-def _is_fixed(value: Value) -> bool:
-    return not any(isinstance(symbol, Counter) for symbol in value.symbols())
-
-
 def _upper(value: Value, depth: int = 8) -> Value | None:
     """A least of two is at most either, and what is left must not change in the loop."""
-    if _is_fixed(value):
+    if not varies(value):
         return value
     for atom, factor in value.terms.items() if depth else ():
-        if isinstance(atom, Derived) and atom.function in (MINIMUM, MAXIMUM) and not _is_fixed(variable(atom)):
+        if isinstance(atom, Derived) and atom.function in (MINIMUM, MAXIMUM) and varies(variable(atom)):
             sides = [_upper(value + (side - variable(atom)) * factor, depth - 1) for side in atom.operands]
             found = [side for side in sides if side is not None]
             if (atom.function == MINIMUM) == (factor > 0):

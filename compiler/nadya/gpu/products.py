@@ -16,6 +16,7 @@ from nadya.kernels import costs, indices, trees
 from nadya.kernels.contractions import Contraction
 from nadya.kernels.indices import divided, divided_up, smaller
 from nadya.kernels.nodes import Array, Create, Lanes, Loop, Put, Set
+from nadya.kernels.numbering import counters_at
 from nadya.kernels.plan import Plan
 from nadya.regions.symbolic import REMAINDER, ZERO, Symbol, Value, constant
 
@@ -139,8 +140,8 @@ class _Tiling:
 
         def load(operand: _Operand, corner: Value, turn: Value) -> ir.Block:
             step, position = operand.share_of(thread, turn)
-            at = trees.counters_at(operand.loops, smaller(corner + position, trees.total_count(operand.loops) - 1))
-            at |= trees.counters_at(
+            at = counters_at(operand.loops, smaller(corner + position, trees.total_count(operand.loops) - 1))
+            at |= counters_at(
                 self._found.depth, smaller(first + step, self._depth - 1) if may_overrun else first + step
             )
             return trees.substituted([Put(self._span, operand.loaded, (turn,), operand.value)], at)
@@ -202,9 +203,9 @@ class _Tiling:
             def rewrite(node: walk.Node) -> walk.Node:
                 return held.get(trees.structure(node)) or walk.map_parts(node, rewrite)
 
-            counters = trees.counters_at(found.depth, number * _SLICE + step)
+            counters = counters_at(found.depth, number * _SLICE + step)
             for loops, position in zip((found.rows, found.columns), self._positions(thread, at)):
-                counters |= trees.counters_at(loops, smaller(position, trees.total_count(loops) - 1))
+                counters |= counters_at(loops, smaller(position, trees.total_count(loops) - 1))
             return trees.substituted(
                 [walk.map_parts(Put(span, self._totals, at, found.update.value), rewrite)], counters
             )
@@ -227,7 +228,7 @@ class _Tiling:
             exists = [
                 trees.compared(Op.LT, own, trees.total_count(loops), span) for own, loops in zip(positions, groups)
             ]
-            counters = trees.counters_at(groups[0], positions[0]) | trees.counters_at(groups[1], positions[1])
+            counters = counters_at(groups[0], positions[0]) | counters_at(groups[1], positions[1])
             return body(at, build.all_of(exists), counters)
 
         return [self._unrolled(count, lambda a: [self._unrolled(count, partial(one, a))])]

@@ -74,6 +74,10 @@ def all_of(conditions: Sequence[ir.Expr]) -> ir.Expr:
     return reduce(partial(binary, Op.AND), conditions)
 
 
+def negated(condition: ir.Expr) -> ir.Expr:
+    return ir.Apply(BOOL, condition.span, Op.NOT, [condition])
+
+
 def cast(value: ir.Expr, type_: Type) -> ir.Expr:
     """Of a scalar."""
     return value if value.type is type_ else ir.Apply(type_, value.span, Op.CAST, [value])

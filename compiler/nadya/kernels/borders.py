@@ -12,7 +12,7 @@ from nadya.kernels import indices, trees
 from nadya.kernels.dependence import is_independent
 from nadya.kernels.guards import LARGEST_BOUND, conjuncts, facts_of
 from nadya.kernels.indices import divided, divided_up, larger, smaller
-from nadya.kernels.nodes import Counter, Load, Loop
+from nadya.kernels.nodes import Load, Loop, varies
 from nadya.kernels.plan import Plan
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import MAXIMUM, MINIMUM, ONE, REMAINDER, ZERO, Atom, Derived, Value, constant, variable
@@ -131,11 +131,7 @@ class _Interior:
             loops = [loop for loop in bounds if loop.counter in least.terms]
             step = least.terms[loops[0].counter] if loops else 0
             rest = least - variable(loops[0].counter) * step if loops else least
-            if (
-                needed
-                or not 0 < abs(step) <= _NARROWEST_INTERIOR
-                or any(isinstance(s, Counter) for s in rest.symbols())
-            ):
+            if needed or not 0 < abs(step) <= _NARROWEST_INTERIOR or varies(rest):
                 return False
             if not all(self._plan.require_if_invariant(side + LARGEST_BOUND) for side in (rest, -rest)):
                 return False

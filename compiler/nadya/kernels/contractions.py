@@ -23,6 +23,8 @@ from nadya.regions.symbolic import Symbol
 
 _FEWEST_ROWS, _FEWEST_COLUMNS, _LEAST_DEPTH = 4, 8, 8
 _MOST_MIXED_OPERATIONS, _MOST_OPERANDS = 3, 2
+_LARGEST_UPDATE = 200
+"""In nodes."""
 
 
 class Contraction(NamedTuple):
@@ -81,11 +83,11 @@ def _around_reduction(loops: list[Loop], before: ir.Block, reduction: Loop, afte
         for own in (*loops, *depth)
     ):
         return None
-    if not all(isinstance(let, Set) and let.declares for let in lets):
+    if not trees.are_lets(lets):
         return None
     assigned, written = trees.assigned_in([*before, *inside]), trees.effects_of([*before, *after]).writes
     fixed = [s for s in before if isinstance(s, Set) and s.declares and s.local not in assigned]
-    if not (value := trees.with_lets_inlined(update.value, [*fixed, *lets])):
+    if not (value := _with_lets_inlined(update.value, [*fixed, *lets])):
         return None
     update = walk.changed(update, value=value)
     if any(storage in written for storage in trees.effects_of([update]).reads if storage is not update.local):
@@ -104,6 +106,16 @@ def _around_reduction(loops: list[Loop], before: ir.Block, reduction: Loop, afte
     if not (is_simple and 0 < len(lefts) <= _MOST_OPERANDS >= len(rights) > 0):
         return None
     return Contraction(batch, rows, columns, depth, before, update, [*again, *after], lefts, rights)
+
+
+def _with_lets_inlined(value: ir.Expr, lets: ir.Block) -> ir.Expr | None:
+    """`lets` declare values that do not change afterwards. None if it would grow too large."""
+    for let in reversed(lets):
+        assert isinstance(let, Set)
+        value = trees.transformed_part(value, lambda n, let=let: let.value if trees.is_read_of(n, let.local) else n)  # type: ignore[misc]
+        if sum(1 for _ in walk.descendants(value)) > _LARGEST_UPDATE:
+            return None
+    return value
 
 
 def _needed_again(prologue: ir.Block, epilogue: ir.Block, total: ir.Local) -> list[ir.Statement] | None:

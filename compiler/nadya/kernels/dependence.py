@@ -131,7 +131,7 @@ def as_extreme(loop: Loop) -> tuple[ir.Local, Op, ir.Expr] | None:
                 return None
         case _:
             return None
-    if not (isinstance(test, ir.Apply) and test.op in _ORDERINGS and all(type(s) is Set and s.declares for s in lets)):
+    if not (isinstance(test, ir.Apply) and test.op in _ORDERINGS and trees.are_lets(lets)):
         return None
     is_first = is_read_of(test.operands[0], best)
     others = trees.effects_of([*lets, Set(loop.span, best, value)]).reads

@@ -5,8 +5,8 @@ for i: found <- found | test(i)    =>    for each block: if (!found) for i in th
 
 from functools import partial
 
+from nadya.ir import build, walk
 from nadya.ir import nodes as ir
-from nadya.ir import walk
 from nadya.ir.operations import Op
 from nadya.ir.types import BOOL
 from nadya.kernels import trees
@@ -29,7 +29,7 @@ def exit_early(plan: Plan, loop: Loop, around: Around) -> ir.Block:
                 return [loop]
         case _:
             return [loop]
-    is_open = ir.Apply(BOOL, loop.span, Op.NOT, [trees.get(total)]) if op is Op.OR else trees.get(total)
+    is_open = build.negated(trees.get(total)) if op is Op.OR else trees.get(total)
     plan.note(loop.span, f"It stops once its answer is known, which it asks every {_BLOCK:,} iterations.")
     blocks = in_blocks(loop, _BLOCK, lambda part: [ir.If(loop.span, is_open, [part], [])])
     return [walk.changed(blocks, hints=trees.SERIAL)]

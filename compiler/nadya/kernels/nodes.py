@@ -29,6 +29,11 @@ class Counter(Symbol):
     depth: int = 0
 
 
+def varies(value: Value) -> bool:
+    """Whether it depends on a Counter, and so is not known beforehand."""
+    return any(isinstance(symbol, Counter) for symbol in value.symbols())
+
+
 @record
 class Array:
     """No two share an element that one iteration writes and another touches."""

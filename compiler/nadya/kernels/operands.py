@@ -93,7 +93,7 @@ class Operands:
             return
         if not self.is_invariant(condition):
             raise Refusal("it holds an `assert` or a check that cannot be made beforehand")
-        self.guard.tests.append(condition if holds else ir.Apply(BOOL, condition.span, Op.NOT, [condition]))
+        self.guard.tests.append(condition if holds else build.negated(condition))
 
     def _scalar(self, place: ir.Place, span: Span) -> ir.Expr:
         local, key = place.local, (place.local, place.path)

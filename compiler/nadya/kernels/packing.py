@@ -32,6 +32,7 @@ from nadya.kernels.nodes import (
     Set,
     Threads,
 )
+from nadya.kernels.numbering import counters_at, flat_position, part_of_nest
 from nadya.kernels.plan import Plan, Product
 from nadya.kernels.threading import THREADED
 from nadya.kernels.tiny_products import unless_tiny
@@ -150,12 +151,12 @@ class _Packer:
 
         def pack(right: ir.Expr, array: Array, at: tuple[Value, ...]) -> ir.Statement:
             def column(position: Value) -> ir.Block:
-                put = Put(self._span, array, (*at, trees.flat_position(depth), position - first), right)
+                put = Put(self._span, array, (*at, flat_position(depth), position - first), right)
                 return trees.nested(depth, [put]) if has_short_runs else [put]
 
             # Rows that end inside a panel leave short runs, so then the depth goes inside the vectors.
             has_short_runs = len(self.columns) > 1 and _walks(right, self.columns[-1])
-            nest: ir.Statement = trees.part_of_nest(self.columns, first, first + count, column)
+            nest: ir.Statement = part_of_nest(self.columns, first, first + count, column)
             if len(self.columns) == 1:
                 (nest,) = trees.nested(depth, [nest])
             elif not has_short_runs:
@@ -207,16 +208,14 @@ class _Packer:
         ]
 
     def _in_row(self, row: Value, body: ir.Block) -> ir.Block:
-        return trees.duplicated(body, trees.counters_at(self._found.rows, self._top + row))
+        return trees.duplicated(body, counters_at(self._found.rows, self._top + row))
 
     def _each_total(self, body: Callable[[_Element], ir.Block]) -> Loop:
         """`body` is given its place in the tile."""
 
         def row(at: Value) -> ir.Block:
             first, end = (self._first + bound for bound in self._own_columns())
-            return self._in_row(
-                at, [trees.part_of_nest(self.columns, first, end, lambda n: body((at, n - self._first)))]
-            )
+            return self._in_row(at, [part_of_nest(self.columns, first, end, lambda n: body((at, n - self._first)))])
 
         return self._counting(self._height, row)
 
@@ -250,7 +249,7 @@ class _Packer:
 
         def pack(left: ir.Expr, array: Array) -> Loop:
             def row(at: Value) -> ir.Block:
-                put = Put(span, array, (at, trees.flat_position(depth)), left)
+                put = Put(span, array, (at, flat_position(depth)), left)
                 return self._in_row(
                     at, trees.nested([walk.changed(loop, hints=trees.AS_IT_IS) for loop in depth], [put])
                 )
@@ -265,7 +264,7 @@ class _Packer:
 
     def _update(self, panel: Value, end: Value) -> Loop:
         """Where fewer rows are left than fit in registers, the last is computed several times."""
-        found, span, total, step = self._found, self._span, self._found.update.local, trees.flat_position(self._depth)
+        found, span, total, step = self._found, self._span, self._found.update.local, flat_position(self._depth)
 
         def element(row: Value, own_row: Value, column: Value) -> ir.Block:
             at = row, panel * self.width + column

@@ -7,7 +7,7 @@ from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
 from nadya.kernels import indices
 from nadya.kernels.guards import Guard
-from nadya.kernels.nodes import Array, Counter, Loop
+from nadya.kernels.nodes import Array, Loop, varies
 from nadya.regions.symbolic import Value
 from nadya.targets import Target
 
@@ -47,7 +47,7 @@ class Plan(NamedTuple):
 
     def require_if_invariant(self, value: Value) -> bool:
         """Whether the guard can see to it that it is not negative."""
-        if (value.known or 0) < 0 or any(isinstance(symbol, Counter) for symbol in value.symbols()):
+        if (value.known or 0) < 0 or varies(value):
             return False
         self.guard.require(value)
         return True

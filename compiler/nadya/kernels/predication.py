@@ -27,7 +27,7 @@ def is_mask_test(node: ir.Expr) -> bool:
 
 
 def _block(block: ir.Block, condition: ir.Expr | None) -> ir.Block | None:
-    if not block or not all(isinstance(let, Set) and let.declares for let in block[:-1]):
+    if not block or not trees.are_lets(block[:-1]):
         return None
     *lets, last = (walk.map_parts(s, lambda part: _guarded(part, condition)) for s in block)
     rest: ir.Block | None = None
@@ -35,7 +35,7 @@ def _block(block: ir.Block, condition: ir.Expr | None) -> ir.Block | None:
         case Loop():
             rest = [inner] if (inner := predicated(last, condition)) else None
         case ir.If() if not (last.then and last.otherwise) and _is_of_indices(last.condition):
-            own = last.condition if last.then else ir.Apply(BOOL, last.span, Op.NOT, [last.condition])
+            own = last.condition if last.then else build.negated(last.condition)
             rest = _block(last.then or last.otherwise, build.binary(Op.AND, condition, own) if condition else own)
         case Set(declares=False) if condition:
             mask = build.cast(condition, I64 if last.local.type in (F64, I64) else I32)

@@ -4,6 +4,7 @@ from functools import partial
 
 from nadya.ir import nodes as ir
 from nadya.kernels import trees
+from nadya.kernels.alignment import align_vectors
 from nadya.kernels.borders import split_borders
 from nadya.kernels.contractions import as_contraction
 from nadya.kernels.early_exit import exit_early
@@ -20,7 +21,7 @@ from nadya.kernels.reuse import reuse_buffers
 from nadya.kernels.row_passes import overlap_passes
 from nadya.kernels.separation import with_column_updates_apart, with_contractions_apart
 from nadya.kernels.shrinking import shrink_arrays
-from nadya.kernels.streaming import align_vectors, bypass_caches
+from nadya.kernels.streaming import bypass_caches
 from nadya.kernels.threading import thread_loops
 from nadya.kernels.time_tiling import tile_in_time
 from nadya.kernels.trees import Around

@@ -8,6 +8,7 @@ from nadya.ir.operations import SUM_BLOCK, SUM_LANES, Op
 from nadya.ir.types import Scalar
 from nadya.kernels import costs, indices, trees
 from nadya.kernels.nodes import Array, Create, Loop, Put, Set
+from nadya.kernels.numbering import part_of_nest
 from nadya.regions.symbolic import ZERO, Value, constant
 
 _MOST_LEVELS = 48
@@ -32,9 +33,7 @@ def blocked_sum(loops: Sequence[Loop], element: ir.Expr, room: Sequence[Value]) 
             value = trees.load(gathered, [at], span) if is_gathered else value
             return [Set(span, total, build.binary(Op.ADD, trees.get(total), value))]
 
-        gather = trees.part_of_nest(
-            loops, first, first + length, lambda at: [Put(span, gathered, (at - first,), element)]
-        )
+        gather = part_of_nest(loops, first, first + length, lambda at: [Put(span, gathered, (at - first,), element)])
         return [
             *([Create(span, gathered), gather] if is_gathered else []),
             Set(span, total, ir.Const(number, span, 0.0), declares=True),

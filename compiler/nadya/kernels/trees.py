@@ -29,11 +29,9 @@ from nadya.kernels.nodes import (
     Set,
     Skew,
 )
-from nadya.regions.symbolic import ONE, REMAINDER, ZERO, Symbol, Value, variable
+from nadya.regions.symbolic import ONE, ZERO, Symbol, Value, variable
 
 Storage: TypeAlias = ir.Local | Array
-_MOST_INLINED_NODES = 200
-
 Around: TypeAlias = tuple[Loop, ...]
 """Loops, outermost first."""
 
@@ -98,45 +96,16 @@ def total_count(loops: Sequence[Loop]) -> Value:
     return element_count([loop.count for loop in loops])
 
 
-def flat_position(loops: Sequence[Loop]) -> Value:
-    """The number of an iteration of a rectangular nest."""
-    position = ZERO
-    for loop in loops:
-        position = position * indices.larger(loop.count, 0) + variable(loop.counter) - loop.start
-    return position
-
-
-def counters_at(loops: Sequence[Loop], position: Value) -> dict[Symbol, Value]:
-    """The inverse of `flat_position`."""
-    values = {}
-    for loop in loops[:0:-1]:
-        count = indices.larger(loop.count, 1)
-        values[loop.counter] = loop.start + indices.applied(REMAINDER, position, count)
-        position = indices.divided(position, count)
-    return values | {loop.counter: loop.start + position for loop in loops[:1]}
-
-
-def part_of_nest(loops: Sequence[Loop], first: Value, end: Value, body: Callable[[Value], ir.Block]) -> Loop:
-    """The iterations of a nest with these numbers, which must be independent. `body` is given the number."""
-    *outer, last = loops
-    if not outer:
-        inside = body(variable(last.counter) - last.start)
-        return walk.changed(last, start=last.start + first, stop=last.start + end, body=inside, hints=AS_IT_IS)
-    length = indices.larger(last.count, 1)
-
-    def row(number: Value) -> ir.Block:
-        before = number * length
-        bounds = indices.larger(first - before, 0), indices.smaller(end - before, length)
-        return substituted([part_of_nest([last], *bounds, lambda at: body(before + at))], counters_at(outer, number))
-
-    return counting(last.span, indices.divided(first, length), indices.divided_up(end, length), row, hints=AS_IT_IS)
-
-
 # Searching
 
 
 def is_read_of(node: walk.Node, local: ir.Local) -> bool:
     return type(node) is Get and node.local is local
+
+
+def are_lets(block: ir.Block) -> bool:
+    """Whether it only declares scalars."""
+    return all(type(statement) is Set and statement.declares for statement in block)
 
 
 def always_exists(value: ir.Expr) -> bool:
@@ -269,7 +238,7 @@ def band_of(loop: Loop) -> Band:
 
 def can_move_into(loop: Loop, before: ir.Block) -> bool:
     """Whether what stands before a loop only declares scalars, from nothing that the loop writes."""
-    if not all(type(let) is Set and let.declares for let in before):
+    if not are_lets(before):
         return False
     return not before or effects_of([loop]).writes.keys().isdisjoint(effects_of(before).touched)
 
@@ -358,13 +327,3 @@ def map_blocks_upwards(
         return walk.map_blocks(statement, lambda inner: map_blocks_upwards(inner, rewrite, deeper))
 
     return rewrite(list(map(below, block)), around)
-
-
-def with_lets_inlined(value: ir.Expr, lets: ir.Block) -> ir.Expr | None:
-    """`lets` declare values that do not change afterwards. None if it would grow too large."""
-    for let in reversed(lets):
-        assert isinstance(let, Set)
-        value = transformed_part(value, lambda n, let=let: let.value if is_read_of(n, let.local) else n)  # type: ignore[misc]
-        if sum(1 for _ in walk.descendants(value)) > _MOST_INLINED_NODES:
-            return None
-    return value

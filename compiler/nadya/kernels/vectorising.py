@@ -14,6 +14,7 @@ from nadya.kernels.nodes import Array, Lanes, Loop
 from nadya.kernels.pivots import split_at_pivot
 from nadya.kernels.plan import Plan
 from nadya.kernels.searches import has_long_search, with_blocks_skipped
+from nadya.kernels.transposing import transposed_in_registers, with_rows_transposed
 from nadya.kernels.trees import Around
 from nadya.regions.symbolic import constant
 
@@ -31,14 +32,14 @@ def vectorise(plan: Plan, block: ir.Block, around: Around = ()) -> ir.Block:
 def _vectorise(plan: Plan, loop: Loop, around: Around) -> ir.Block:
     if loop.lanes or loop.copies:
         return [loop]
-    if transposing := tiling.transposed_in_registers(plan, loop, around):
+    if transposing := transposed_in_registers(plan, loop, around):
         return transposing
     if not trees.loops_in(loop.body):
         return _innermost(plan, loop, around)
     attempt, keep_notes = plan.trying()
     inner = trees.inside(loop, partial(_vectorise, attempt), around)
     if _can_hold_loops(loop):
-        outer = tiling.with_rows_transposed(walk.changed(loop, lanes=_lanes(plan, loop)))
+        outer = with_rows_transposed(walk.changed(loop, lanes=_lanes(plan, loop)))
         has_search = has_long_search(plan, loop)
         is_cheaper = costs.loop_cycles(outer) < costs.loop_cycles(loop if has_search else inner)
         if is_cheaper and is_independent(plan, loop, around):

@@ -1,16 +1,15 @@
-"""Reductions and `matmul` as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
+"""Reductions as loops, in the orders that docs/language.md defines. Part of `lower_tensors`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 
-from nadya.diagnostics.model import Span
 from nadya.ir import build, failures, walk
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir.fast_math import may_reorder
 from nadya.ir.operations import Op, Reduction
-from nadya.ir.types import BOOL, F32, F64, IDX, Float, element_of, rank_of
+from nadya.ir.types import F32, F64, IDX, Float, element_of, rank_of
 from nadya.optimize.loop_nests import Element, Indices, NestBuilder
 
 _COMBINERS = {
@@ -114,7 +113,7 @@ def _arg_max(nest: NestBuilder, node: ir.Reduce, extents: list[ir.Expr], element
     best, winner, found = (nest.bind(start, mutable=True) for start in (_identity(maximum), zero, nowhere))
     with _in_parts(nest, extents) as (first_row, part):
         own = _in_a_loop(nest, maximum, part, lambda at: element(_shifted(at, first_row)))
-        is_beyond = ir.Apply(BOOL, span, Op.NOT, [build.binary(Op.LE, own, best)])
+        is_beyond = build.negated(build.binary(Op.LE, own, best))
         with nest.branch(build.binary(Op.AND, is_beyond, build.binary(Op.EQ, best, best))):
             nest.assign(best.place, own)
             nest.assign(winner.place, first_row)
@@ -150,30 +149,3 @@ def _mean(total: ir.Expr, extents: Sequence[ir.Expr]) -> ir.Expr:
     """In f64, where the count is exact whatever the type of the sum."""
     count = reduce(partial(_exact, Op.MUL), extents)
     return build.cast(build.binary(Op.DIV, build.cast(total, F64), build.cast(count, F64)), total.type)
-
-
-def lower_matmul(nest: NestBuilder, node: ir.Matmul) -> ir.Place:
-    span, type_ = node.span, element_of(node.type)
-    operands = (node.left, node.right)
-    left, right = [
-        nest.view(value.place) if isinstance(value, ir.Read) else nest.materialise(value) for value in operands
-    ]
-    (rows, inner), (other_inner, columns) = nest.extents(left), nest.extents(right)
-    are_equal = build.binary(Op.EQ, inner, other_inner)
-    nest.check([are_equal], failures.cannot_multiply(), [rows, inner, other_inner, columns], span)
-    operands_made = [place for place, value in zip((left, right), operands) if not isinstance(value, ir.Read)]
-    result = nest.allocate(node.type, [rows, columns], span)
-    nest.write_all(result, [rows, columns], lambda _: ir.Const(type_, span, 0))
-    with nest.loops([rows, inner], independent=False, of_results=[0]) as (i, k):
-        factor = nest.bind(build.read(nest.element(left, [i, k]), span))
-        with nest.loops([columns], independent=True, of_results=[0]) as (j,):
-            total = nest.element(result, [i, j])
-            nest.assign(total, _multiply_add(factor, build.read(nest.element(right, [k, j]), span), total, span))
-    nest.block += [ir.Drop(span, place) for place in operands_made]
-    return result
-
-
-def _multiply_add(x: ir.Expr, y: ir.Expr, total: ir.Place, span: Span) -> ir.Expr:
-    if isinstance(x.type, Float):
-        return ir.Apply(x.type, span, Op.FMA, [x, y, build.read(total, span)])
-    return build.binary(Op.ADD, build.read(total, span), build.binary(Op.MUL, x, y))

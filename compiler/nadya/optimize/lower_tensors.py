@@ -14,7 +14,8 @@ from nadya.ir.floats import to_bytes
 from nadya.ir.operations import Op
 from nadya.ir.types import Aggregate, Float, Scalar, Tensor, element_of, leaves, rank_of
 from nadya.optimize.loop_nests import NestBuilder
-from nadya.optimize.lower_reductions import lower_matmul, lower_reduce
+from nadya.optimize.lower_matmul import lower_matmul
+from nadya.optimize.lower_reductions import lower_reduce
 
 
 def lower_tensors(function: ir.Function, is_for_gpu: bool = False) -> ir.Function:

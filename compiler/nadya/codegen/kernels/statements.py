@@ -18,10 +18,10 @@ from nadya.ir import walk
 from nadya.ir.operations import Op
 from nadya.ir.types import BOOL, Float
 from nadya.kernels import trees
+from nadya.kernels.alignment import SHORTEST_ALIGNED
 from nadya.kernels.dependence import as_extreme
 from nadya.kernels.indices import THREAD_COUNT
 from nadya.kernels.nodes import LINE_BYTES, Adjoin, Code, Create, Define, Loop, Prefetch, Put, Set, Skew
-from nadya.kernels.streaming import SHORTEST_ALIGNED
 from nadya.regions.symbolic import variable
 
 
