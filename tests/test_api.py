@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,7 @@ from numpy.lib.stride_tricks import as_strided
 
 import nadya
 from cases import ROOT
+from nadya.api import compiler
 
 SOURCE = """
 fun scale(t : &mut tensor<f32, 2>, by : f32) { t <- t * by }
@@ -236,6 +238,67 @@ def test_a_call_releases_the_gil_and_passes_on_a_signals_exception(by_keyword):
         churn(state, n=300_000_000) if by_keyword else churn(state, 300_000_000)
     signal.signal(signal.SIGUSR1, usual)
     assert seen == [1]
+
+
+ENDLESS = """
+fun grow(t : &mut tensor<i64, 1>) { while (true) { t <- copy(t) + 1 } }
+fun chase(t : &mut tensor<i64, 1>) {
+    let mut head, tail = 0i, 1i
+    while (head < tail) {
+        t[0] <- tail
+        tail <- tail + 1
+        head <- head + 1
+    }
+}
+fun again(t : &mut tensor<i64, 1>) {
+    t[0] <- t[0] + 1
+    again(t)
+}
+"""
+
+
+@pytest.mark.parametrize("name", ["grow", "chase", "again"])
+def test_a_signals_handler_runs_in_an_endless_loop_and_may_end_it(name):
+    function, state, seen = getattr(nadya.loads(ENDLESS), name), np.zeros(1, np.int64), []
+
+    def handler(*_):
+        seen.append(int(state[0]))
+        if len(set(seen) - {0}) == 2:
+            raise KeyboardInterrupt
+
+    usual = signal.signal(signal.SIGVTALRM, handler)
+    try:
+        for _ in range(2):  # The second call does not go through Python.
+            seen.clear()
+            state[0] = 0
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+            with pytest.raises(KeyboardInterrupt):
+                function(state)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            assert seen[-2] < seen[-1] == state[0]
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, usual)
+
+
+def test_an_interrupted_compilation_ends_before_the_next_begins(monkeypatch):
+    module, real, order = nadya.loads("fun one() -> i32 { 1 }"), compiler.cached_code, []
+
+    def interrupted(*arguments):
+        order.append("begins")
+        if len(order) == 1:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.1)
+        code = real(*arguments)
+        order.append("ends")
+        return code
+
+    monkeypatch.setattr(compiler, "cached_code", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        module.one()
+    signal.signal(signal.SIGINT, usual)
+    assert module.one() == 1 and order == ["begins", "ends"] * 2
 
 
 def test_errors_and_warnings_in_the_text():

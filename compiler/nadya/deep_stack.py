@@ -35,6 +35,8 @@ def start_deep_thread(work: Callable[[], None], raises_limit: bool = True) -> th
         usual_size = threading.stack_size(_STACK_BYTES)
         try:
             thread.start()
+        except RuntimeError:
+            raise MemoryError(f"a thread with a stack of {_STACK_BYTES >> 20} MiB cannot be started") from None
         finally:
             threading.stack_size(usual_size)
     return thread

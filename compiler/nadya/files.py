@@ -53,6 +53,8 @@ class Disk:
         if path not in self._found:
             before = stamp(path)
             try:
+                if before and not os.path.isfile(path):  # Reading a pipe or a device might never end.
+                    raise OSError(errno.EINVAL, "it is not a regular file")
                 self._found[path] = before, read_source(path)
             except OSError as error:
                 self._found[path] = before, error if before else None

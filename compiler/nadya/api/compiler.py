@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from nadya.analysis.constants import check_body
@@ -83,20 +84,20 @@ class Compiler:
     def _with_enough_stack(self, work: Callable[[], T]) -> T:
         """The recursion limit belongs to the whole process, so it is raised only for a text that needs it."""
 
-        def attempt() -> T:
-            self._workspace.set_text(self._path, self._text)
-            return work()
+        def attempt(afresh: bool) -> T:
+            with _compiling:  # On this thread, which goes on if Ctrl-C ends the caller's wait.
+                self._workspace = Workspace() if afresh else self._workspace
+                self._workspace.set_text(self._path, self._text)
+                return work()
 
-        with _compiling:
-            try:
-                return call_on_deep_stack(attempt, raises_limit=False)
-            except RecursionError:
-                pass
-            except CompileError as error:
-                if not any(sign in report.message for report in error.diagnostics for sign in _SIGNS_OF_RECURSION):
-                    raise
-            self._workspace = Workspace()
-            return call_on_deep_stack(attempt)
+        try:
+            return call_on_deep_stack(partial(attempt, afresh=False), raises_limit=False)
+        except RecursionError:
+            pass
+        except CompileError as error:
+            if not any(sign in report.message for report in error.diagnostics for sign in _SIGNS_OF_RECURSION):
+                raise
+        return call_on_deep_stack(partial(attempt, afresh=True))
 
     def _check(self) -> tuple[str, list[Description]]:
         database = self._workspace.database

@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
-from nadya.cli.terminal import complain
 from nadya.deep_stack import call_on_deep_stack
 from nadya.errors import INTERNAL_ERROR, RUN_TIME_ERROR, WRONG_CALL, DeviceError, RunError
 
@@ -23,19 +23,24 @@ def prepare_process() -> None:
 
 def finish_with(command: Callable[[], int]) -> None:
     """The command's result is the exit status, and what it raises becomes a message."""
+    status, message = _outcome_of(command)
+    with suppress(OSError):  # The status still tells, if standard error is lost.
+        print(message, end="\n" * bool(message), file=sys.stderr, flush=True)
+    os._exit(status & 0xFF)  # Freeing every tree and unloading LLVM would take longer than many runs.
+
+
+def _outcome_of(command: Callable[[], int]) -> tuple[int, str]:
     try:
         status = call_on_deep_stack(command)
         sys.stdout.flush()
     except RunError as error:
-        print(error, file=sys.stderr)
-        status = RUN_TIME_ERROR
+        return RUN_TIME_ERROR, str(error)
     except DeviceError as error:
-        status = complain(str(error), WRONG_CALL)
+        return WRONG_CALL, f"nadya: {error}"
     except OSError as error:
-        status = complain(f"{error.filename}: {error.strerror}" if error.filename else str(error), WRONG_CALL)
-    except MemoryError:
-        status = complain("out of memory", INTERNAL_ERROR)
+        return WRONG_CALL, ": ".join(map(str, filter(None, ["nadya", error.filename, error.strerror or error])))
+    except MemoryError as error:
+        return INTERNAL_ERROR, f"nadya: out of memory: {error}".removesuffix(": ")
     except Exception as error:
-        status = complain(f"internal error, please report it: {type(error).__name__}: {error}", INTERNAL_ERROR)
-    sys.stderr.flush()
-    os._exit(status & 0xFF)  # Freeing every tree and unloading LLVM would take longer than many runs.
+        return INTERNAL_ERROR, f"nadya: internal error, please report it: {type(error).__name__}: {error}"
+    return status, ""

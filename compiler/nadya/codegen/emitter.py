@@ -28,7 +28,9 @@ class Routine(NamedTuple):
 
 
 class Unit:
-    def __init__(self, lines: "LineTables | None" = None, is_single_threaded: bool = False) -> None:
+    def __init__(
+        self, lines: "LineTables | None" = None, is_single_threaded: bool = False, hears_signals: bool = False
+    ) -> None:
         self.module = llvm.Module("nadya")
         self.lines, self.is_single_threaded = lines, is_single_threaded
         self.attributes: list[str] = []
@@ -36,6 +38,8 @@ class Unit:
         self.cpu_attributes: list[str] = []
         """The same, but not for the run-time support, which code for any CPU may call."""
         self.has_fma, self.checks_stack = True, False
+        self.hears_signals = hears_signals
+        """Whether Python calls it, and so handles its signals."""
         self.is_device = False
         """On a GPU all memory is aligned, and there is no libc."""
         self._data: dict[bytes, Value] = {}

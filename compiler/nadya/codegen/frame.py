@@ -12,6 +12,7 @@ from nadya.codegen import runtime, text_runtime
 from nadya.codegen.cutting import Part
 from nadya.codegen.emitter import Emitter, Unit
 from nadya.codegen.folding import known
+from nadya.codegen.frame_sizes import extra_margin
 from nadya.codegen.layout import I1, I64, NULL, POINTER, Value, llvm_type, word
 from nadya.diagnostics.model import Location, Span
 from nadya.files import is_core
@@ -129,8 +130,10 @@ class Frame(Emitter):
     def check_stack(self, span: Span) -> None:
         self.unit.checks_stack = True
         stack = self.ptrtoint(self.external("llvm.stacksave.p0", POINTER), I64)
-        has_room = self.icmp_unsigned(">", stack, runtime.get_field(self, self.context, runtime.STACK_LIMIT))
-        self.check(has_room, span, failures.STACK_OVERFLOW)
+        limit = self.add(
+            runtime.get_field(self, self.context, runtime.STACK_LIMIT), self.get(I64, extra_margin(self.unit))
+        )
+        self.check(self.icmp_unsigned(">", stack, limit), span, failures.STACK_OVERFLOW)
 
     def call_function(self, callee: Hashable, result: Value, arguments: Sequence[Value], span: Span) -> None:
         may_recurse = callee in self.linkage.may_recurse

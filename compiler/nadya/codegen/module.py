@@ -11,6 +11,7 @@ from nadya.codegen.emitter import Unit
 from nadya.codegen.entry import emit_entry
 from nadya.codegen.expressions import evaluate
 from nadya.codegen.frame import Frame, Linkage
+from nadya.codegen.frame_sizes import settle_extra_margin
 from nadya.codegen.layout import I32, Value
 from nadya.codegen.masked_stores import hide_masks
 from nadya.codegen.places import have_layouts
@@ -40,7 +41,7 @@ class Module(NamedTuple):
 
 def emit_module(program: ir.Program, locate: Callable[[Span], Location], target: Target) -> Module:
     """For this process."""
-    unit = Unit()
+    unit = Unit(hears_signals=True)
     return _with_entry(unit, emit_functions(unit, program, locate, target, program.all_functions, {}))
 
 
@@ -50,7 +51,7 @@ def emit_with_kernels(
     """As `emit_module`, for a program with launches. The PTX is part of its data."""
     from nadya.codegen.gpu.requests import finish
 
-    unit = Unit()
+    unit = Unit(hears_signals=True)
     linkage = emit_functions(unit, program, locate, target, program.all_functions, {}, kernels)
     finish(unit, linkage, kernels, level)
     return _with_entry(unit, linkage)
@@ -108,6 +109,7 @@ def emit_functions(
     for key, function in functions.items():
         emit(function, defined[key])
     routines.keep_vector_versions()
+    settle_extra_margin(unit)
     return linkage
 
 

@@ -9,7 +9,7 @@ from nadya.codegen.emitter import Emitter, Routine, Unit
 from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.limits import MAX_RANK
 
-CONTEXT = llvm.LiteralStructType([POINTER] * 5 + [I64] * 8 + [llvm.ArrayType(I64, 2 * MAX_RANK + 2)])
+CONTEXT = llvm.LiteralStructType([POINTER] * 5 + [I64] * 9 + [llvm.ArrayType(I64, 2 * MAX_RANK + 2)])
 (
     _PREVIOUS,
     _NEXT,
@@ -24,8 +24,9 @@ CONTEXT = llvm.LiteralStructType([POINTER] * 5 + [I64] * 8 + [llvm.ArrayType(I64
     STACK_LIMIT,
     LINE,  # Where the failure is. It stays -1 if the host asked to stop.
     COLUMN,
+    LAST_TICK,  # Of the clock, when a loop last listened for signals.
     FAILURE_VALUES,
-) = range(14)
+) = range(15)
 WHERE = FILE, LINE, COLUMN
 
 OK, FAILED = I32(0), I32(1)

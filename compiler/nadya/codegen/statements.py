@@ -16,6 +16,7 @@ from nadya.codegen.lanes import emit_in_lanes
 from nadya.codegen.layout import POINTER, VOID, Value, llvm_type
 from nadya.codegen.loop_versions import emit_versions
 from nadya.codegen.parts import emit_part
+from nadya.codegen.signals import begin_loop
 from nadya.codegen.sums import emit_blocked_sum
 from nadya.codegen.views import loop_bounds
 from nadya.ir import device, failures, walk
@@ -36,7 +37,7 @@ class FunctionEmitter:
         frame.registers = dict.fromkeys(needing_no_slot(function.parameters, function.body))
         frame.registers.pop(function.result, None)
         if walk.starts_again(function):
-            arguments = self._allow_starting_again(arguments)
+            arguments = self._allow_starting_again(arguments, function.body)
         for local, argument in zip(function.parameters, arguments):
             frame.define(local, argument)
         for local in [local for local in function.constants if not local.type.is_staged]:
@@ -48,12 +49,10 @@ class FunctionEmitter:
         if not frame.block.is_terminated:
             frame.unreachable()
 
-    def _allow_starting_again(self, arguments: list[Value]) -> list[Value]:
+    def _allow_starting_again(self, arguments: list[Value], body: ir.Block) -> list[Value]:
         frame = self.frame
         self._arguments = [frame.slot(argument.type, argument) for argument in arguments]
-        self._start = frame.append_basic_block()
-        frame.branch(self._start)
-        frame.position_at_end(self._start)
+        self._start = begin_loop(frame, body)
         return [frame.get(argument.type, slot) for argument, slot in zip(arguments, self._arguments)]
 
     def leave(self, statement: ir.Return) -> None:
@@ -155,9 +154,7 @@ class FunctionEmitter:
 
     def loop(self, statement: ir.Loop) -> None:
         frame = self.frame
-        head, after = frame.append_basic_block(), frame.append_basic_block()
-        frame.branch(head)
-        frame.position_at_end(head)
+        head, after = begin_loop(frame, statement.body), frame.append_basic_block()
         self._body(statement.body, head, after)
         frame.position_at_end(after)
 

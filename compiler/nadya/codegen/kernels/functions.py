@@ -1,6 +1,6 @@
 """The LLVM functions of a kernel: one for the whole, and one for each loop that threads share.
 
-Each array is a `noalias` parameter, which hands on to LLVM what the checker has proved.
+An array is a `noalias` parameter where it can be, which hands on to LLVM what the checker has proved.
 """
 
 from collections.abc import Callable, Sequence
@@ -94,9 +94,11 @@ def outline(
     def within(value: Value) -> Value:
         return Variable(within(value.slot), value.type) if isinstance(value, Variable) else inside.get(id(value), value)
 
+    # A wide load also reads the gaps of a strided subview, which another array may write.
+    reads_gaps = any(array.step > 1 and array in effects.reads for array in arrays)
     for (array, memory), parameter in zip(arrays.items(), parameters):
         inner.arrays[array] = Memory(parameter, list(map(within, memory.strides)))
-        if array.is_alone:
+        if array.is_alone and not reads_gaps:
             parameter.add_attribute("noalias")
     inner.symbols = {symbol: within(value) for symbol, value in symbols.items()}
     inner.copies = [Copy({}, {local: within(value) for local, value in scalars.items()})]

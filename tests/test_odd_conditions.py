@@ -1,0 +1,75 @@
+"""The `nadya` command where the system or a file that it finds is against it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nadya.files import Disk
+from nadya.project import find_project
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NADYA_CACHE_DIR", str(tmp_path / ".cache"))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+
+def shell(command, main="print(1)"):
+    Path("main.ndy").write_text(main)
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, timeout=60)
+    return done.returncode, done.stderr
+
+
+def test_a_full_disk_is_named_and_changes_no_other_status():
+    assert shell("nadya run >/dev/full") == (2, "nadya: No space left on device\n")
+    assert shell("nadya run 2>/dev/full", 'except("stop")') == (70, "")
+
+
+def test_too_little_memory_for_the_stack():
+    status, errors = shell("ulimit -v 200000; nadya check")
+    assert status == 101 and errors.startswith("nadya: out of memory: a thread with a stack")
+
+
+def test_a_pipe_is_not_imported():
+    os.mkfifo("pipe.ndy")
+    status, errors = shell("nadya check main.ndy", "module pipe")
+    assert status == 1 and "it is not a regular file" in errors
+
+
+def test_endless_recursion_with_frames_larger_than_the_stacks_margin():
+    def struct(name, field, count):
+        return f"struct {name} {{ {', '.join(f'f{at} : {field}' for at in range(count))} }}\n"
+
+    text = struct("Row", "i64", 16) + struct("Table", "Row", 16)
+    text += f"fun make() -> Table {{ let row = Row({'1, ' * 15}1)\nTable({'row, ' * 15}row) }}\n"
+    text += "fun deep() -> i32 {\n" + "make()\n" * 300 + "deep() + 1 }"
+    Path("call.py").write_text(
+        "from nadya.api.compiler import Compiler\n"
+        "compiler = Compiler('main.ndy', open('main.ndy').read(), 1, False, level=0)\n"
+        "compiler.function(compiler.check()[1][-1])()\n"
+    )
+    status, errors = shell("ulimit -s 1024; python call.py", text)
+    assert status == 1 and errors.endswith("main.ndy:306:1: error: stack overflow: the recursion is too deep\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file: " + "[" * 100_000, "line 1: this nests more than 200 deep"),
+        ("file:\n  [a]: [main.ndy]", "line 2: expected the name of a folder"),
+        ('file: {"a\\0": [main.ndy]}', "expected the name of a folder"),
+        ('file: ["\\ud800.ndy"]', "expected a file that ends in"),
+        ('file: ["\\U99999999"]', "this is not YAML"),
+        ('file: ["\\U00110000"]', "this is not YAML"),
+        ("a: &a [x.ndy]\nb: &b [*a, *a]\nfile: [*b, *b]", "this entry is used twice"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_malformed_project_file(text, cause):
+    Path("nadya-project.yml").write_text(text)
+    with pytest.raises(OSError, match=cause):
+        find_project(".", Disk())
