@@ -13,7 +13,7 @@ from nadya.ir.types import STRING, UNIT, UNKNOWN, Closure, depth_of, tuple_of
 from nadya.ir.unions import closures_of
 from nadya.limits import MAX_TYPE_DEPTH, MAX_TYPE_SIZE
 from nadya.query.engine import QueryCycle
-from nadya.semantics.arguments import checked, hold_argument, lend
+from nadya.semantics.arguments import checked, hold_arguments, lend
 from nadya.semantics.builtin_calls import give_up
 from nadya.semantics.closures import parameters_of
 from nadya.semantics.context import Context
@@ -22,7 +22,8 @@ from nadya.semantics.keys import Application, ClosureCode, Endless, Outcome, clo
 from nadya.semantics.literals import literal_kind
 from nadya.semantics.nesting import TooDeep
 from nadya.semantics.ordering import Mark, hold, hold_indices, mark
-from nadya.semantics.signatures import fix_ranks, is_lent, open_ranks_of
+from nadya.semantics.places import storage_of
+from nadya.semantics.signatures import is_lent, with_ranks_of
 from nadya.semantics.sites import node_at
 from nadya.semantics.values import coerce, dereference, note_wider, own, place_of, unpack
 from nadya.semantics.variables import borrow_variables
@@ -66,7 +67,7 @@ def _apply_choice(context: Context, node: tree.Node, callee: ir.Expr, nodes: Seq
     span, callee, since = context.span(node), *_marked_callee(context, callee)
     computed = [part for part in nodes if not literal_kind(context, part)]
     marked = [_marked_argument(context, context.check(part)) for part in computed]
-    values = [hold_argument(context, *pair) for pair in reversed(marked)][::-1]
+    values = hold_arguments(context, marked)
     place = place_of(context, hold(context, callee, since) if since else callee)
     held = {part: _repeatable(context, value) for part, value in zip(computed, values)}
     cases = range(len(closures_of(place.type)))
@@ -107,9 +108,9 @@ def _apply(context: Context, node: tree.Node, callee: ir.Expr, closure: Closure,
     for part, declared, hint in zip(nodes, code.declared[closure.given :], hints):
         value = context.check(part, declared or hint)
         if declared:
-            value = coerce(context, value, fix_ranks(declared, iter(open_ranks_of(declared, value.type))))
+            value = coerce(context, value, with_ranks_of(declared, value.type))
         marked.append(_marked_argument(context, value))
-    values = [hold_argument(context, *pair) for pair in reversed(marked)][::-1]
+    values = hold_arguments(context, marked)
     callee = hold(context, callee, since) if since else callee
     if any(value.type is UNKNOWN for value in values):
         return context.invalid(span)
@@ -188,10 +189,7 @@ def _call(
     context.wanted += outcome.wanted
     context.stagings += outcome.is_staged
     for variable, type_ in outcome.widened:
-        local = context.variables[variable[:2]]
-        note_wider(
-            context, build.target(ir.whole(local)) if local.role is ir.Role.CAPTURED else ir.whole(local), type_, span
-        )
+        note_wider(context, storage_of(context.variables[variable[:2]]), type_, span)
     hidden = borrow_variables(context, key.variables, handed, span)
     exclusive = {value.place.local for value in (*values, *hidden) if type(value) is ir.Borrow and value.exclusive}
     arguments = [lend(context, value, exclusive) if is_lent(value.type) else own(context, value) for value in values]

@@ -15,8 +15,8 @@ from nadya.semantics.extents import expect_arguments, expect_declared, names_use
 from nadya.semantics.literals import literal_kind
 from nadya.semantics.name_scope import AT_RUN_TIME, FieldName, Mention
 from nadya.semantics.ordering import Mark, hold, hold_indices, mark
-from nadya.semantics.places import borrow_place, check_borrow
-from nadya.semantics.signatures import Parameter, Passing, Signature, fix_ranks, open_ranks_of, signature_of
+from nadya.semantics.places import borrow_place, check_borrow, listing_fields
+from nadya.semantics.signatures import Parameter, Passing, Signature, open_ranks_of, signature_of, with_ranks_of
 from nadya.semantics.sources import Instance
 from nadya.semantics.suggestions import similar_names
 from nadya.semantics.templates import Header, Inference
@@ -108,7 +108,7 @@ class _Call:
         bound = self.inference.bound
         free = self.header.template[len(self.callee.instance.arguments) :] if types else ()
         if len(types) > len(free):
-            message = wrong_count(self.header.name, range(len(free), len(free) + 1), len(types), "type argument")
+            message = wrong_count(self.header.name, [len(free)], len(types), "type argument")
             self.context.report(Code.TYPE_MISMATCH, self.span, message)
             return False
         for parameter, written in zip(free, types):
@@ -129,7 +129,7 @@ class _Call:
         if len(nodes) == count - 1 and signature.default is not None:
             nodes = [*nodes, tree.Number(node.end, node.end, str(signature.default))]
         if len(nodes) != count:
-            message = wrong_count(signature.name, range(count, count + 1), len(nodes), "argument")
+            message = wrong_count(signature.name, [count], len(nodes), "argument")
             context.report(Code.TYPE_MISMATCH, self.span, message)
         return dict(enumerate(nodes, first)) if len(nodes) == count else None
 
@@ -150,9 +150,10 @@ class _Call:
         written: dict[int, tree.Node] = {}
         for position, node in enumerate(nodes):
             if isinstance(node, tree.Named) and node.name.text not in names:
-                hint = "its fields are " + ", ".join(f"`{name}`" for name in names)
                 meant = similar_names(node.name.text, names)
-                context.report_unknown(node.name, f"`{struct}` has no field `{node.name.text}`", meant, hint)
+                context.report_unknown(
+                    node.name, f"`{struct}` has no field `{node.name.text}`", meant, listing_fields(names)
+                )
                 return None
             position = names.index(node.name.text) if isinstance(node, tree.Named) else position
             if position in written or position >= len(names):
@@ -195,8 +196,7 @@ class _Call:
         """As the parameter takes it. Doing so again changes nothing."""
         if parameter.type is UNKNOWN:
             return value
-        found = open_ranks_of(parameter.type, value.type)
-        wanted = fix_ranks(parameter.type, iter(found)) if found else parameter.type
+        wanted = with_ranks_of(parameter.type, value.type)
         value = coerce(self.context, value if type(wanted) is Reference else dereference(self.context, value), wanted)
         return value if parameter.passing is Passing.LENT else own(self.context, value)
 
@@ -224,7 +224,7 @@ class _Call:
     def _finish(self) -> ir.Expr:
         context, span, signature, instance = self.context, self.span, self.signature, self.instance
         parameters = signature.parameters
-        held = {at: hold_argument(context, *self.values[at]) for at in reversed(self.values)}
+        held = dict(zip(self.values, hold_arguments(context, list(self.values.values()))))
         values = [self._kept(p, held[at]) if self.header.template else held[at] for at, p in enumerate(parameters)]
         if ranks := tuple([rank for p, value in zip(parameters, values) for rank in open_ranks_of(p.type, value.type)]):
             signature, instance = signature.with_ranks(ranks), instance._replace(ranks=ranks)
@@ -297,7 +297,12 @@ def emit_call(
     return build.read(result, span)
 
 
-def hold_argument(context: Context, value: ir.Expr, since: Mark) -> ir.Expr:
+def hold_arguments(context: Context, marked: Sequence[tuple[ir.Expr, Mark]]) -> list[ir.Expr]:
+    """From right to left, as `hold` must."""
+    return [_hold_argument(context, *pair) for pair in reversed(marked)][::-1]
+
+
+def _hold_argument(context: Context, value: ir.Expr, since: Mark) -> ir.Expr:
     if type(value) is ir.Borrow and value.exclusive:  # Its loan starts at the call.
         return build.borrow(hold_indices(context, value.place, since), value.span, exclusive=True)
     return value if value.type.holds_exclusive and _is_settled(value) else hold(context, value, since)

@@ -11,12 +11,13 @@ from nadya.ir.types import IDX, UNKNOWN, Reference, Scalar, Tensor, Tuple, Type,
 from nadya.semantics.builtin_calls import give_up
 from nadya.semantics.context import Context
 from nadya.semantics.extents import expect_shape, note_extents, reach, written_extents
+from nadya.semantics.mutability import require_writable
 from nadya.semantics.names import is_unshadowed
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
 from nadya.semantics.origins import note_origin
 from nadya.semantics.places import check_borrow, check_place
 from nadya.semantics.reductions import check_reduction
-from nadya.semantics.signatures import ANY_SIZE, fix_ranks, open_ranks_of
+from nadya.semantics.signatures import ANY_SIZE, with_ranks_of
 from nadya.semantics.sources import Instance
 from nadya.semantics.type_syntax import TypeReader
 from nadya.semantics.values import (
@@ -29,7 +30,6 @@ from nadya.semantics.values import (
     mixes_with_idx,
     note_wider,
     own,
-    require_writable,
     unpack,
     wider_type,
 )
@@ -106,7 +106,7 @@ class Binders:
     def _annotated(self, binder: tree.Binder, value: ir.Expr) -> ir.Expr:
         context = self.context
         declared, reader = self._annotations[binder]
-        declared = fix_ranks(declared, iter(open_ranks_of(declared, value.type)))
+        declared = with_ranks_of(declared, value.type)
         value = own(context, coerce(context, value, declared))
         if value.type is UNKNOWN or declared is UNKNOWN:
             return ir.Invalid(declared, value.span)
@@ -124,7 +124,7 @@ def require_declared(context: Context, binder: tree.Binder, place: ir.Place) -> 
     declared = reader.read(binder.type)
     if UNKNOWN in (declared, place.type):
         return
-    if fix_ranks(declared, iter(open_ranks_of(declared, place.type))) is place.type:
+    if with_ranks_of(declared, place.type) is place.type:
         _expect_written_shapes(context, binder, reader, place, span)
     else:
         context.note_mismatch(declared)

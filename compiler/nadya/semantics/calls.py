@@ -33,8 +33,7 @@ def check_call(context: Context, node: tree.Call | tree.Apply, expected: Type | 
     written, arguments = tree.callee_and_arguments(node)
     if type(node) is tree.Apply and (word := _foreign_word(context, [written, *arguments])):
         return context.check(word)
-    types = written.arguments if type(written) is tree.Generic else ()
-    name = written.base if type(written) is tree.Generic else written
+    name, types = tree.base_and_types(written)
     if type(name) is tree.Name and name.text not in context.names and (builtin := _builtin(context, name.text)):
         if name.text in context.environment.builtins:
             context.mentions.append(Mention(context.span(name), name.text))
@@ -71,10 +70,7 @@ def _foreign_word(context: Context, parts: Sequence[tree.Node]) -> tree.Name | N
 def _call_function(context: Context, node: tree.Call | tree.Apply, callee: Callee, expected: Type | None) -> ir.Expr:
     """Only `f a b` is curried. With brackets, a wrong count is a mistake."""
     written, arguments = tree.callee_and_arguments(node)
-    types, wanted = (
-        written.arguments if type(written) is tree.Generic else (),
-        len(callee.header.names) - bool(callee.receiver),
-    )
+    types, wanted = tree.base_and_types(written)[1], len(callee.header.names) - bool(callee.receiver)
     spread, is_case = _spread(node, arguments, wanted), _is_case(context, callee)
     if type(node) is tree.Apply and len(spread) < wanted and not is_case and spread is arguments:
         return apply_closure(context, node, context.check(written), arguments)
@@ -93,7 +89,7 @@ def _is_case(context: Context, callee: Callee) -> bool:
 
 def function_value(context: Context, node: tree.Node, expected: Type | None = None) -> ir.Expr | None:
     """If a name or path means a function, method, built-in or case: that, as a value."""
-    name, types = (node.base, node.arguments) if isinstance(node, tree.Generic) else (node, ())
+    name, types = tree.base_and_types(node)
     if isinstance(name, tree.Name) and name.text not in context.names:
         if (
             isinstance(type_ := context.arguments.get(name.text), Type)

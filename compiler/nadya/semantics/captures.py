@@ -14,13 +14,14 @@ from nadya.semantics.definitions import definition_of, let_before
 from nadya.semantics.host_names import as_host_name, host_names_in
 from nadya.semantics.keys import Capture, HostName, Meaning, Site, Surroundings
 from nadya.semantics.lessons import identity_of
+from nadya.semantics.mutability import note_store_through
 from nadya.semantics.names import constant_local, versioned
 from nadya.semantics.places import place_of_local
 from nadya.semantics.signatures import is_lent
 from nadya.semantics.sites import scoping_at, span_at
 from nadya.semantics.sources import GlobalName
 from nadya.semantics.spelling import as_literal
-from nadya.semantics.values import note_store_through, own
+from nadya.semantics.values import own
 from nadya.semantics.variables import variable_for
 from nadya.syntax.scoping import Use
 

@@ -18,7 +18,7 @@ def may_change(scope: NameScope, use: Use, type_: Type) -> bool:
     if use.is_written:
         return True
     if use.lent_to:
-        callee = use.lent_to.base if isinstance(use.lent_to, tree.Generic) else use.lent_to
+        callee = tree.base_and_types(use.lent_to)[0]
         found = scope.declared(callee)
         if isinstance(callee, tree.Member) and not (found and found.item):
             return _method_takes_exclusively(scope, callee)

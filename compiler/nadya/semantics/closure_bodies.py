@@ -13,8 +13,8 @@ from nadya.semantics.context import Context
 from nadya.semantics.control import check_sequence, emit_return
 from nadya.semantics.declarations import report_duplicates
 from nadya.semantics.keys import Application, Outcome, closure_type
-from nadya.semantics.name_scope import Mention
 from nadya.semantics.patterns import bind_in_place
+from nadya.semantics.places import storage_of
 from nadya.semantics.sites import node_at, span_at
 from nadya.semantics.sources import Instance
 from nadya.semantics.type_scope import declared_type
@@ -38,11 +38,8 @@ def check_closure_body(context: Context, key: Application) -> tuple[list[ir.Loca
     is_recursive = isinstance(node, tree.LetFunction) and node.recursive is not None
     if isinstance(node, tree.LetFunction) and is_recursive:
         type_ = closure_type(code._replace(assumed=(*code.assumed, (key, context.lessons.result))))
-        places = [build.target(ir.whole(copy)) if copy.role is ir.Role.LENT else ir.whole(copy) for copy in copies]
-        context.itself, context.tail_calls = (
-            (context.define(node.name, type_, ir.Role.PARAMETER), places),
-            set(_tails(body)),
-        )
+        context.itself = context.define(node.name, type_, ir.Role.PARAMETER), [storage_of(copy) for copy in copies]
+        context.tail_calls = set(_tails(body))
     report_duplicates(
         context, [name for binder in binders for name in tree.defined_names(binder) if name.text != "_"], "parameter"
     )
@@ -84,12 +81,10 @@ def _tails(node: tree.Node) -> Iterator[tree.Node]:
 
 def _define(context: Context, binder: tree.Node, type_: Type) -> ir.Local:
     local = parameter_for(binder.name.text if isinstance(binder, tree.Binder) else "", type_, context.span(binder))
-    place = build.target(ir.whole(local)) if local.role is ir.Role.LENT else ir.whole(local)
     if isinstance(binder, tree.Binder):
         local.span = context.span(binder.name)
-        context.mentions.append(Mention(local.span, local))
-        context.bring_into_scope(local)
-    _take_apart(context, binder, place, is_named=True)
+        context.introduce(local)
+    _take_apart(context, binder, storage_of(local), is_named=True)
     return local
 
 

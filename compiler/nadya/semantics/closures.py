@@ -8,7 +8,6 @@ from nadya.semantics.bindings import Binders
 from nadya.semantics.captures import as_nothing, capture_for_closure
 from nadya.semantics.context import Context
 from nadya.semantics.keys import Application, ClosureCode, Surroundings, closure_type
-from nadya.semantics.name_scope import Mention
 from nadya.semantics.sites import span_at
 from nadya.semantics.spelling import as_literal
 from nadya.syntax import tree
@@ -25,8 +24,7 @@ def check_let_function(context: Context, node: tree.LetFunction, expected: Type 
         local = context.local_for(
             as_literal(value.type, nothing, str(value.type)), node.name.text, context.span(node.name)
         )
-        context.mentions.append(Mention(local.span, local))
-        context.bring_into_scope(local)
+        context.introduce(local)
     elif value.type.is_staged and is_folded:
         message = "this closure quotes a local, so it exists only at compile time, but it also holds a run-time value"
         context.define(node.name, context.fail(Code.NOT_COMPILE_TIME, node.name, message).type, ir.Role.BINDING)

@@ -181,7 +181,7 @@ class Context(TypeScope):
     # Diagnostics
 
     def invalid(self, where: tree.Node | Span) -> ir.Expr:
-        return ir.Invalid(UNKNOWN, where if isinstance(where, Span) else self.span(where))
+        return ir.Invalid(UNKNOWN, self.span_of(where))
 
     def fail(self, code: Code, where: tree.Node | Span, message: str, hint: str = "") -> ir.Expr:
         self.report(code, where, message, hint)
@@ -225,7 +225,10 @@ class Context(TypeScope):
         return ir.Const(value.type, span, value.value)
 
     def define(self, name: tree.Name, type_: Type, role: ir.Role, mutable: bool = False) -> ir.Local:
-        local = ir.Local(name.text, type_, role, self.span(name), mutable)
+        return self.introduce(ir.Local(name.text, type_, role, self.span(name), mutable))
+
+    def introduce(self, local: ir.Local) -> ir.Local:
+        """At the name that defines it."""
         self.mentions.append(Mention(local.span, local))
         self.bring_into_scope(local)
         return local

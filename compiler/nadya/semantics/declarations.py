@@ -12,6 +12,7 @@ from nadya.semantics.sources import Declaration, Instance, as_declaration, decla
 from nadya.semantics.type_scope import declared_type
 from nadya.semantics.type_syntax import TypeReader
 from nadya.syntax import tree
+from nadya.syntax.messages import ALIAS_HINT
 
 _RESERVED = (*SCALARS, "string", "tensor", "Self")
 
@@ -54,8 +55,8 @@ def _check_union(context: Context, node: tree.Union, instance: Instance) -> None
         if case.payload:
             TypeReader(context).read(case.payload)
         if case.name.text in _RESERVED:
-            hint = "`type` declares a union; for another name of a type, write `let Name = rtType(…)`"
-            context.report(Code.DUPLICATE_NAME, case.name, f"`{case.name.text}` is a built-in type, so no case", hint)
+            message = f"`{case.name.text}` is a built-in type, so no case"
+            context.report(Code.DUPLICATE_NAME, case.name, message, ALIAS_HINT)
     _check_type(context, node.name, instance)
     report_duplicates(context, [case.name for case in node.cases], "case")
 

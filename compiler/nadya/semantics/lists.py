@@ -15,6 +15,7 @@ from nadya.semantics.spelling import as_literal
 from nadya.semantics.templates import header_of
 from nadya.semantics.values import coerce, common_type, dereference, fits, own
 from nadya.syntax import tree
+from nadya.syntax.messages import SEMICOLON_HINT
 
 _LONGEST_BUILT = 16
 """A longer list of literals is data, as a table is."""
@@ -53,10 +54,9 @@ def _as_data(items: list[ir.Expr]) -> ir.CaseData:
 
 
 def check_cons(context: Context, node: tree.Binary, expected: Type | None) -> ir.Expr:
-    hint = "`;` joins a list; put each statement on its own line"
     if expected is DISCARDED:
         give_up(context, context.span(node), [node.left, node.right])
-        return context.fail(Code.SYNTAX, node, "nothing uses this list", hint)
+        return context.fail(Code.SYNTAX, node, "nothing uses this list", SEMICOLON_HINT)
     case, reported = Instance(_list_item(context), "_Cons"), len(context.diagnostics)
     header = header_of(context.database, case)
     assert header
@@ -65,7 +65,7 @@ def check_cons(context: Context, node: tree.Binary, expected: Type | None) -> ir
     context.mentions.pop()
     for at, found in enumerate(context.diagnostics[reported:], reported):
         if found.span == context.span(node.right) and found.message.startswith("expected `List<()>`"):
-            context.diagnostics[at] = found._replace(hint=hint)
+            context.diagnostics[at] = found._replace(hint=SEMICOLON_HINT)
     return value
 
 

@@ -101,6 +101,9 @@ class NameScope:
     def span(self, node: tree.Node) -> Span:
         return Span(self.item, node.start, node.end)
 
+    def span_of(self, where: tree.Node | Span) -> Span:
+        return where if isinstance(where, Span) else self.span(where)
+
     def report(
         self,
         code: Code,
@@ -111,18 +114,18 @@ class NameScope:
         fixes: tuple[Fix, ...] = (),
         cause: Hashable = None,
     ) -> None:
-        span = where if isinstance(where, Span) else self.span(where)
+        span = self.span_of(where)
         self.diagnostics.append(Diagnostic(code, span, message, "", related, hint, fixes, cause))
 
     def report_unknown(self, where: tree.Node | Span, message: str, meant: Sequence[str], hint: str = "") -> None:
         """`meant` is what could stand in its place, the likeliest first. `hint` is for when nothing could."""
-        span = where if isinstance(where, Span) else self.span(where)
+        span = self.span_of(where)
         fixes = tuple(respelling(span, text) for text in meant)
         self.report(Code.UNKNOWN_NAME, span, message, f"did you mean `{meant[0]}`?" if meant else hint, (), fixes)
 
     def report_advice(self, where: tree.Node | Span, message: str, advice: Advice) -> None:
         """Of a name from another language."""
-        span = where if isinstance(where, Span) else self.span(where)
+        span = self.span_of(where)
         self.report(Code.UNKNOWN_NAME, span, message, advice.hint, (), advice.fixes(span))
 
     def is_lost(self, name: str) -> bool:

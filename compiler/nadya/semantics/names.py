@@ -3,7 +3,7 @@
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Span
 from nadya.ir import nodes as ir
-from nadya.ir.types import LATER_NAME, UNKNOWN
+from nadya.ir.types import LATER_NAME, UNKNOWN, Type
 from nadya.semantics.changes import last_change
 from nadya.semantics.context import Context
 from nadya.semantics.definitions import Definition, Kind, definition_of, let_before
@@ -117,11 +117,15 @@ def resolve_global(context: Context, whole_name: GlobalName, span: Span, definit
     return None
 
 
+def unfit_for_constant(type_: Type) -> str:
+    """What it holds that no constant may, if anything."""
+    return "a borrow" if type_.holds_borrow else "a struct with a `drop`" if type_.holds_drop else ""
+
+
 def constant_local(context: Context, name: GlobalName, span: Span) -> ir.Local:
     if name not in context.constants:
         found = context.environment.constant_type(context.database, name)
-        held = "a borrow" if found.type.holds_borrow else "a struct with a `drop`" if found.type.holds_drop else ""
-        if held:
+        if held := unfit_for_constant(found.type):
             message = f"`{name.name}` holds {held}, so it cannot be a constant"
             context.report(Code.NOT_COMPILE_TIME, span, message, "pass it as an argument")
         context.constants[name] = ir.Local(name.name, UNKNOWN if held else found.type, ir.Role.CONSTANT, span)

@@ -18,7 +18,7 @@ from nadya.semantics.sources import Instance
 from nadya.semantics.suggestions import similar_names
 from nadya.semantics.values import convert, mixes_with_idx, own
 from nadya.syntax import tree
-from nadya.syntax.scoping import is_variable_pattern
+from nadya.syntax.scoping import is_variable_pattern, subpatterns
 
 
 @record
@@ -89,7 +89,7 @@ def _read_case(context: Context, node: tree.Node, type_: Type) -> Pattern:
     item = type_.info.item if isinstance(type_, Union) else None
     if not (isinstance(type_, Union) and name.text in type_.info.cases and path is name):
         found = find_case(context, path)
-        if found is None and (type_ is not UNKNOWN or not context.modules):
+        if found is None and (type_ is not UNKNOWN or not (context.modules or context.is_lost(name.text))):
             meant = similar_names(name.text, type_.info.cases if is_named_union(type_) else ())
             hint = "a variable in a pattern starts with a small letter" * (path is node)
             context.report_unknown(name, f"there is no case `{tree.path_text(path)}`", meant, hint)
@@ -115,12 +115,7 @@ def _mistaken(context: Context, node: tree.Node, type_: Type, what: str) -> Patt
     if what and type_ is not UNKNOWN:
         context.note_mismatch(type_)
         context.report(Code.TYPE_MISMATCH, node, f"this pattern is {what}, but what is matched is `{type_}`")
-    inner = (
-        []
-        if isinstance(node, tree.Name | tree.Member)
-        else list(tree.children(node))[isinstance(node, tree.Call | tree.Apply) :]
-    )
-    return Pattern(UNKNOWN, None, [read_pattern(context, part, UNKNOWN) for part in inner])
+    return Pattern(UNKNOWN, None, [read_pattern(context, part, UNKNOWN) for part in subpatterns(node)])
 
 
 def conditions_for(context: Context, pattern: Pattern, place: ir.Place, span: Span) -> list[ir.Expr]:

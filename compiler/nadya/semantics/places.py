@@ -12,6 +12,7 @@ from nadya.ir.types import IDX, STRING, UNIT, UNKNOWN, Buffer, Integer, Struct, 
 from nadya.ir.unions import closures_of
 from nadya.semantics.context import Context
 from nadya.semantics.mismatches import NO_VALUE_HINT
+from nadya.semantics.mutability import require_writable, where_defined
 from nadya.semantics.name_scope import FieldName, Mention
 from nadya.semantics.names import resolve, resolve_in_module
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
@@ -19,17 +20,7 @@ from nadya.semantics.origins import traced
 from nadya.semantics.sources import Instance, method_names
 from nadya.semantics.templates import header_of
 from nadya.semantics.unknown_names import report_unknown_member
-from nadya.semantics.values import (
-    check_as,
-    coerce,
-    known_integer,
-    own,
-    place_of,
-    require_writable,
-    unpack,
-    value_of,
-    where_defined,
-)
+from nadya.semantics.values import check_as, coerce, known_integer, own, place_of, unpack, value_of
 from nadya.syntax import tree
 
 _LIST_HINT = "a list never changes, and `core.List.List` has its functions; the growable array is `core::Vector<T>`"
@@ -95,6 +86,11 @@ def place_of_local(context: Context, local: ir.Local | None) -> ir.Place | None:
     if context.itself and local is context.itself[0]:
         copies = [own(context, build.read(place, local.span)) for place in context.itself[1]]
         return context.bind(ir.MakeTuple(local.type, local.span, copies)).place
+    return storage_of(local)
+
+
+def storage_of(local: ir.Local) -> ir.Place:
+    """Where its value lies, which for a name that the text does not know to be a borrow is its target."""
     return build.target(ir.whole(local)) if local.role in ir.INDIRECT_ROLES else ir.whole(local)
 
 
@@ -115,6 +111,10 @@ def visible_fields(context: Context, struct: Struct) -> tuple[str, ...]:
     return () if struct.is_vector and not is_core(context.item.path) else struct.info.fields
 
 
+def listing_fields(fields: Sequence[str]) -> str:
+    return "its fields are " + ", ".join(f"`{field}`" for field in fields)
+
+
 def report_missing_member(context: Context, type_: Type, name: tree.Name) -> None:
     hint = "in a range, write `a: :b`" * isinstance(type_, Integer)
     if isinstance(type_, Struct) and header_of(context.database, Instance(type_.info.item, name.text)):
@@ -129,7 +129,7 @@ def report_missing_member(context: Context, type_: Type, name: tree.Name) -> Non
     fields = visible_fields(context, type_) if isinstance(type_, Struct) else ()
     methods = method_names(context.database, type_.info.item) if isinstance(type_, Struct) else []
     if fields:
-        hint = "its fields are " + ", ".join(f"`{field}`" for field in fields)
+        hint = listing_fields(fields)
     elif name.text in context.environment.builtins:
         hint = f"write `{name.text}(…)`"
     report_unknown_member(context, name, message, [*fields, *methods], hint)

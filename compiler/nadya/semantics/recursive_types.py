@@ -112,7 +112,7 @@ def _types_named(database: Database, key: tuple[Item, bool]) -> tuple[Item, ...]
     pending, found = [field.type for holder in holders for field in holder.fields if field.type], dict[Item, None]()
     while pending:
         node = pending.pop()
-        base = node.base if isinstance(node, tree.Generic) else node
+        base = tree.base_and_types(node)[0]
         definition = None if tree.path_text(base) in parameters else scope.declared(base)
         kind, named = (
             Definition(Kind.STRUCT, item) if tree.path_text(base) == "Self" else definition or Definition(Kind.NOTHING)

@@ -8,10 +8,11 @@ from nadya.ir.operations import ACCUMULATING, Op
 from nadya.ir.types import UNKNOWN, Scalar, element_of
 from nadya.semantics.context import Context
 from nadya.semantics.fast_math import inside
+from nadya.semantics.mutability import require_writable
 from nadya.semantics.names import is_unshadowed
 from nadya.semantics.operators import agree, check_operands
 from nadya.semantics.places import check_place
-from nadya.semantics.values import coerce, require_writable
+from nadya.semantics.values import coerce
 from nadya.syntax import tree
 
 

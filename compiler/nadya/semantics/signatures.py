@@ -91,8 +91,8 @@ class Signature(NamedTuple):
         if not ranks:
             return self
         remaining = iter(ranks)
-        parameters = tuple(p._replace(type=fix_ranks(p.type, remaining)) for p in self.parameters)
-        return self._replace(parameters=parameters, result=fix_ranks(self.result, repeat(max(ranks))))
+        parameters = tuple(p._replace(type=_fix_ranks(p.type, remaining)) for p in self.parameters)
+        return self._replace(parameters=parameters, result=_fix_ranks(self.result, repeat(max(ranks))))
 
 
 @Query
@@ -119,14 +119,19 @@ def open_ranks_of(declared: Type, actual: Type) -> list[int]:
     return [rank for pair in zip(declared.items, items) for rank in open_ranks_of(*pair)]
 
 
-def fix_ranks(type_: Type, ranks: Iterator[int]) -> Type:
+def with_ranks_of(declared: Type, actual: Type) -> Type:
+    ranks = open_ranks_of(declared, actual)
+    return _fix_ranks(declared, iter(ranks)) if ranks else declared
+
+
+def _fix_ranks(type_: Type, ranks: Iterator[int]) -> Type:
     match type_:
         case Tensor() if type_.rank == ANY_RANK:
             return tensor_of(type_.element, next(ranks))
         case Reference():
-            return reference_to(fix_ranks(type_.target, ranks), type_.exclusive)
+            return reference_to(_fix_ranks(type_.target, ranks), type_.exclusive)
         case Tuple():
-            return tuple_of(tuple(fix_ranks(item, ranks) for item in type_.items))
+            return tuple_of(tuple(_fix_ranks(item, ranks) for item in type_.items))
     return type_
 
 

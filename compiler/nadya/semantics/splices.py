@@ -15,8 +15,7 @@ from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.control import check_block, check_sequence, emit_return
 from nadya.semantics.expansion import Source, TopLevelLet
 from nadya.semantics.keys import Purpose, Thunk
-from nadya.semantics.name_scope import Mention
-from nadya.semantics.names import is_unshadowed, resolve_global
+from nadya.semantics.names import is_unshadowed, resolve_global, unfit_for_constant
 from nadya.semantics.sites import expansion_of, node_at
 from nadya.semantics.type_syntax import TypeReader
 from nadya.semantics.values import dereference, inspectable
@@ -129,8 +128,7 @@ def _fold_let(context: Context, node: tree.Let) -> ir.Expr:
     values = [context.fixed_value(written, type_) for written, type_ in zip(node.values, types)]
     for name, value in zip_longest(tree.defined_names(node), values):
         local = context.local_for(value if isinstance(value, Literal) else UNKNOWN_VALUE, name.text, context.span(name))
-        context.mentions.append(Mention(local.span, local))
-        context.bring_into_scope(local)
+        context.introduce(local)
     return context.unit(node)
 
 
@@ -149,7 +147,7 @@ def check_thunk(context: Context, thunk: Thunk) -> None:
 
 def can_be_constant(context: Context, value: ir.Expr) -> bool:
     context.require_in_scope(value.type, value.span, ())
-    if held := "a borrow" if value.type.holds_borrow else "a struct with a `drop`" * value.type.holds_drop:
+    if held := unfit_for_constant(value.type):
         context.report(
             Code.NOT_COMPILE_TIME, value.span, f"this holds {held}, so it cannot be a constant of the generated code"
         )

@@ -33,6 +33,7 @@ from nadya.semantics.ordering import hold, hold_all, hold_indices, mark
 from nadya.semantics.origins import traced
 from nadya.semantics.places import check_indices
 from nadya.semantics.scalar_builtins import cast, scalar_type_argument
+from nadya.semantics.type_syntax import RANK_LIMIT
 from nadya.semantics.values import check_as, coerce, dereference, known_integer, own, place_of, value_of
 from nadya.syntax import tree
 
@@ -73,7 +74,7 @@ def _make(context: Context, call: BuiltinCall) -> ir.Expr:
 
 def _has_valid_rank(context: Context, call: BuiltinCall, rank: int) -> bool:
     if not 1 <= rank <= MAX_RANK:
-        context.report(Code.LIMIT, call.span, f"the rank of a tensor is from 1 to {MAX_RANK}")
+        context.report(Code.LIMIT, call.span, RANK_LIMIT)
     return 1 <= rank <= MAX_RANK
 
 

@@ -1,6 +1,6 @@
 """What the names in a type mean, and the type that a struct or union declares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -50,7 +50,7 @@ WHATEVER_THE_ARGUMENTS = frozenset({Code.UNKNOWN_NAME, Code.SYNTAX, Code.DUPLICA
 """The mistakes that no choice of template arguments or ranks could put right."""
 
 
-def wrong_count(name: str, wanted: range, given: int, noun: str) -> str:
+def wrong_count(name: str, wanted: Iterable[int], given: int, noun: str) -> str:
     counts = " or ".join(map(str, wanted))
     return f"`{name}` takes {counts} {noun}{'s' * (counts != '1')}, but {given} {'is' if given == 1 else 'are'} given"
 
@@ -182,8 +182,7 @@ class TypeScope(NameScope):
                 bound[parameter.name] = self.template_argument(header, parameter, argument, bound)
             struct = Instance(item, "", tuple(bound[parameter.name] for parameter in header.template))
         else:
-            count = len(header.template)
-            message = wrong_count(header.name, range(count, count + 1), len(written), "template argument")
+            message = wrong_count(header.name, [len(header.template)], len(written), "template argument")
             return self._no_type(Code.TYPE_MISMATCH, node, message)
         self.mentions.append(Mention(self.span(node), struct))
         return self.instantiate(struct, node)

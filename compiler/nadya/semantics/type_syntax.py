@@ -20,6 +20,8 @@ from nadya.ir.types import (
 from nadya.limits import MAX_RANK, MAX_TYPE_SIZE
 from nadya.syntax import tree
 
+RANK_LIMIT = f"the rank of a tensor is from 1 to {MAX_RANK}"
+
 
 class Scope(Protocol):
     """What the names in a type mean. Each method reports its own errors."""
@@ -113,5 +115,5 @@ class TypeReader:
             case _:
                 return self._fail(Code.TYPE_MISMATCH, node, "expected a rank such as `2`, or extents such as `(m, n)`")
         if not 1 <= rank <= MAX_RANK:
-            return self._fail(Code.LIMIT, node, f"the rank of a tensor is from 1 to {MAX_RANK}")
+            return self._fail(Code.LIMIT, node, RANK_LIMIT)
         return tensor_of(element, rank) if isinstance(element, Scalar) else UNKNOWN

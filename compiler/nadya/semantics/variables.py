@@ -9,11 +9,10 @@ from itertools import count
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Note, Span
-from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.types import Struct, Type, Variable, reference_to, target_of
 from nadya.semantics.context import Context
-from nadya.semantics.places import borrow_place
+from nadya.semantics.places import borrow_place, storage_of
 
 
 def variable_for(context: Context, local: ir.Local, is_changed: bool = False) -> Variable:
@@ -53,8 +52,7 @@ def borrow_variables(
             message = f"this call is handed two closures that use `{variable.name}`, and one of them changes it"
             related = (Note(users[0].span, f"this borrows `{variable.name}` for the whole call"),)
             context.report(Code.BORROW_CONFLICT, users[1].span, message, "call them one after the other", related)
-        place = build.target(ir.whole(local)) if local.role in ir.INDIRECT_ROLES else ir.whole(local)
-        borrows.append(borrow_place(context, place, span, variable.is_changed))
+        borrows.append(borrow_place(context, storage_of(local), span, variable.is_changed))
     return borrows
 
 

@@ -19,6 +19,8 @@ _WORDS = {
 # After a whole operand or type, much could follow. These are the tokens that a user is likely to have forgotten.
 _ENDINGS = (")", "]", "_CLOSE_ANGLE", "/>", "from", "to", "with", "->", "=", "{", ",", "_NEXT", "_NEWLINE")
 SCOPE_HINT = "a fast-math scope reads `opt:(…)` or `opt: { … }`"
+ALIAS_HINT = "`type` declares a union; for another name of a type, write `let Name = rtType(…)`"
+SEMICOLON_HINT = "`;` joins a list; put each statement on its own line"
 _COMPARATORS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 
 
@@ -88,7 +90,7 @@ def _hint(statement: list[Token], expected: set[str]) -> str:
     if found.kind in BINARY_OPERATORS and found is first:
         return "to continue an expression, put the operator at the end of the line above"
     if first.kind == "type" and found.kind in ("_OPEN_ANGLE", "<"):
-        return "`type` declares a union; for another name of a type, write `let Name = rtType(…)`"
+        return ALIAS_HINT
     if before == ";":
-        return "`;` joins a list; put each statement on a line of its own"
+        return SEMICOLON_HINT
     return ""

@@ -57,13 +57,14 @@ def is_variable_pattern(node: tree.Node) -> TypeGuard[tree.Name]:
 
 
 def pattern_names(node: tree.Node) -> list[tree.Name]:
-    if isinstance(node, tree.Name | tree.Member):
-        return [node] if is_variable_pattern(node) else []
-    return [
-        name
-        for part in list(tree.children(node))[isinstance(node, tree.Call | tree.Apply) :]
-        for name in pattern_names(part)
-    ]
+    return [node] if is_variable_pattern(node) else [name for part in subpatterns(node) for name in pattern_names(part)]
+
+
+def subpatterns(node: tree.Node) -> list[tree.Node]:
+    """The name of a case is none."""
+    return (
+        [] if isinstance(node, tree.Member) else list(tree.children(node))[isinstance(node, tree.Call | tree.Apply) :]
+    )
 
 
 class _Reader:
@@ -109,14 +110,8 @@ class _Reader:
                 self._scope([node.variable], node.body)
             case tree.Arm():
                 self._scope([name for pattern in node.patterns for name in pattern_names(pattern)], node.body)
-            case tree.Named() | tree.Binder() | tree.FastMath():
-                self.visit(
-                    node.value
-                    if isinstance(node, tree.Named)
-                    else node.type
-                    if isinstance(node, tree.Binder)
-                    else node.body
-                )
+            case tree.Named(value=inner) | tree.Binder(type=inner) | tree.FastMath(body=inner):
+                self.visit(inner)
             case tree.Broken() | tree.Function() | tree.Struct() | tree.Union() | tree.Module() | tree.Template():
                 self._define(tree.defined_names(node))
             case tree.Node():

@@ -347,6 +347,11 @@ def callee_and_arguments(node: Call | Apply) -> tuple[Node, Sequence[Node]]:
     return ungrouped(callee), arguments[::-1]
 
 
+def base_and_types(node: Node) -> tuple[Node, Sequence[Node]]:
+    """Of `f<T>`, and of a plain `f`."""
+    return (node.base, node.arguments) if isinstance(node, Generic) else (node, ())
+
+
 def factors_of(node: Node) -> list[Node]:
     factors = []
     while isinstance(node, Binary) and node.operator.kind == "*":
