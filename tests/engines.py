@@ -7,7 +7,8 @@ from allocations import Allocations
 from cases import PATH
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
-from nadya.codegen.module import emit_module, emit_object, optimize_module
+from nadya.codegen.machine_code import emit_object, optimize_module
+from nadya.codegen.module import emit_module
 from nadya.diagnostics.render import render_all
 from nadya.errors import RunError
 from nadya.fastmath.replay import replay

@@ -36,7 +36,7 @@ def cached_code(
 
 def cached_trampoline(use_cache: bool) -> bytes:
     def build() -> bytes:
-        from nadya.codegen.module import Module, emit_object
+        from nadya.codegen.machine_code import Module, emit_object
         from nadya.codegen.trampoline.call import emit_trampoline
 
         return emit_object(Module(emit_trampoline()), 1, host_target())

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
-from nadya.codegen.module import emit_module, emit_object, emit_with_kernels, optimize_module
+from nadya.codegen.machine_code import emit_object, optimize_module
+from nadya.codegen.module import emit_module, emit_with_kernels
 from nadya.ir import nodes as ir
 from nadya.ir.printer import print_function
 from nadya.native.jit import host_target, target_machine

@@ -15,7 +15,8 @@ import simulator
 from allocations import Allocations
 from engines import HOST, checked_program, has_scopes, interpret, open_text, run_code
 from nadya.codegen.gpu.module import DeviceModule
-from nadya.codegen.module import emit_object, emit_with_kernels
+from nadya.codegen.machine_code import emit_object
+from nadya.codegen.module import emit_with_kernels
 from nadya.gpu.pipeline import explain_for_gpu, optimize_for_gpu, with_kernels
 from nadya.interpreter.budget import Budget, OverBudget
 from nadya.interpreter.device import DeviceMachine

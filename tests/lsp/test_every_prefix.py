@@ -12,6 +12,7 @@ import nadya_ls.server  # noqa: F401 (it registers the features)
 from cases import ROOT, all_cases
 from nadya.analysis import checks
 from nadya.ide import colouring, formatting, hints, structure
+from nadya.ide.names import index
 from nadya.ide.session import Session
 from nadya.semantics import sources
 from nadya_ls.documents import Document, path_of
@@ -81,6 +82,7 @@ SOUND = "fun second() {\n  let idle  = 1\n  let t = tensor((2,), 0)\n  print(t[5
     ("module", "name"),
     [
         (sources, "parse"),
+        (index, "build_index"),
         (checks, "body_of"),
         (hints, "bodies_in"),
         (colouring, "laid_out"),

@@ -1,6 +1,5 @@
 """Python values as arguments. The boundary enforces what the checker assumes of any caller."""
 
-import ctypes
 import numbers
 import operator
 import struct
@@ -9,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from nadya.api.arrays import address_of, may_overlap, overlaps_itself
 from nadya.interpreter.floats import narrow
 from nadya.interpreter.values import Array, dtype_of
-from nadya.ir.nodes import Layout
 from nadya.ir.types import (
     ANY_RANK,
     BOOL,
@@ -29,12 +28,6 @@ from nadya.ir.types import (
 from nadya.limits import MAX_RANK
 from nadya.semantics.boundary import is_opaque
 
-# Far more than any slicing needs. Past it, NumPy gives up, and the arrays count as overlapping.
-_MOST_OVERLAP_WORK = 100_000
-_COMMON_STEPS = (1, -1, 2, 3, 4)
-
-Layouts = tuple[Layout | None, ...]
-
 
 class Arguments:
     """The words of one call (see nadya/native/host.py), and what must stay alive for it."""
@@ -50,7 +43,7 @@ class Arguments:
         if exclusive:
             if not array.flags.writeable:
                 raise ValueError(f"{name} is read-only, but the function takes it as `&mut`")
-            if not array.flags.forc and _overlaps_itself(array):
+            if not array.flags.forc and overlaps_itself(array):
                 raise ValueError(f"{name} overlaps itself, but the function takes it as `&mut`")
             self.exclusive.append(len(self.arrays))
         self.arrays.append(array)
@@ -60,27 +53,11 @@ class Arguments:
     def check_exclusive(self) -> None:
         for position in self.exclusive:
             for other, array in enumerate(self.arrays):
-                if other != position and _may_overlap(self.arrays[position], array):
+                if other != position and may_overlap(self.arrays[position], array):
                     raise ValueError(f"{self.names[position]} is taken as `&mut`, but overlaps {self.names[other]}")
 
 
 Converter = Callable[[Any, Arguments], None]
-
-
-def address_of(array: Array) -> int:
-    """The first field of NumPy's C struct, which is part of its ABI. `array.ctypes.data` takes ten times as long."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
-
-
-def layout_of(value: object) -> Layout | None:
-    """Code is compiled for each of the few in which vectors can be loaded whole, and for matrices of one row."""
-    if not isinstance(value, np.ndarray) or not value.ndim:
-        return None
-    unit_axes = sum(1 << axis for axis, extent in enumerate(value.shape) if extent == 1) * (value.ndim > 1)
-    step, rest = divmod(value.strides[-1], value.itemsize)
-    if step != 1 and value.strides[0] == value.itemsize:
-        return Layout(1, True, unit_axes)
-    return Layout(step * (step in _COMMON_STEPS and not rest), False, unit_axes)
 
 
 def converter(type_: Type, name: str) -> Converter:
@@ -192,20 +169,3 @@ def _scalar_encoder(type_: Type, name: str) -> Callable[[Any], int]:
             return int.from_bytes(narrow(np.float64(number), type_).tobytes(), "little")
 
     return encode_bool if type_ is BOOL else encode_integer if isinstance(type_, Integer) else encode_float
-
-
-def _may_overlap(first: Array, second: Array) -> bool:
-    try:
-        return bool(np.shares_memory(first, second, max_work=_MOST_OVERLAP_WORK))  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        return True
-
-
-def _overlaps_itself(array: Array) -> bool:
-    """If two elements overlap, shifting both shows it between the first slice along some axis and the rest."""
-    array = np.asarray(array)
-    while array.size > 1:
-        if _may_overlap(array[:1], array[1:]):
-            return True
-        array = array[0, ...]
-    return False

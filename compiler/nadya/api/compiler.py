@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from nadya.analysis.constants import check_body
 from nadya.analysis.workspace import Workspace
-from nadya.api.arguments import Layouts
+from nadya.api.arrays import Layouts
 from nadya.api.description import Description, describe
 from nadya.api.function import Function
 from nadya.api.loaded import Loaded

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nadya.api.arguments import Arguments, address_of
+from nadya.api.arguments import Arguments
+from nadya.api.arrays import address_of
 from nadya.api.device_tensors import DeviceMemory, DeviceTensor, box_around
 from nadya.api.dlpack import DEFAULT_STREAM, as_array, gpu_of, map_tensors
 from nadya.api.loaded import Loaded

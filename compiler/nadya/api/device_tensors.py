@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nadya.api.arguments import address_of
+from nadya.api.arrays import address_of
 from nadya.api.dlpack import CPU, CUDA, DEFAULT_STREAM, FarArray, capsule_of
 from nadya.api.results import array_at
 from nadya.errors import DeviceError

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nadya.api.arguments import Arguments, layout_of
+from nadya.api.arguments import Arguments
+from nadya.api.arrays import layout_of
 from nadya.api.description import Description
 from nadya.api.dlpack import as_array, holds_foreign_tensor, map_tensors
 from nadya.api.loaded import Loaded

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nadya.api.arguments import Arguments, Layouts, converter, layout_of
+from nadya.api.arguments import Arguments, converter
+from nadya.api.arrays import Layouts, layout_of
 from nadya.api.description import Description
 from nadya.api.dispatcher import Dispatcher
 from nadya.api.loaded import Loaded

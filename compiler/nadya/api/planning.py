@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nadya.api.arguments import layout_of
+from nadya.api.arrays import layout_of
 from nadya.api.results import word_count
 from nadya.interpreter.values import dtype_of
 from nadya.ir.types import BOOL, F32, F64, UNIT, Aggregate, Integer, Reference, Scalar, Tensor, Type, rank_of, target_of

@@ -175,6 +175,10 @@ class Emitter(FoldingBuilder):
     def unequal(self, left: Value, right: Value | int) -> Value:
         return self.icmp_unsigned("!=", left, left.type(right) if isinstance(right, int) else right)
 
+    def canonical_bool(self, byte: Value) -> Value:
+        """0 or 1, lane by lane. To NumPy, any byte but 0 is true."""
+        return self.zext(self.unequal(byte, 0), byte.type)
+
     # Control
 
     @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 from llvmlite import ir as llvm
 
-from nadya.codegen import ownership, places, runtime, scalars, unions
+from nadya.codegen import buffers, ownership, places, runtime, scalars, unions
 from nadya.codegen.emitter import Unit
 from nadya.codegen.formatting import append_text
 from nadya.codegen.frame import Frame
@@ -155,7 +155,7 @@ def _allocate(frame: Frame, expr: low.Allocate) -> Value:
 
 def _empty_buffer(frame: Frame, expr: ir.EmptyBuffer) -> Value:
     assert isinstance(expr.type, Buffer)
-    return ownership.empty_buffer(frame, frame.evaluate(expr.count), expr.type, expr.span)
+    return buffers.empty_buffer(frame, frame.evaluate(expr.count), expr.type, expr.span)
 
 
 def _succeeds(frame: Frame, expr: low.Succeeds) -> Value:

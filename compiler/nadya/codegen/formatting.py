@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from nadya.codegen import floats, text_runtime
+from nadya.codegen import float_text, floats, text_runtime
 from nadya.codegen.frame import Frame
 from nadya.codegen.layout import I1, I64, POINTER, Value, llvm_type, word
 from nadya.codegen.ownership import each_slot
@@ -86,9 +86,9 @@ class _Formatter:
         if isinstance(type_, Integer):
             frame.run(text_runtime.APPEND_INTEGER, context, resize(frame, value, type_, I64), I1(type_.is_signed))
         elif isinstance(type_, Float) and self.exact:
-            frame.run(text_runtime.append_shortest(type_), context, value)
+            frame.run(float_text.append_shortest(type_), context, value)
         elif isinstance(type_, Float):
-            frame.run(text_runtime.APPEND_FLOAT, context, floats.to_double(frame, value, type_))
+            frame.run(float_text.APPEND_FLOAT, context, floats.to_double(frame, value, type_))
         elif type_ is BOOL:
             is_true = frame.unequal(value, 0)
             text = frame.select(is_true, frame.unit.data(b"true"), frame.unit.data(b"false"))

@@ -1,10 +1,8 @@
-"""A lowered program as LLVM IR, and that as machine code."""
+"""A lowered program as LLVM IR."""
 
 from collections import ChainMap, Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-from llvmlite import binding
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from nadya.codegen.cutting import cut_into_parts, too_long_to_inline
 from nadya.codegen.emitter import Unit
@@ -13,30 +11,19 @@ from nadya.codegen.expressions import evaluate
 from nadya.codegen.frame import Frame, Linkage
 from nadya.codegen.frame_sizes import settle_extra_margin
 from nadya.codegen.layout import I32, Value
-from nadya.codegen.masked_stores import hide_masks
+from nadya.codegen.machine_code import Module
 from nadya.codegen.places import have_layouts
-from nadya.codegen.routines import Routines, inline_vector_versions
+from nadya.codegen.routines import Routines
 from nadya.codegen.statements import FunctionEmitter, parameter_types
 from nadya.codegen.thread_pool import emit_link
 from nadya.diagnostics.model import Location, Span
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
-from nadya.native.jit import target_machine
 from nadya.targets import Target
 
 if TYPE_CHECKING:
     from nadya.codegen.gpu.module import DeviceModule
-
-_TIDYING = ("always_inliner", "sroa", "simplify_cfg", "loop_rotate", "instruction_combine", "simplify_cfg")
-
-
-class Module(NamedTuple):
-    text: str
-    has_plain_loops: bool = True
-    """If all its loops are vector code already, LLVM's passes would take long to gain nothing."""
-    other_targets: Sequence[Target] = ()
-    """Those that some of its functions name in their attributes."""
 
 
 def emit_module(program: ir.Program, locate: Callable[[Span], Location], target: Target) -> Module:
@@ -127,29 +114,6 @@ def _repeats(statement: ir.Statement) -> bool:
     if isinstance(statement, ir.For | low.BlockedSum):
         return not statement.hints.cold
     return isinstance(statement, ir.Loop) or (isinstance(statement, ir.Return) and statement.again is not None)
-
-
-def optimize_module(emitted: Module, level: int, target: Target) -> Value:
-    machine, context = target_machine(level, target), binding.create_context()
-    module = binding.parse_assembly(emitted.text, context)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    if level:
-        options = binding.create_pipeline_tuning_options(speed_level=level)
-        options.slp_vectorization = level > 1
-        passes = binding.create_pass_builder(machine, options)
-        manager = passes.getModulePassManager() if emitted.has_plain_loops else binding.create_new_module_pass_manager()
-        for name in () if emitted.has_plain_loops else _TIDYING:
-            getattr(manager, f"add_{name}_pass")()
-        manager.run(module, passes)
-        inline_vector_versions(module, passes)
-        if any(each.has("avx512f") for each in (target, *emitted.other_targets)):
-            hide_masks(module, context, passes)
-    return module
-
-
-def emit_object(emitted: Module, level: int, target: Target) -> bytes:
-    return bytes(target_machine(level, target).emit_object(optimize_module(emitted, level, target)))
 
 
 def _may_recurse(program: ir.Program) -> set[Hashable]:

@@ -1,23 +1,17 @@
-"""Copies, empties and destroys values of any type, and grows buffers."""
+"""Copies, empties and destroys values of any type."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, reduce
 
-from llvmlite import ir as llvm
-
 from nadya.codegen import runtime, unions
-from nadya.codegen.emitter import Emitter, Routine
-from nadya.codegen.folding import known
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import BUFFER, I1, I8, I32, I64, NULL, POINTER, Value, llvm_type, union_members, word
+from nadya.codegen.layout import BUFFER, I8, NULL, POINTER, Value, llvm_type, union_members, word
 from nadya.codegen.text_runtime import JOIN
 from nadya.codegen.views import element_count
 from nadya.diagnostics.model import Span
 from nadya.ir import failures
 from nadya.ir.types import STRING, UNIT, Aggregate, Buffer, Tensor, Type, Union, destructor_of, held_in_place
-
-_FIRST_CAPACITY = 4
 
 
 def copy(frame: Frame, value: Value, type_: Type, span: Span) -> Value:
@@ -153,27 +147,6 @@ def each_slot(frame: Frame, address: Value, type_: Buffer, backwards: bool = Fal
         yield frame.offset(data, position, llvm_type(type_.element)), done
 
 
-def empty_buffer(frame: Frame, count: Value, type_: Buffer, span: Span) -> Value:
-    if known(count) == 0:
-        return BUFFER(None)
-    size, overflows = frame.unpack(frame.smul_with_overflow(count, frame.size_of(llvm_type(type_.element))))
-    frame.check(frame.not_(overflows), span, failures.OUT_OF_MEMORY)
-    data = allocate(frame, size, span)
-    if type_.element.owns_memory:
-        frame.external("memset", POINTER, data, I32(0), size)
-    return frame.pack(BUFFER, [data, count, count])
-
-
-def resize(frame: Frame, address: Value, type_: Buffer, grows: bool, span: Span) -> None:
-    element, (_, length, capacity) = llvm_type(type_.element), frame.unpack(frame.get(BUFFER, address))
-    if grows:
-        with frame.if_then(frame.equal(length, capacity), likely=False):
-            frame.check(frame.run(_GROW, frame.context, address, frame.size_of(element)), span, failures.OUT_OF_MEMORY)
-        if type_.element.owns_memory:
-            frame.put(frame.offset(frame.get(POINTER, address), length, element), llvm.Constant(element, None))
-    frame.put(frame.member(address, BUFFER, 1), frame.add(length, word(1 if grows else -1)))
-
-
 def _destroy_parts(frame: Frame, address: Value, type_: Type, span: Span, waiting: Value) -> None:
     for member, item in reversed(_owning_members(frame, address, type_)):
         _destroy(frame, member, item, span, waiting)
@@ -200,20 +173,3 @@ def is_alive(frame: Frame, address: Value, type_: Type) -> Value:
 def _life_flag(frame: Frame, address: Value, type_: Type) -> Value:
     layout = llvm_type(type_)
     return frame.member(address, layout, len(layout.elements) - 1)
-
-
-def _grow(emit: Emitter, context: Value, address: Value, item_size: Value) -> None:
-    """False if there is no memory."""
-    old, length, capacity = emit.unpack(emit.get(BUFFER, address))
-    capacity = emit.intrinsic("umax", emit.add(capacity, capacity), word(_FIRST_CAPACITY))
-    data = emit.run(runtime.ALLOCATE, context, emit.mul(capacity, item_size))
-    with emit.if_then(emit.equal(data, NULL)):
-        emit.ret(I1(0))
-    with emit.if_then(emit.unequal(old, NULL)):
-        emit.copy_bytes(data, old, emit.mul(length, item_size))
-        emit.run(runtime.RELEASE, old)
-    emit.put(address, emit.pack(BUFFER, [data, length, capacity]))
-    emit.ret(I1(1))
-
-
-_GROW = Routine("nadya.grow", I1, [POINTER, POINTER, I64], _grow)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from nadya.codegen.frame import Frame
-from nadya.codegen.layout import BUFFER, I1, I8, Value, llvm_type
+from nadya.codegen.layout import BUFFER, I1, Value, llvm_type
 from nadya.codegen.unions import payload_address
 from nadya.codegen.views import View, contiguous, take_step
 from nadya.ir import failures
@@ -64,7 +64,7 @@ def load_at(frame: Frame, address: Value, type_: Type, is_element: bool = False)
     value = frame.get(llvm_type(type_), address)
     if is_element:
         frame.mark_access(value)
-    return frame.zext(frame.unequal(value, 0), I8) if type_ is BOOL else value  # NumPy's true is any byte but 0.
+    return frame.canonical_bool(value) if type_ is BOOL else value
 
 
 def _follow(frame: Frame, place: ir.Place) -> tuple[Value, Type]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from nadya.codegen import ownership, places, runtime, text_runtime
+from nadya.codegen import buffers, ownership, places, runtime, text_runtime
 from nadya.codegen.cutting import Leave, Part
 from nadya.codegen.expressions import constant
 from nadya.codegen.folding import known
@@ -98,7 +98,7 @@ class FunctionEmitter:
     def resize(self, statement: ir.Resize) -> None:
         place = statement.place
         assert isinstance(place.type, Buffer)
-        ownership.resize(self.frame, places.address_of(self.frame, place), place.type, statement.grows, statement.span)
+        buffers.resize(self.frame, places.address_of(self.frame, place), place.type, statement.grows, statement.span)
 
     def expect_shape(self, statement: ir.ExpectShape) -> None:
         frame = self.frame

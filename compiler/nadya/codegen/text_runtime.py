@@ -1,18 +1,13 @@
 """Run-time support for text: printing, `toStr`, `repr` and the messages of failures all build it in one buffer."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-
 from llvmlite import ir as llvm
 
-from nadya.codegen import floats, runtime
+from nadya.codegen import runtime
 from nadya.codegen.emitter import Emitter, Routine
-from nadya.codegen.layout import DOUBLE, FLOAT, I1, I8, I32, I64, NULL, POINTER, VOID, Value, llvm_type, word
+from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, VOID, Value, llvm_type, word
 from nadya.codegen.runtime import field, get_field
 from nadya.ir.failures import OUT_OF_MEMORY
-from nadya.ir.types import F32, F64, STRING, Float
+from nadya.ir.types import STRING
 from nadya.native.host import ASKS_FOR_ARGUMENTS
 
 SIGNED_MARK, UNSIGNED_MARK = "\x01", "\x02"
@@ -121,84 +116,20 @@ def _take_text(emit: Emitter, context: Value) -> None:
     emit.ret(emit.run(JOIN, context, text, length, text, word(0)))
 
 
-def _print_to(emit: Emitter, buffer: Value, format_: str | Value, *values: Value) -> Value:
+def print_to(emit: Emitter, buffer: Value, format_: str | Value, *values: Value) -> Value:
     format_ = emit.unit.data(format_.encode() + b"\0") if isinstance(format_, str) else format_
     return emit.zext(emit.external("snprintf", I32, buffer, word(_LONGEST_NUMBER), format_, *values, fixed=3), I64)
 
 
-def _number_buffer(emit: Emitter) -> Value:
+def number_buffer(emit: Emitter) -> Value:
     return emit.slot(llvm.ArrayType(I8, _LONGEST_NUMBER))
 
 
 def _append_integer(emit: Emitter, context: Value, value: Value, is_signed: Value) -> None:
-    buffer = _number_buffer(emit)
+    buffer = number_buffer(emit)
     format_ = emit.select(is_signed, emit.unit.data(b"%lld\0"), emit.unit.data(b"%llu\0"))
-    emit.run(APPEND, context, buffer, _print_to(emit, buffer, format_, value))
+    emit.run(APPEND, context, buffer, print_to(emit, buffer, format_, value))
     emit.ret_void()
-
-
-@contextmanager
-def _in_c_locale(emit: Emitter) -> Iterator[None]:
-    """A Python host may have chosen a locale with a decimal comma."""
-    neutral = emit.external("newlocale", POINTER, I32(0), emit.unit.data(b"C\0"), NULL)
-    hosts = emit.external("uselocale", POINTER, neutral)
-    yield
-    emit.external("uselocale", POINTER, hosts)
-    emit.external("freelocale", VOID, neutral)
-
-
-def _append_float(emit: Emitter, context: Value, value: Value) -> None:
-    buffer = _number_buffer(emit)
-    value = emit.select(emit.fcmp_unordered("uno", value, value), DOUBLE(float("nan")), value)  # Never "-nan".
-    with _in_c_locale(emit):
-        length = _print_to(emit, buffer, "%f", value)
-    emit.run(APPEND, context, buffer, length)
-    emit.ret_void()
-
-
-@cache
-def append_shortest(type_: Float) -> Routine:
-    """Appends the fewest digits that, correctly rounded, read back as the same value."""
-
-    def body(emit: Emitter, context: Value, narrow: Value) -> None:
-        value = floats.to_double(emit, narrow, type_)
-        with emit.if_then(emit.not_(floats.is_finite(emit, value))):
-            emit.run(APPEND_FLOAT, context, value)
-            emit.ret_void()
-        # So many digits survive a round trip through a normal float. If fewer do, these are they, and then zeros.
-        kept_digits = int((type_.precision - 1) * math.log10(2))
-        is_normal = emit.fcmp_ordered(">=", emit.intrinsic("fabs", value), DOUBLE(2.0 ** (1 - type_.max_exponent)))
-        buffer, decimals = _number_buffer(emit), emit.slot(I32, emit.select(is_normal, I32(kept_digits - 1), I32(0)))
-
-        def count() -> Value:
-            return emit.get(I32, decimals)
-
-        def is_zero(digit: Value) -> Value:
-            return emit.equal(emit.get(I8, digit), ord("0"))
-
-        def reads_back_differently() -> Value:
-            _print_to(emit, buffer, "%.*e", count(), value)
-            if type_ is F32:
-                return emit.fcmp_ordered("!=", emit.external("strtof", FLOAT, buffer, NULL), narrow)
-            read = emit.external("strtod", DOUBLE, buffer, NULL)
-            read = read if type_ is F64 else floats.to_double(emit, floats.from_double(emit, read, type_), type_)
-            return emit.fcmp_ordered("!=", read, value)
-
-        with _in_c_locale(emit):
-            with emit.repeat(reads_back_differently):
-                emit.put(decimals, emit.add(count(), I32(1)))
-            mark = emit.external("strchr", POINTER, buffer, I32(ord("e")))
-            exponent, point = emit.external("atoi", I32, emit.offset(mark, 1)), emit.offset(mark, emit.not_(count()))
-            with emit.repeat(lambda: emit.and_(emit.unequal(count(), 0), is_zero(emit.offset(point, count())))):
-                emit.put(decimals, emit.sub(count(), I32(1)))
-            is_plain = emit.icmp_unsigned("<", emit.add(exponent, I32(4)), I32(4 + 16))
-            places = emit.intrinsic("smax", emit.sub(count(), exponent), I32(1))
-            format_ = emit.select(is_plain, emit.unit.data(b"%.*f\0"), emit.unit.data(b"%.*e\0"))
-            length = _print_to(emit, buffer, format_, emit.select(is_plain, places, count()), value)
-        emit.run(APPEND, context, buffer, length)
-        emit.ret_void()
-
-    return Routine(f"nadya.append_shortest.{type_}", VOID, [POINTER, llvm_type(type_)], body)
 
 
 def locate_failure(emit: Emitter, context: Value, *where: Value) -> None:
@@ -237,13 +168,12 @@ def _fail(
 
 
 # These run once for each number or line, next to a call of libc, so optimising them would only cost compile time.
-_PLAIN = ("noinline", "optnone")
-APPEND = Routine("nadya.append", VOID, [POINTER, POINTER, I64], _append, _PLAIN)
-APPEND_INTEGER = Routine("nadya.append_integer", VOID, [POINTER, I64, I1], _append_integer, _PLAIN)
-APPEND_FLOAT = Routine("nadya.append_float", VOID, [POINTER, DOUBLE], _append_float, _PLAIN)
-END_LINE = Routine("nadya.end_line", I32, [POINTER, POINTER, I64, I64], _end_line, _PLAIN)
+PLAIN = ("noinline", "optnone")
+APPEND = Routine("nadya.append", VOID, [POINTER, POINTER, I64], _append, PLAIN)
+APPEND_INTEGER = Routine("nadya.append_integer", VOID, [POINTER, I64, I1], _append_integer, PLAIN)
+END_LINE = Routine("nadya.end_line", I32, [POINTER, POINTER, I64, I64], _end_line, PLAIN)
 JOIN = Routine("nadya.join", _STRING, [POINTER, POINTER, I64, POINTER, I64], _join)
-EXTEND = Routine("nadya.extend", _STRING, JOIN.parameters, _extend, _PLAIN)
-TAKE_TEXT = Routine("nadya.take_text", _STRING, [POINTER], _take_text, _PLAIN)
-TAKE_BLAME = Routine("nadya.take_blame", VOID, [POINTER, POINTER, I64, I64], _take_blame, (*_PLAIN, "cold"))
-FAIL = Routine("nadya.fail", VOID, [POINTER, POINTER, I64, I64, POINTER, I64, I64, I64], _fail, (*_PLAIN, "cold"))
+EXTEND = Routine("nadya.extend", _STRING, JOIN.parameters, _extend, PLAIN)
+TAKE_TEXT = Routine("nadya.take_text", _STRING, [POINTER], _take_text, PLAIN)
+TAKE_BLAME = Routine("nadya.take_blame", VOID, [POINTER, POINTER, I64, I64], _take_blame, (*PLAIN, "cold"))
+FAIL = Routine("nadya.fail", VOID, [POINTER, POINTER, I64, I64, POINTER, I64, I64, I64], _fail, (*PLAIN, "cold"))

@@ -10,7 +10,7 @@ from nadya.analysis.checks import at_rank_one, findings_of, gather, reached_from
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
 from nadya.codegen.line_tables import LineTables
-from nadya.codegen.module import optimize_module
+from nadya.codegen.machine_code import optimize_module
 from nadya.codegen.standalone.module import Entries, emit_standalone
 from nadya.codegen.standalone.process import INTERFACE
 from nadya.deploy.cpus import family_of

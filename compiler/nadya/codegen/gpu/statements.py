@@ -177,7 +177,7 @@ def _load_adjacent(frame: Frame, load: device.LoadAdjacent) -> Value:
     width = len(load.type.items)
     vector = frame.get(llvm.VectorType(llvm_type(load.place.type), width), places.address_of(frame, load.place))
     lanes = [frame.extract_element(vector, I32(lane)) for lane in range(width)]
-    lanes = [frame.zext(frame.unequal(lane, 0), I8) for lane in lanes] if load.place.type is BOOL else lanes
+    lanes = list(map(frame.canonical_bool, lanes)) if load.place.type is BOOL else lanes
     return frame.pack(llvm_type(load.type), lanes)
 
 

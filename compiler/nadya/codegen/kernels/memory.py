@@ -8,7 +8,7 @@ from nadya.codegen import vectors
 from nadya.codegen.emitter import Emitter, Routine
 from nadya.codegen.folding import known
 from nadya.codegen.kernels.state import Copy, State
-from nadya.codegen.layout import I1, I8, I32, I64, POINTER, VOID, Value, like, llvm_type, suffix_of, word
+from nadya.codegen.layout import I1, I32, I64, POINTER, VOID, Value, like, llvm_type, suffix_of, word
 from nadya.ir import types
 from nadya.ir.operations import Op
 from nadya.kernels import costs, indices
@@ -26,8 +26,7 @@ def load(state: State, node: Load, copy: Copy) -> Value:
     if key not in state.loaded and not _load_transposed(state, node, at, mask):
         state.loaded[key] = _load(state, node, at, mask)
     value = state.loaded[key]
-    is_bool = node.type is types.BOOL  # NumPy's true is any byte but 0.
-    return frame.zext(frame.unequal(value, 0), like(value, I8)) if is_bool else value
+    return frame.canonical_bool(value) if node.type is types.BOOL else value
 
 
 def store_all(state: State, node: Put, values: list[Value]) -> None:

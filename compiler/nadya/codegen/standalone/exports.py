@@ -94,7 +94,7 @@ def _subject(export: Export, part: Part, is_result: bool = False) -> str:
 
 def _take(frame: Frame, export: Export, part: Part, value: Value, memories: list[_Memory]) -> Value:
     if not isinstance(part.type, Reference):
-        return frame.zext(frame.unequal(value, 0), I8) if part.type is BOOL else value
+        return frame.canonical_bool(value) if part.type is BOOL else value
     target, is_exclusive = part.type.target, part.type.exclusive
     if isinstance(target, Tensor):
         elements = Elements(target.rank, target.element.bits // 8)

@@ -8,12 +8,14 @@ from nadya.codegen.emitter import Emitter, Unit
 from nadya.codegen.frame import Linkage
 from nadya.codegen.layout import I32, Value
 from nadya.codegen.line_tables import LineTables
-from nadya.codegen.module import Module, emit_functions, has_plain_loops
+from nadya.codegen.machine_code import Module
+from nadya.codegen.module import emit_functions, has_plain_loops
 from nadya.codegen.standalone import process
 from nadya.codegen.standalone.cpu_choice import chosen_version
 from nadya.codegen.standalone.executable import emit_main
 from nadya.codegen.standalone.exports import emit_checked_call, emit_export
 from nadya.codegen.standalone.interface import Export
+from nadya.codegen.standalone.loading import emit_start_and_end
 from nadya.diagnostics.model import Location, Span
 from nadya.optimize.cpu_versions import Version
 from nadya.targets import Target
@@ -61,7 +63,7 @@ def emit_standalone(
     if entries.has_main:
         emit_main(unit, partial(call, None), most_threads)
     targets = [version.target for version in versions]
-    process.emit_start_and_end(unit, targets)
+    emit_start_and_end(unit, targets)
     if lines:
         lines.put_blocks_in_order()
     return Module(str(unit.module), any(map(has_plain_loops, linkages)), targets[1:])

@@ -1,4 +1,4 @@
-"""What a compiled file needs of its process: output, the stack's limit, threads, and a place for run-time errors."""
+"""What a call of a compiled file needs of its process: output, the stack's limit, threads, and a place for errors."""
 
 from collections.abc import Sequence
 
@@ -9,13 +9,12 @@ from nadya.codegen.emitter import Emitter, Routine, Unit
 from nadya.codegen.entry import send_text
 from nadya.codegen.layout import I8, I32, I64, NULL, POINTER, VOID, Value, word
 from nadya.codegen.runtime import get_field
-from nadya.codegen.standalone.cpu_choice import choose_version
+from nadya.codegen.standalone.loading import default_threads
 from nadya.codegen.text_runtime import MESSAGE
 from nadya.codegen.thread_pool import uses_threads
 from nadya.errors import RUN_TIME_ERROR
 from nadya.limits import MAX_ERROR_BYTES, MAX_THREADS
 from nadya.native.host import ASKS_FOR_ARGUMENTS, STACK_MARGIN
-from nadya.targets import Target
 
 FREE, SET_ERROR_HANDLER, SET_THREADS, SETTINGS = INTERFACE = (
     "nadya_free",
@@ -29,8 +28,6 @@ _SETTINGS = llvm.LiteralStructType([POINTER, POINTER, I64])
 _HANDLER, _USER_DATA, _THREADS = range(3)
 _ERROR = llvm.LiteralStructType([POINTER, I64, I64, POINTER])
 _PAIR = llvm.LiteralStructType([I64, I64])
-_MASK_WORDS = 128
-_OUTSIDE_ORDINARY_CONSTRUCTORS = 101
 
 
 def export(unit: Unit, name: str, result: Value, parameters: Sequence[Value], is_weak: bool = False) -> Emitter:
@@ -60,25 +57,11 @@ def emit_interface(unit: Unit) -> None:
     emit.ret_void()
 
 
-def emit_start_and_end(unit: Unit, targets: Sequence[Target]) -> None:
-    """Last, when it is known whether any loop is parallel."""
-    if uses_threads(unit) or len(targets) > 1:
-        start = Emitter(unit, unit.define("nadya.load", VOID, []))
-        if len(targets) > 1:
-            choose_version(start, targets)
-        hooks = {".init_array": start.function}
-        if uses_threads(unit):
-            hooks[".fini_array"] = _prepare_threads(start)
-        start.ret_void()
-        _register(unit, hooks)
-    thread_pool.emit_own_pool(unit)
-
-
 def begin_call(emit: Emitter, send: Routine, eager_lines: Value, most_threads: int, is_library: bool) -> Value:
     """Gives the context."""
     if uses_threads(emit.unit):
         chosen = emit.load_atomic(_setting(emit, _THREADS), "monotonic", 8, typ=I64) if is_library else word(0)
-        count = emit.select(emit.equal(chosen, 0), emit.get(I64, _default_threads(emit)), chosen)
+        count = emit.select(emit.equal(chosen, 0), emit.get(I64, default_threads(emit)), chosen)
         thread_pool.set_thread_count(emit, emit.intrinsic("umin", count, word(min(most_threads, MAX_THREADS))))
     stack_limit = word(0)
     if emit.unit.checks_stack:  # Asking is slow, so each thread that calls a library remembers its stack.
@@ -117,51 +100,10 @@ def _setting(emit: Emitter, index: int) -> Value:
     return emit.member(emit.unit.variable(SETTINGS, _SETTINGS, "weak"), _SETTINGS, index)
 
 
-def _default_threads(emit: Emitter) -> Value:
-    return emit.unit.variable("nadya.default_threads", I64, initial=word(1))
-
-
 def _own_stack(emit: Emitter) -> Value:
     variable = emit.unit.variable("nadya.stack", _PAIR)
     variable.storage_class = "thread_local"
     return emit.intrinsic("threadlocal.address", variable)
-
-
-def _register(unit: Unit, hooks: dict[str, Value]) -> None:
-    """By their sections. llvmlite would put `llvm.global_ctors` into `.ctors`, which lld leaves and nothing runs."""
-    entries = []
-    for section, function in hooks.items():
-        entries.append(unit.variable(f"nadya{section}", function.type, initial=function))
-        entries[-1].section = f"{section}.{_OUTSIDE_ORDINARY_CONSTRUCTORS:05}"
-    kept = llvm.ArrayType(POINTER, len(entries))(entries)
-    unit.variable("llvm.compiler.used", kept.type, "appending", kept).section = "llvm.metadata"
-
-
-def _prepare_threads(emit: Emitter) -> Value:
-    """Gives the function that undoes it. Not every linker's start-up files would remove a `pthread_atfork` handler."""
-    unit, owner = emit.unit, _default_threads(emit)
-    emit.put(_default_threads(emit), _count_threads(emit))
-    emit.external("__register_atfork", I32, NULL, NULL, unit.routine(thread_pool.START_AFRESH), owner)
-    end = Emitter(unit, unit.define("nadya.unload", VOID, []))
-    end.run(thread_pool.STOP)
-    end.external("__cxa_finalize", VOID, owner)
-    end.ret_void()
-    return end.function
-
-
-def _count_threads(emit: Emitter) -> Value:
-    """NADYA_THREADS if it is a positive number, or else the CPUs that the process may use."""
-    mask_type = llvm.ArrayType(I64, _MASK_WORDS)
-    mask, count = emit.slot(mask_type, mask_type(None)), emit.slot(I64, word(0))
-    emit.external("sched_getaffinity", I32, I32(0), word(8 * _MASK_WORDS), mask)
-    with emit.count(word(_MASK_WORDS), emit.as_written()) as position:
-        cpus = emit.intrinsic("ctpop", emit.get(I64, emit.offset(mask, position, I64)))
-        emit.put(count, emit.add(emit.get(I64, count), cpus))
-    text = emit.external("getenv", POINTER, emit.unit.data(b"NADYA_THREADS\0"))
-    with emit.if_then(emit.unequal(text, NULL)):
-        number = emit.external("strtol", I64, text, NULL, I32(10))
-        emit.put(count, emit.select(emit.icmp_signed(">", number, word(0)), number, emit.get(I64, count)))
-    return emit.intrinsic("umax", emit.get(I64, count), word(1))
 
 
 def _stack_limit(emit: Emitter, known: Value) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from nadya.diagnostics.model import Item
 from nadya.ide.bodies import checked_names
+from nadya.ide.faults import on_fault
 from nadya.ide.names.index import index_of
 from nadya.ide.names.symbols import BEFORE_MEMBER, CALLED, Binding, Cursor, Index, Kind, Occurrence, Role, Symbol
 from nadya.ir import nodes as ir
@@ -244,6 +245,7 @@ def lets_of(database: Database, name: GlobalName) -> list[tuple[int, Symbol]]:
     return [(script_positions(database, name.path)[item], symbol) for item, symbol in lets]
 
 
+@on_fault(list[tuple[Item, Binding]])
 def _definitions(database: Database, name: GlobalName) -> list[tuple[Item, Binding]]:
     bindings = ((item, b) for item in defining_items(database, name) for b in index_of(database, item).top_level)
     return [(item, binding) for item, binding in bindings if binding.symbol.name == name.name]
