@@ -47,6 +47,8 @@ def _exact(op: Op, operands: list[Value]) -> Value | None:
             return left * (1 << right.constant)
         case Op.NEG:
             return -left
+        case Op.ABS:
+            return _exact(Op.MAX, [left, -left])
         case Op.CONVERT | Op.CAST:
             return left
         case Op.DIV:
