@@ -175,6 +175,10 @@ def _compare_tuples(context: Context, op: Op, operands: list[ir.Expr], span: Spa
         return context.invalid(span)
     pairs = zip(*(unpack(context, inspectable(context, operand)) for operand in operands))
     parts = [apply(context, op, [dereference(context, item) for item in pair], span) for pair in pairs]
+    if any(isinstance(part.type, Tensor) for part in parts):
+        message = f"`{left}` cannot be compared, since it holds a tensor"
+        context.report(Code.TYPE_MISMATCH, span, message, "compare its parts, and tensors with `all(a == b)`")
+        return context.invalid(span)
     parts = [coerce(context, part, BOOL) for part in parts]
     start: ir.Expr = ir.Const(BOOL, span, op is Op.EQ)
     return reduce(lambda a, b: apply(context, Op.AND if op is Op.EQ else Op.OR, [a, b], span), parts, start)
