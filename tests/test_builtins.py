@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import nadya
-from nest_checks import TARGETS, Subject, bits_of
+from allocations import Allocations
+from engines import checked_program, open_text, run_everywhere, run_natively
+from nest_checks import TARGETS, Subject
+from nest_inputs import bits_of
 
 
 def in_layouts(array):
@@ -92,3 +95,25 @@ def test_thin_products_have_the_bits_of_plain_loops(target):
         a[-1:, -1:] = np.nan
         for operands in zip(in_layouts(a), in_layouts(b)):
             assert bits_of(optimised(operands, 3)[0]) == bits_of(plain(operands)[0])
+
+
+def test_replace_exchanges_the_memory_of_owned_tensors():
+    text = """struct Grid { now : tensor<f32, 1>, next : tensor<f32, 1> }
+let mut grid = Grid(tensor((3000,), 1.0f), tensor((3000,), 0.0f))
+for (_ from 0 to STEPS) {
+    grid.next <- grid.now + 1
+    grid.next <- replace(&mut grid.now, move(grid.next))
+}
+let row = &mut grid.now[:2]
+print((replace(row, grid.next[:2]), grid.now[0], grid.now[2]))
+print(replace(&mut grid.now, grid.next[:size(grid.next) - cast<idx>(grid.now[2])]))"""
+
+    def allocations_for(steps):
+        workspace, allocations = open_text(text.replace("STEPS", steps)), Allocations()
+        run_natively(workspace, checked_program(workspace), 0, allocations)
+        return allocations.count
+
+    outcome = run_everywhere(text.replace("STEPS", "3"))
+    assert outcome.output == "(tensor((2,),{4.000000,4.000000}),3.000000,4.000000)\n"
+    assert outcome.failure[3] == "cannot store shape (2996,) in shape (3000,)"
+    assert allocations_for("3") == allocations_for("30")

@@ -16,9 +16,11 @@ from nadya.ir.types import Aggregate, Float, Scalar, Tensor, element_of, leaves,
 from nadya.optimize.loop_nests import NestBuilder
 from nadya.optimize.lower_matmul import lower_matmul
 from nadya.optimize.lower_reductions import lower_reduce
+from nadya.optimize.swap_tensors import swap_tensors
 
 
 def lower_tensors(function: ir.Function, is_for_gpu: bool = False) -> ir.Function:
+    function = function if is_for_gpu else swap_tensors(function)  # A kernel cannot exchange memory.
     new_nest = partial(NestBuilder, unit_axes=_unit_axes(function), is_outermost=not is_for_gpu)
     return walk.with_body(function, _lower_block(function.body, new_nest))
 
