@@ -19,6 +19,13 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    """With a cache of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NADYA_CACHE_DIR", str(tmp_path / ".cache"))
+
+
+@pytest.fixture
 def deep():
     """Calls a function as the commands and the server do, on a stack with room for the deepest tree."""
     return lambda function, *arguments: call_on_deep_stack(lambda: function(*arguments))

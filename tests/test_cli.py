@@ -10,30 +10,15 @@ from pathlib import Path
 import pytest
 
 from cases import write_files
+from commands import NADYA, nadya, start
 from nadya import cache
 from nadya.diagnostics.codes import Code
 
-NADYA = str(Path(sys.executable).with_name("nadya"))
 CONFLICT = 'let mut t = tensor((4,), 0)\nlet r = &t[1:]\nprint("é😀"); \nt[2] <- 1\nprint(r)\n'
 ENGINES = [[], ["-O0"], ["--interpret"]]
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("NADYA_CACHE_DIR", str(tmp_path / ".cache"))
-
-
-def start(*arguments):
-    return subprocess.Popen([NADYA, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
-
-
-def nadya(*arguments, main=None):
-    if main is not None:
-        Path("main.ndy").write_bytes(main if isinstance(main, bytes) else main.encode())
-    process = start(*arguments)
-    output, errors = process.communicate(timeout=60)
-    return process.returncode, output, errors
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def test_check_as_json():

@@ -10,9 +10,11 @@ import pytest
 
 from binaries import built, executable, execute
 from cases import ROOT, write_files
+from commands import NADYA, nadya
 from nadya.deploy.cpus import targets_for
-from nadya.deploy.refusal import Refusal
-from test_cli import NADYA, in_empty_folder, nadya  # noqa: F401 (a fixture)
+from nadya.errors import Refusal
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 PROJECT = {
     "demo/nadya-project.yml": "file:\n  - parts: [unused.ndy, low.ndy, high.ndy]\n  - main.ndy\n",

@@ -1,6 +1,7 @@
 """What the pages hold besides Nadya programs, which `test_language.py` runs."""
 
 import re
+import tomllib
 
 import pytest
 
@@ -47,3 +48,9 @@ def test_the_tutorial_can_be_called_from_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", TUTORIAL.read_text("utf-8"), re.S)
     exec(example, {})
+
+
+def test_the_architecture_lists_the_layers_of_the_import_contract():
+    contract = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+    assert [row.replace("`", "").replace(",", " |") for row in rows] == contract["layers"][::-1]

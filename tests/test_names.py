@@ -6,8 +6,9 @@ import pytest
 
 from cases import PATH, all_cases, write_files
 from engines import open_text
+from nadya.errors import Refusal
 from nadya.ide.bodies import checked_names
-from nadya.ide.names.rename import Refusal, rename
+from nadya.ide.names.rename import rename
 from nadya.ide.names.resolution import Resolver, module_file, symbol_of_member
 from nadya.ide.names.symbols import Cursor, Kind, Role
 from nadya.ir import nodes as ir

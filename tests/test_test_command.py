@@ -2,16 +2,14 @@
 
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from cases import write_files
+from commands import nadya
 from engines import reports_of
 
-NADYA = str(Path(sys.executable).with_name("nadya"))
 TESTS = """\
 module core.Test as test
 let limit = 3
@@ -44,16 +42,7 @@ main.ndy: addsNothing ... ok
 """
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def nadya(*arguments, main=None):
-    if main is not None:
-        Path("main.ndy").write_text(main)
-    done = subprocess.run([NADYA, *arguments], capture_output=True, encoding="utf-8", timeout=60)
-    return done.returncode, done.stdout, done.stderr
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 @pytest.mark.parametrize("engine", [[], ["--interpret"]])

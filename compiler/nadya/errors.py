@@ -1,4 +1,4 @@
-"""The ways in which a Nadya program fails."""
+"""The ways in which a Nadya program, or a request about one, fails."""
 
 # Exit statuses.
 ERRORS_IN_TEXT, WRONG_CALL, RUN_TIME_ERROR, INTERNAL_ERROR = 1, 2, 70, 101
@@ -28,6 +28,10 @@ class RunError(Exception):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}: error: {self.message}"
+
+
+class Refusal(Exception):
+    """What was asked for cannot be done, though the program's text may be right. Its text says why."""
 
 
 class DeviceError(RuntimeError):

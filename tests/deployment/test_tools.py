@@ -10,8 +10,8 @@ import pytest
 
 from binaries import ARM, ON_ARM, STRICT_WARNINGS, VALGRIND, executable, execute
 from cases import PATH, ROOT
+from commands import NADYA
 
-NADYA = Path(sys.executable).with_name("nadya")
 FROM_C = """\
 row 1 starts 10 22 12 26
 mean 28

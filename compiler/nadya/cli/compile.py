@@ -14,9 +14,8 @@ from nadya.cli.run import check_and_show, entry_file
 from nadya.cli.terminal import complain, wants_colour, write_output
 from nadya.deploy.build import Kind, Options, build
 from nadya.deploy.cpus import targets_for
-from nadya.deploy.refusal import Refusal
 from nadya.diagnostics.render import render_all
-from nadya.errors import ERRORS_IN_TEXT, WRONG_CALL, CompileError
+from nadya.errors import ERRORS_IN_TEXT, WRONG_CALL, CompileError, Refusal
 from nadya.files import Disk, named_like, read_source
 from nadya.limits import MAX_THREADS
 from nadya.project import find_project

@@ -8,8 +8,8 @@ import time
 from nadya.analysis.constants import known_constants
 from nadya.cli.run import check_and_show, read_entry
 from nadya.cli.terminal import complain, write_output
-from nadya.errors import ERRORS_IN_TEXT, INTERNAL_ERROR, WRONG_CALL
-from nadya.fpcheck.inputs import Inputs, Refusal
+from nadya.errors import ERRORS_IN_TEXT, INTERNAL_ERROR, WRONG_CALL, Refusal
+from nadya.fpcheck.inputs import Inputs
 from nadya.fpcheck.measure import measure
 from nadya.fpcheck.report import as_json, report_of
 from nadya.fpcheck.speed import measure_speed

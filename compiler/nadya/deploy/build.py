@@ -18,11 +18,10 @@ from nadya.deploy.exports import MAIN, Exported, describe_exports, extern_instan
 from nadya.deploy.header import write_header
 from nadya.deploy.instances import requested_instance
 from nadya.deploy.linking import archive, find_linker, link
-from nadya.deploy.refusal import Refusal
 from nadya.deploy.spliced import spliced_text
 from nadya.diagnostics.model import Report, has_errors
 from nadya.diagnostics.render import render_all
-from nadya.errors import CompileError
+from nadya.errors import CompileError, Refusal
 from nadya.files import is_core
 from nadya.ir.nodes import Program
 from nadya.ir.printer import print_function

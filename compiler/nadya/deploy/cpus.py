@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from nadya.codegen.features import is_known, with_features_listed
-from nadya.deploy.refusal import Refusal
+from nadya.errors import Refusal
 from nadya.native.jit import host_target
 from nadya.targets import Target
 

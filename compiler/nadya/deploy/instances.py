@@ -1,27 +1,22 @@
 """The instance that `--function NAME -a '{ARGUMENTS}'` asks for."""
 
 from nadya.analysis.checks import Findings, gather
+from nadya.analysis.marked import function_named
 from nadya.analysis.workspace import Workspace
-from nadya.deploy.refusal import Refusal
 from nadya.diagnostics.model import Diagnostic
+from nadya.errors import Refusal
 from nadya.ir.types import UNKNOWN, Argument
 from nadya.semantics.bodies import ENVIRONMENT
 from nadya.semantics.context import Context
-from nadya.semantics.definitions import Kind, definition_of
-from nadya.semantics.sources import GlobalName, Instance, declaration_of, file_items, file_names, parsed
-from nadya.semantics.suggestions import similar_names
-from nadya.semantics.templates import Header, header_of
+from nadya.semantics.sources import Instance, declaration_of, file_items, parsed
+from nadya.semantics.templates import Header
 from nadya.syntax import tree
 
 
 def requested_instance(workspace: Workspace, path: str, name: str, written: str | None) -> Instance:
     """The file gains a last item, so that the arguments mean what they would mean there."""
     database = workspace.database
-    kind, item = definition_of(database, GlobalName(path, name))
-    header = header_of(database, Instance(item)) if item and kind is Kind.FUNCTION else None
-    if not (item and header):
-        meant = similar_names(name, file_names(database, path))
-        raise Refusal(f"{path} has no top-level `fun {name}`" + (f"; did you mean `{meant[0]}`?" if meant else ""))
+    item, header = function_named(database, path, name)
     text = (written or "").strip()
     text = text[1:-1].strip() if text.startswith("{") and text.endswith("}") else text
     if not (text and header.template):

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from nadya.deploy.cpus import is_native
-from nadya.deploy.refusal import Refusal
+from nadya.errors import Refusal
 
 _OLDEST_GLIBC = "2.28"
 _MEMBER = "nadya.o"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nadya.errors import Refusal
 from nadya.fastmath.facts import Facts
 from nadya.fastmath.ranges import Range
 from nadya.interpreter.values import dtype_of
@@ -39,10 +40,6 @@ _MOST_ELEMENTS = 1 << 24
 _USUAL_FLOATS, _USUAL_INTEGERS = (-1.0, 1.0), (1, 16)
 # So many binades below 1, or below the largest magnitude, are sampled, unless the range itself stops short of 0.
 _BINADES = 24
-
-
-class Refusal(Exception):
-    """The function or the options cannot be checked. It says why."""
 
 
 class Domain(NamedTuple):

@@ -11,10 +11,11 @@ import numpy as np
 from mpmath import mp
 
 from nadya.diagnostics.model import Span
+from nadya.errors import Refusal
 from nadya.fastmath.allowed import WIDENING, Verdict, judge
 from nadya.fastmath.expression import Choices
 from nadya.fastmath.lazy import LazyMachine
-from nadya.fpcheck.inputs import Inputs, Refusal
+from nadya.fpcheck.inputs import Inputs
 from nadya.fpcheck.precise import PreciseMachine, real
 from nadya.fpcheck.subject import Outputs, Subject
 from nadya.fpcheck.ulps import error_in_ulps

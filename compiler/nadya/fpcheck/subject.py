@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nadya.analysis.marked import function_named
 from nadya.analysis.programs import program_from
 from nadya.analysis.workspace import Workspace
 from nadya.api.compiler import Compiler
 from nadya.api.function import Function
-from nadya.errors import RunError
+from nadya.errors import Refusal, RunError
 from nadya.fastmath.replay import Flaw, replay
 from nadya.fastmath.scopes import rewrite_scopes
-from nadya.fpcheck.inputs import Refusal
 from nadya.interpreter.borrows import Tag
 from nadya.interpreter.machine import Machine
 from nadya.interpreter.values import Failure, Pointer, Storage, TensorValue
@@ -24,11 +24,8 @@ from nadya.ir.types import UNIT, Float, Type, element_of, leaves, target_of
 from nadya.optimize.lower_tensors import lower_tensors
 from nadya.semantics.bodies import body_of
 from nadya.semantics.boundary import boundary_of
-from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.signatures import signature_of
-from nadya.semantics.sources import GlobalName, Instance, file_names
-from nadya.semantics.suggestions import similar_names
-from nadya.semantics.templates import header_of
+from nadya.semantics.sources import Instance
 
 
 class Options(NamedTuple):
@@ -126,11 +123,7 @@ def _flat(values: Any) -> Iterator[Any]:
 
 def _instance_named(workspace: Workspace, path: str, name: str) -> Instance:
     database = workspace.database
-    kind, item = definition_of(database, GlobalName(path, name))
-    header = header_of(database, Instance(item)) if item and kind is Kind.FUNCTION else None
-    if not (item and header):
-        meant = "".join(f"; did you mean `{other}`?" for other in similar_names(name, file_names(database, path))[:1])
-        raise Refusal(f"{path} has no top-level `fun` named `{name}`{meant}")
+    item, header = function_named(database, path, name)
     if header.template:
         raise Refusal(f"`{name}` is a template; check a `fun` that calls the instance that you mean")
     instance = Instance(item, ranks=(1,) * signature_of(database, Instance(item)).open_ranks)

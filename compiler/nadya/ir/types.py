@@ -380,6 +380,10 @@ def with_rank(element: Type, rank: int) -> Type:
     return tensor_of(element, rank) if rank and isinstance(element, Scalar) else element
 
 
+def leaves_rank_open(type_: Type) -> bool:
+    return any(tensor.rank == ANY_RANK for tensor in tensors_in(type_))
+
+
 def tensors_in(type_: Type) -> Iterator[Tensor]:
     """Those that a type spells out, through tuples and borrows."""
     type_ = target_of(type_)

@@ -49,9 +49,7 @@ class NestBuilder:
 
     def check(self, conditions: Sequence[ir.Expr], message: str, values: Sequence[ir.Expr], span: Span) -> None:
         if conditions:
-            self.block.append(
-                low.Check(span, reduce(lambda a, b: build.binary(Op.AND, a, b), conditions), message, values)
-            )
+            self.block.append(low.Check(span, build.all_of(conditions), message, values))
 
     def view(self, place: ir.Place, exclusive: bool = False) -> ir.Place:
         """Compute and check a place's view steps once."""

@@ -2,7 +2,16 @@
 
 from nadya.diagnostics.codes import Code
 from nadya.ir import nodes as ir
-from nadya.ir.types import ANY_RANK, UNKNOWN, Closure, Literal, Type, Variable, depth_of, tensors_in, types_among
+from nadya.ir.types import (
+    UNKNOWN,
+    Closure,
+    Literal,
+    Type,
+    Variable,
+    depth_of,
+    leaves_rank_open,
+    types_among,
+)
 from nadya.limits import MAX_TYPE_SIZE
 from nadya.semantics.bindings import Binders
 from nadya.semantics.captures import as_nothing, capture_for_closure
@@ -55,7 +64,7 @@ def _make_written(context: Context, node: tree.Lambda | tree.LetFunction, name: 
     declared = tuple([Binders(context, mutable=False).expected_type(part) for part in parameters_of(node)])
     value = make_closure(context, node, name.partition("'")[0], declared)
     if isinstance(value.type, Closure):
-        is_open = [not type_ or any(t.rank == ANY_RANK for t in tensors_in(type_)) for type_ in declared]
+        is_open = [not type_ or leaves_rank_open(type_) for type_ in declared]
         arguments = tuple([UNKNOWN if open_ or not type_ else type_ for type_, open_ in zip(declared, is_open)])
         context.closures.append(Application(value.type, arguments))
     return value

@@ -21,6 +21,7 @@ from nadya.ir.types import (
     Tuple,
     Type,
     Union,
+    leaves_rank_open,
     reference_to,
     target_of,
     tensor_of,
@@ -172,7 +173,7 @@ class SignatureReader:
         parameters = tuple([self._parameter(p, has_self and p is node.parameters[0]) for p in node.parameters])
         result, shapes = self._type(node.result) if node.result else (UNIT, ())
         signature = Signature(node.name.text, parameters, result, shapes)
-        if node.result and any(t.rank == ANY_RANK for t in tensors_in(result)) and not signature.open_ranks:
+        if node.result and leaves_rank_open(result) and not signature.open_ranks:
             self.report(Code.TYPE_MISMATCH, node.result, "the result needs a rank, since no parameter leaves one open")
             signature = signature._replace(result=UNKNOWN, result_shapes=())
         seen: dict[str, Type] = {}

@@ -4,7 +4,7 @@ from nadya.diagnostics.codes import Code
 from nadya.ir import nodes as ir
 from nadya.ir.code import EMPTY_TUPLE
 from nadya.ir.operations import Staging
-from nadya.ir.types import ANY_RANK, CODE, IDX, SCALARS, TYPE, UNIT, UNKNOWN, tensors_in
+from nadya.ir.types import CODE, IDX, SCALARS, TYPE, UNIT, UNKNOWN, leaves_rank_open
 from nadya.semantics.builtin_calls import Builtin, BuiltinCall
 from nadya.semantics.context import Context
 from nadya.semantics.spelling import as_literal
@@ -20,7 +20,7 @@ def _type(context: Context, call: BuiltinCall) -> ir.Expr:
         return context.check(written)
     reader = TypeReader(context)
     type_ = reader.read(written)
-    if reader.shapes or any(tensor.rank == ANY_RANK for tensor in tensors_in(type_)):
+    if reader.shapes or leaves_rank_open(type_):
         context.report(
             Code.TYPE_MISMATCH,
             written,

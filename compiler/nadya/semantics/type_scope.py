@@ -10,7 +10,6 @@ from nadya.diagnostics.model import Diagnostic, Item, Note
 from nadya.files import is_core
 from nadya.ir.frozen import constant_of
 from nadya.ir.types import (
-    ANY_RANK,
     CODE,
     IDX,
     LATER_NAME,
@@ -25,8 +24,8 @@ from nadya.ir.types import (
     UnionInfo,
     buffer_of,
     depth_of,
+    leaves_rank_open,
     struct_of,
-    tensors_in,
     tuple_of,
     types_among,
     union_of,
@@ -111,7 +110,7 @@ class TypeScope(NameScope):
             return value if is_typed else _type_in(value) or value
         reader = TypeReader(self)
         type_ = reader.read(node)
-        if reader.shapes or any(tensor.rank == ANY_RANK for tensor in tensors_in(type_)):
+        if reader.shapes or leaves_rank_open(type_):
             message = "a tensor in a template argument has a rank and no extents"
             return self._no_type(Code.TYPE_MISMATCH, node, message, "write it as `tensor<f32, 2>`")
         return type_
@@ -305,7 +304,7 @@ def _read_field(scope: TypeScope, field: tree.Binder) -> tuple[Type, tuple[int |
     assert field.type, "the grammar gives each field a type"
     reader = TypeReader(scope)
     type_ = reader.read(field.type)
-    if any(tensor.rank == ANY_RANK for tensor in tensors_in(type_)):
+    if leaves_rank_open(type_):
         scope.report(Code.TYPE_MISMATCH, field.type, "a field's tensor needs a rank", "make it a template parameter")
     if not (isinstance(type_, Tensor) and reader.shapes):
         return type_, ()

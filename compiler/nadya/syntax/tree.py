@@ -1,5 +1,6 @@
 """The syntax tree. Nodes are never changed once built, and their offsets are relative to their item."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -323,8 +324,12 @@ def nodes_at(statements: Iterable[Node], offset: int) -> list[Node]:
     """Those that touch an offset, outermost first. Of two neighbours that do, the later counts."""
     path: list[Node] = []
     while touching := [node for node in statements if node.start <= offset <= node.end]:
-        path.append(touching[-1])
-        statements = children(touching[-1])
+        path.append(last := touching[-1])
+        if type(last) is Block:  # It may be very long.
+            after = bisect_right(last.statements, offset, key=lambda statement: statement.start)
+            statements = last.statements[max(after - 1, 0) : after]
+        else:
+            statements = children(last)
     return path
 
 

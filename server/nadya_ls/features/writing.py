@@ -4,10 +4,11 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from nadya.diagnostics.model import Replacement
+from nadya.errors import Refusal
 from nadya.ide.assist.completion import Completion, Other, complete
 from nadya.ide.assist.signatures import signature_at
 from nadya.ide.formatting import formatting_edits
-from nadya.ide.names.rename import Refusal, prepare_rename, rename
+from nadya.ide.names.rename import prepare_rename, rename
 from nadya.ide.names.symbols import Kind
 from nadya_ls.features.registry import answers
 from nadya_ls.snapshot import Snapshot

@@ -8,9 +8,10 @@ from nadya.analysis.checks import file_diagnostics
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Location, Replacement, Report
+from nadya.errors import Refusal
 from nadya.ide.assist.candidates import candidate_fixes
 from nadya.ide.editor_diagnostics import editor_diagnostics
-from nadya.ide.names.rename import Refusal, rename
+from nadya.ide.names.rename import rename
 from nadya.ide.names.symbols import Cursor
 
 _MOST_DIAGNOSTICS = 8

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Location, Span
+from nadya.errors import Refusal
 from nadya.files import is_core
 from nadya.ide.names.index import index_of
 from nadya.ide.names.references import (
@@ -32,10 +33,6 @@ from nadya.syntax.tokens import KEYWORDS
 _RESERVED = frozenset({SELF, OWN_TYPE, "_"})
 _IN_SIGNATURES = {Kind.PARAMETER, Kind.TYPE_PARAMETER}
 _CALLED_UNASKED = {(Kind.METHOD, "drop"): "a destructor", (Kind.FUNCTION, "main"): "the entry point"}
-
-
-class Refusal(Exception):
-    pass
 
 
 def prepare_rename(workspace: Workspace, cursor: Cursor) -> tuple[Location, str] | None:
