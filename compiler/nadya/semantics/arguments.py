@@ -9,7 +9,7 @@ from nadya.files import is_core
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.types import NEVER, UNIT, UNKNOWN, Reference, Struct, Tuple, Type, Union, destructor_of, target_of
-from nadya.semantics.builtin_calls import give_up
+from nadya.semantics.builtin_calls import give_up, give_up_on_count
 from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.extents import expect_arguments, expect_declared, names_used, written_extents
 from nadya.semantics.literals import literal_kind
@@ -83,6 +83,8 @@ class _Call:
             context.report(Code.TYPE_MISMATCH, self.span, "`drop` cannot be called; it runs after the last use")
             return give_up(context, self.span, nodes)
         written = self._match(node, nodes) if self._take_explicit(types) else None
+        if isinstance(written, str):
+            return give_up_on_count(context, self.span, nodes, written)
         if written is None:
             return give_up(context, self.span, nodes)
         if self.callee.receiver:
@@ -115,8 +117,8 @@ class _Call:
             bound[parameter.name] = self.context.template_argument(self.header, parameter, written, bound)
         return True
 
-    def _match(self, node: tree.Node, nodes: Sequence[tree.Node]) -> dict[int, tree.Node] | None:
-        """The text of each argument, or None after an error."""
+    def _match(self, node: tree.Node, nodes: Sequence[tree.Node]) -> dict[int, tree.Node] | str | None:
+        """The text of each argument, or what is wrong with their number, or None after another error."""
         context, names, first = self.context, self.header.names, int(bool(self.callee.receiver))
         signature, count = self.signature, len(names) - first
         if self._is_case:
@@ -129,9 +131,8 @@ class _Call:
         if len(nodes) == count - 1 and signature.default is not None:
             nodes = [*nodes, tree.Number(node.end, node.end, str(signature.default))]
         if len(nodes) != count:
-            message = wrong_count(signature.name, [count], len(nodes), "argument")
-            context.report(Code.TYPE_MISMATCH, self.span, message)
-        return dict(enumerate(nodes, first)) if len(nodes) == count else None
+            return wrong_count(signature.name, [count], len(nodes), "argument")
+        return dict(enumerate(nodes, first))
 
     def _spread_payload(self, nodes: Sequence[tree.Node], count: int) -> Sequence[tree.Node]:
         """`Box pair` is `Box (pair[0], pair[1])`."""

@@ -11,6 +11,7 @@ from nadya.semantics.context import Context
 from nadya.semantics.type_scope import wrong_count
 from nadya.syntax import tree
 
+JUXTAPOSED_HINT = "is an operator or a comma missing?"
 _USAGE = {
     "print": 'it prints one value and a newline: write `print("")`, or `print("x is " + toStr(x))`',
     "tensor": "write `tensor((m, n), 0.0f)`, or `tensor((2,), {a, b})`",
@@ -46,9 +47,19 @@ def call_builtin(context: Context, builtin: Builtin, call: BuiltinCall) -> ir.Ex
     for wanted, given, noun in (builtin.arguments, call.arguments, "argument"), (builtin.types, call.types, "type"):
         if len(given) not in wanted:
             message = wrong_count(call.name, wanted, len(given), noun)
-            context.report(Code.TYPE_MISMATCH, call.span, message, _USAGE.get(call.name, ""))
-            return give_up(context, call.span, call.arguments)
+            return give_up_on_count(context, call.span, call.arguments, message, _USAGE.get(call.name, ""))
     return builtin.check(context, call)
+
+
+def give_up_on_count(
+    context: Context, span: Span, arguments: Sequence[tree.Node], message: str, hint: str = ""
+) -> ir.Expr:
+    """`f(a b)` lacks a comma, which its argument's error says."""
+    reported = len(context.diagnostics)
+    value = give_up(context, span, arguments)
+    if not any(found.hint is JUXTAPOSED_HINT for found in context.diagnostics[reported:]):
+        context.report(Code.TYPE_MISMATCH, span, message, hint)
+    return value
 
 
 def give_up(context: Context, span: Span, arguments: Sequence[tree.Node]) -> ir.Expr:

@@ -11,7 +11,7 @@ from nadya.ir.types import TYPE, UNIT, UNKNOWN, Argument, Literal, Struct, Type,
 from nadya.ir.unions import closures_of
 from nadya.semantics.application import apply_closure
 from nadya.semantics.arguments import Callee, call_declared
-from nadya.semantics.builtin_calls import Builtin, BuiltinCall, call_builtin, give_up
+from nadya.semantics.builtin_calls import JUXTAPOSED_HINT, Builtin, BuiltinCall, call_builtin, give_up
 from nadya.semantics.closures import make_closure
 from nadya.semantics.context import Context
 from nadya.semantics.definitions import Kind, definition_of, is_written_closure
@@ -51,7 +51,7 @@ def check_call(context: Context, node: tree.Call | tree.Apply, expected: Type | 
     if types and closures_of(callee.type):
         context.report(Code.TYPE_MISMATCH, written, "a closure takes no type arguments")
     elif callee.type is not UNKNOWN:
-        hint = "is an operator or a comma missing?" if type(node) is tree.Apply else "index with `[…]`"
+        hint = JUXTAPOSED_HINT if type(node) is tree.Apply else "index with `[…]`"
         context.report(
             Code.TYPE_MISMATCH, name, f"this is `{callee.type}`, not a function, so it cannot be called", hint
         )

@@ -30,18 +30,20 @@ NO_VALUE_HINT = "a `fun` has a value only with `->`, an `if` only with an `else`
 def report_mismatch(context: Context, value: ir.Expr, wanted: Type, target: ir.Place | None) -> None:
     context.note_mismatch(value.type, wanted)
     message = f"expected `{wanted}`, found {'another ' * (str(wanted) == str(value.type))}`{value.type}`"
-    hint = _why_shared(value, wanted) or _advice(value.type, wanted)
-    mismatch = Diagnostic(Code.TYPE_MISMATCH, value.span, message, hint=hint, fixes=_fixes(value, wanted))
+    hint, fixes = _advice(value.type, wanted), _fixes(value, wanted)
+    mismatch = Diagnostic(Code.TYPE_MISMATCH, value.span, message, hint=hint, fixes=fixes)
+    if local := _lacking_mut(value, wanted):
+        hint = f"define it with `let mut {local.name}`, and borrow it with `&mut`"
+        mismatch = mismatch._replace(hint=hint, cause=(local.span, hint))
     context.diagnostics.append(traced(context, mismatch, [target, value] if target else [value], value.type, wanted))
 
 
-def _why_shared(value: ir.Expr, wanted: Type) -> str:
-    """`&mut x` of an immutable `x` is shared, so it would not help to say `&mut`."""
+def _lacking_mut(value: ir.Expr, wanted: Type) -> ir.Local | None:
+    """`&mut x` of an immutable `x` is shared, so it would not help to say only `&mut`."""
     if not (isinstance(value, ir.Borrow) and isinstance(wanted, Reference) and value.place.type is wanted.target):
-        return ""
+        return None
     local = value.place.local
-    is_immutable = local.role is ir.Role.BINDING and not (local.mutable or value.place.is_indirect)
-    return f"define it with `let mut {local.name}`, and borrow it with `&mut`" * is_immutable
+    return local if local.role is ir.Role.BINDING and not (local.mutable or value.place.is_indirect) else None
 
 
 def conversion_fix(value: ir.Expr, element: Type) -> Fix:

@@ -26,12 +26,19 @@ def find_unclosed(tokens: list[Token]) -> tuple[set[Token], int]:
         elif kind in _CLOSERS or kind in _STATEMENT_KEYWORDS:
             while stack and stack[-1][0].kind in "([" and kind not in ")]":
                 unclosed.add(stack.pop()[0])
-            if stack and CLOSER_OF[stack[-1][0].kind] == kind:
+            # Where a `{` is missing, its `}` is the one that stands further in than the line of the open brace.
+            if kind == "}" and braces_missing < 0 and stack and token.indent > stack[-1][1]:
+                token.kind, braces_missing = "BAD", braces_missing + 1
+            elif stack and CLOSER_OF[stack[-1][0].kind] == kind:
                 stack.pop()
             elif kind in _CLOSERS:
                 token.kind = "BAD"
     unclosed.update(opener for opener, _ in stack)
     return unclosed, deepest
+
+
+def unpaired_among(tokens: list[Token], unclosed: set[Token]) -> list[Token]:
+    return [token for token in tokens if token in unclosed or (token.kind == "BAD" and token.text in _CLOSERS)]
 
 
 def _has_ended_by_indentation(opener: Token, opener_indent: int, first_on_line: Token) -> bool:

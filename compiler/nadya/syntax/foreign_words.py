@@ -20,7 +20,7 @@ def write(replacement: str) -> Advice:
 
 FUNCTION_WORDS = ("fn", "def", "func", "function")
 BINDING_WORDS = ("var", "val", "const", "static")
-IMPORT_WORDS = ("import", "use", "from")
+IMPORT_WORDS = ("import", "use", "from", "mod")
 LATER_CLAUSES = ("elif", "elseif", "catch", "except", "finally")
 
 _NO_EXCEPTIONS = Advice('`except("…")` stops the program; to recover, return an `Option` or a union')
@@ -49,6 +49,7 @@ FOREIGN_WORDS = {
     "loop": write("while (true)"),
     **dict.fromkeys(("switch", "case"), Advice("write `match x with`, and then each arm as `| pattern -> value`")),
     **dict.fromkeys(("try", "catch", "raise", "throw"), _NO_EXCEPTIONS),
+    "unsafe": Advice("leave it out, since nothing is unchecked", ""),
     "new": Advice("leave it out: a struct's name makes one, as in `Point(1, 2)`", ""),
     "pass": Advice("write `()` for a statement that does nothing", "()"),
     "del": Advice("a value is destroyed after its last use"),

@@ -27,9 +27,11 @@ _QUOTED = f"{UNCLOSED_COMMENT}|{FOREIGN_COMMENT}|{STRING}|{UNCLOSED_STRING}"
 _LINE = re.compile(rf"""(?:[^\n/"#]++|{_COMMENT}|{_QUOTED}|/)*+\n?""")
 _NOT_CODE = re.compile(f"({_COMMENT})|{_QUOTED}")
 _DECLARATION = re.compile(r"(?:fun|struct|type|module|template)\b")
-_PREFIX = re.compile(r"(?:attr\s*\[.*\]|template\s*<.*>)$")
+_PREFIX = re.compile(r"(?:attr\s*\[.*\]|template\s*(?:</.*/>|<[^/]*>))$")
+_PYTHON_CLASS = re.compile(r"(?:class|struct)\b[^{]*:$")
+"""An indented `fun` below one was meant as a method."""
 # A block that stands alone joins the item above too. That does no harm, since an item may hold several statements.
-_CONTINUES_BEFORE = re.compile(r"else\b|[|.{]|<\|")
+_CONTINUES_BEFORE = re.compile(r"else\b|[|.{}]|<\|")
 _CONTINUES_AFTER = ("+", "-", "*", "/", "%", "<", ">", "&", "^", "|", "==", "!=", "<=", ">=", ",")
 
 
@@ -126,18 +128,18 @@ def _split_section(lines: list[_Line]) -> list[str]:
     # From the last line outside all brackets, an unclosed one leaves only indentation to go by.
     unclosed_from = len(depths) - 1 - depths[::-1].index(0)
     starts = [0]
-    previous, item_indent = "", None
+    previous, header, item_indent = "", "", None
     for index, line in enumerate(lines):
         if not line.code:
             continue
         if item_indent is None:
-            item_indent = indentation(line.text)
+            header, item_indent = line.code, indentation(line.text)
         elif depths[index] == 0 or (index > unclosed_from and line.code[0] not in ")]}"):
             indent = indentation(line.text)
-            is_declaration = depths[index] == 0 and _DECLARATION.match(line.code)
+            is_declaration = depths[index] == 0 and _DECLARATION.match(line.code) and not _PYTHON_CLASS.match(header)
             if (indent <= item_indent or is_declaration) and not _continues(previous, line.code):
                 starts.append(_with_preamble(lines, index))
-                item_indent = indent
+                header, item_indent = line.code, indent
         previous = line.code
     return ["".join([line.text for line in lines[a:b]]) for a, b in zip(starts, [*starts[1:], len(lines)]) if a < b]
 

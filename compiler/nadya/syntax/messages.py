@@ -1,7 +1,7 @@
 """Syntax errors in a user's words."""
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Item, Span
+from nadya.diagnostics.model import Diagnostic, Item, Note, Span
 from nadya.syntax.habits import explain_habit
 from nadya.syntax.tables import END
 from nadya.syntax.tokens import BINARY_OPERATORS, KEYWORDS, Token
@@ -24,21 +24,37 @@ SEMICOLON_HINT = "`;` joins a list; put each statement on its own line"
 _COMPARATORS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 
 
-def explain_unexpected(item: Item, text: str, statement: list[Token], expected: set[str]) -> Diagnostic:
-    """`statement` runs from the start of the statement to the token that cannot follow."""
+def explain_unexpected(
+    item: Item, text: str, statement: list[Token], expected: set[str], unpaired: list[Token]
+) -> Diagnostic:
+    """`statement` runs to the token that cannot follow. `unpaired` are the brackets without a partner in all of it."""
     found = statement[-1]
     span = Span(item, found.start, found.end)
-    if habit := explain_habit(text, span, expected):
+    if found.kind == "BAD" and found not in unpaired:
+        return explain_habit(text, span, expected) or _explain_bad_token(found, span)
+    # A missing bracket makes a line look like many a habit.
+    bracket = _only_one_on_line(text, found, unpaired)
+    if stray := found if found.kind == "BAD" else bracket if bracket and bracket.kind == "BAD" else None:
+        return _explain_bad_token(stray, Span(item, stray.start, stray.end))
+    if not bracket and (habit := explain_habit(text, span, expected)):
         return habit
-    if found.kind == "BAD":
-        return _explain_bad_token(found, span)
     if not found.text and len(statement) > 1:
         span = Span(item, statement[-2].start, statement[-2].end)
     found_words = f"`{found.text}`" if found.text else _END_OF_LINE
     message = f"expected {_describe(expected)}, found {found_words}"
-    is_cut_short = not found.text and ")" in expected and text[found.end :].lstrip(" ").startswith("//")
-    hint = "`//` starts a comment; `/` on integers drops the remainder" if is_cut_short else _hint(statement, expected)
-    return Diagnostic(Code.SYNTAX, span, message, hint=hint)
+    if not bracket:
+        return Diagnostic(Code.SYNTAX, span, message, hint=_hint(statement, expected))
+    note = Note(Span(item, bracket.start, bracket.end), f"this `{bracket.text}` is never closed")
+    is_cut_short = text[found.end : found.end + 80].lstrip(" ").startswith("//")
+    hint = "`//` starts a comment; `/` on integers drops the remainder" * is_cut_short
+    return Diagnostic(Code.SYNTAX, span, message, related=(note,), hint=hint)
+
+
+def _only_one_on_line(text: str, found: Token, unpaired: list[Token]) -> Token | None:
+    """A `let` ends the parentheses around it, so two that are unpaired may well have been meant as a pair."""
+    start, end = text.rfind("\n", 0, found.start), text.find("\n", found.start) % (len(text) + 1)
+    on_line = [token for token in unpaired if start < token.start < end and token.text != "{"]
+    return on_line[0] if len(on_line) == 1 else None
 
 
 def _explain_bad_token(token: Token, span: Span) -> Diagnostic:

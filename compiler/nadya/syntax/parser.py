@@ -8,7 +8,7 @@ from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Span
 from nadya.limits import MAX_BRACKET_DEPTH, MAX_TREE_DEPTH
 from nadya.syntax import tree
-from nadya.syntax.brackets import find_unclosed
+from nadya.syntax.brackets import find_unclosed, unpaired_among
 from nadya.syntax.layout import lay_out
 from nadya.syntax.messages import explain_unexpected
 from nadya.syntax.recovery import broken_statement, depth_change, statement_end
@@ -26,7 +26,7 @@ def parse(item: Item, text: str) -> Parsed:
     unclosed, nesting = find_unclosed(tokens)
     if nesting > MAX_BRACKET_DEPTH:
         return _too_deep(item, tokens, f"brackets nest more than {MAX_BRACKET_DEPTH} deep")
-    parser = _Parser(item, text, lay_out(tokens, unclosed))
+    parser = _Parser(item, text, lay_out(tokens, unclosed), unclosed)
     root = parser.run()
     if len(tokens) > MAX_TREE_DEPTH and _depth(root) > MAX_TREE_DEPTH:
         return _too_deep(item, tokens, f"more than {MAX_TREE_DEPTH} operations are nested or chained")
@@ -38,9 +38,9 @@ def parse(item: Item, text: str) -> Parsed:
 
 
 class _Parser:
-    def __init__(self, item: Item, text: str, tokens: list[Token]) -> None:
+    def __init__(self, item: Item, text: str, tokens: list[Token], unclosed: set[Token]) -> None:
         end = tokens[-1].end if tokens else 0
-        self.item, self.text = item, text
+        self.item, self.text, self.unclosed = item, text, unclosed
         self.tokens = [*tokens, Token(END, "", end, end)]
         self.tables, self.rules = _grammar()
         self.states = [self.tables.start]
@@ -106,11 +106,12 @@ class _Parser:
             popped, first = self.values.pop(), self.first_tokens.pop()
             if isinstance(popped, Token):
                 closed_blocks = max(0, closed_blocks - depth_change(popped))
-        self.diagnostics.append(explain_unexpected(self.item, self.text, self.tokens[first : position + 1], expected))
         end = statement_end(self.tokens, first, position)
         if end <= self._resumed_at:
             raise AssertionError("error recovery made no progress")
         self._resumed_at = end
+        statement, unpaired = self.tokens[first : position + 1], unpaired_among(self.tokens[first:end], self.unclosed)
+        self.diagnostics.append(explain_unexpected(self.item, self.text, statement, expected, unpaired))
         skipped = self.tokens[first:end] or [self.tokens[position]]
         self.states.append(actions[self.states[-1]]["BROKEN"])
         self.values.append(broken_statement(skipped))

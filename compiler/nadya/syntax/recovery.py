@@ -14,7 +14,7 @@ _DECLARING = frozenset({"fun", "struct", "type", "class", "enum", "trait", *FUNC
 
 def statement_end(tokens: list[Token], first: int, error: int) -> int:
     """The position of the token that ends the statement which starts at `first` and goes wrong at `error`."""
-    depth, has_body = 0, tokens[first].kind in ("if", "while", "for")
+    depth, has_body = 0, tokens[first].kind in ("if", "while", "for", "fun", "struct", "template", "attr")
     for position in range(first, len(tokens)):
         kind = tokens[position].kind
         if kind == END or (depth == 0 and position >= error and kind in BLOCK_CLOSERS):
@@ -29,9 +29,10 @@ def statement_end(tokens: list[Token], first: int, error: int) -> int:
 
 def _goes_on(start: Token, before: Token, after: Token, has_body: bool) -> bool:
     """Past a line break. The lines that were meant as its body are no statements of the block around it."""
-    if start.kind == "template" and before.text == ">":
+    if start.kind == "template" and before.text in (">", "/>"):
         return True
-    return has_body and start.indent != MID_LINE and (after.indent > start.indent or after.text in LATER_CLAUSES)
+    is_its_end = after.text in LATER_CLAUSES or (after.kind, after.text) == ("BAD", "}")
+    return has_body and start.indent != MID_LINE and (after.indent > start.indent or is_its_end)
 
 
 def depth_change(token: Token) -> int:

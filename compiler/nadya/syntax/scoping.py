@@ -62,9 +62,8 @@ def pattern_names(node: tree.Node) -> list[tree.Name]:
 
 def subpatterns(node: tree.Node) -> list[tree.Node]:
     """The name of a case is none."""
-    return (
-        [] if isinstance(node, tree.Member) else list(tree.children(node))[isinstance(node, tree.Call | tree.Apply) :]
-    )
+    parts = [] if isinstance(node, tree.Member) else list(tree.children(node))
+    return parts[isinstance(node, tree.Call | tree.Apply) :]
 
 
 class _Reader:

@@ -32,6 +32,9 @@ def build_index(item: Item, text: str, statements: Sequence[tree.Node]) -> Index
     return indexer.index
 
 
+_TYPE_KINDS = {tree.Struct: Kind.STRUCT, tree.Union: Kind.UNION}
+
+
 class _Indexer(Scopes):
     """Visiting a path, an element or a field gives the names that lead to it."""
 
@@ -165,13 +168,13 @@ class _Indexer(Scopes):
 
     def declaration(self, node: tree.Node, role: Role, kind: Kind = Kind.FUNCTION) -> None:
         declaration = as_declaration(node)
-        if declaration is None or isinstance(declaration.node, tree.Union):
+        if declaration is None:
             self.other(node, role)
             return
         if self.is_top_level:
             self.index.declaration_end = node.end
         inner = declaration.node
-        self.declare(inner.name, Kind.STRUCT if isinstance(inner, tree.Struct) else kind, node)
+        self.declare(inner.name, _TYPE_KINDS.get(type(inner), kind), node)
         with self.scope(node.end):
             for binder in [binder for part in declaration.parameters for binder in _binders_in(part)]:
                 self.all([binder.type], Role.TYPE)
@@ -181,6 +184,10 @@ class _Indexer(Scopes):
                 self._function(inner)
             elif isinstance(inner, tree.Struct):
                 self._struct(inner, declaration.fields)
+            elif isinstance(inner, tree.Union):
+                for case in inner.cases:
+                    self.declare(case.name, Kind.CASE, case)
+                    self.all([case.payload], Role.TYPE)
 
     def _function(self, node: tree.Function) -> None:
         for parameter in node.parameters:
@@ -210,17 +217,6 @@ class _Indexer(Scopes):
         count = len(self.index.occurrences)
         self.all(types, Role.TYPE)
         self.index.occurrences[count:] = [found for found in self.index.occurrences[count:] if found.start not in first]
-
-    def union(self, node: tree.Union, role: Role) -> None:
-        if self.is_top_level:
-            self.index.declaration_end = node.end
-        self.declare(node.name, Kind.UNION, node)
-        with self.scope(node.end):
-            for name in node.parameters:
-                self.define(name, Kind.TYPE_PARAMETER, name, node.start)
-            for case in node.cases:
-                self.declare(case.name, Kind.CASE, case)
-                self.all([case.payload], Role.TYPE)
 
     def module(self, node: tree.Module, role: Role) -> None:
         base = None
@@ -284,7 +280,7 @@ _RULES: dict[type[tree.Node], Callable[[_Indexer, Any, Role], list[Occurrence] |
     tree.For: _Indexer.loop,
     tree.Let: _Indexer.let,
     tree.Arm: _Indexer.arm,
-    tree.Union: _Indexer.union,
+    tree.Union: _Indexer.declaration,
     tree.Module: _Indexer.module,
     tree.Named: _Indexer.attribute,
     tree.FastMath: _Indexer.fast_math,
