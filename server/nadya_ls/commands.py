@@ -34,7 +34,8 @@ class Commands:
     async def execute(self, params: types.ExecuteCommandParams) -> dict[str, object]:
         """Giving a command again for the same document cancels the earlier one."""
         path, job = _read_arguments(params.command, params.arguments or ())
-        texts = {path_of(uri): document.text for uri, document in self._server.documents.items()}
+        # An editor's text may hold half a surrogate pair, which no file could.
+        texts = {path_of(uri): d.text.encode(errors="replace").decode() for uri, d in self._server.documents.items()}
         try:
             texts[path] = texts[path] if path in texts else read_source(path)
         except OSError as error:

@@ -11,7 +11,7 @@ from lsprotocol import types
 import nadya_ls.server  # noqa: F401 (it registers the features)
 from cases import ROOT, all_cases
 from nadya.analysis import checks
-from nadya.ide import colouring, formatting, hints, structure
+from nadya.ide import colouring, folding, formatting, hints
 from nadya.ide.names import index
 from nadya.ide.session import Session
 from nadya.semantics import sources
@@ -86,7 +86,7 @@ SOUND = "fun second() {\n  let idle  = 1\n  let t = tensor((2,), 0)\n  print(t[5
         (checks, "body_of"),
         (hints, "bodies_in"),
         (colouring, "laid_out"),
-        (structure, "laid_out"),
+        (folding, "laid_out"),
         (formatting, "format_item"),
     ],
     ids=lambda part: getattr(part, "__name__", part),

@@ -98,9 +98,9 @@ async def test_a_file_whose_name_is_not_utf8_or_whose_uri_names_this_host(editor
 
 async def test_text_and_uris_that_no_file_could_have(editor):
     assert await editor.open("print(missing)\0", "file:///a%00/b.ndy").codes() == ["syntax"]
-    assert await editor.open('print(${ "\ud83d" })\nmissing', "untitled:half").request(
-        "textDocument/diagnostic", textDocument={"uri": "untitled:half"}
-    )
+    editor.open('print("a\ud83d")', "untitled:half")
+    result = await editor.request("workspace/executeCommand", command="nadya.run", arguments=[editor.uri])
+    assert result["stdout"] == "a?\n"
 
 
 async def test_an_old_client_gets_only_what_it_knows(client, tmp_path):
