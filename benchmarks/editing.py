@@ -1,6 +1,7 @@
 """Drives a language server as an editor would, and times it."""
 
 import json
+import os
 import random
 import re
 import subprocess
@@ -68,8 +69,13 @@ class Client:
         self.process.kill()
         self.process.communicate()
 
-    def peak_memory_mib(self) -> float:
-        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1024
+    def memory_mib(self, field: str) -> float:
+        """VmRSS is the resident size, and VmHWM its peak."""
+        return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1024
+
+    def cpu_seconds(self) -> float:
+        ticks = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def time_server(command: list[str], path: Path, code: str, mistake: Mistake, also_open: Sequence[Path] = ()) -> Timings:
@@ -103,6 +109,6 @@ def time_server(command: list[str], path: Path, code: str, mistake: Mistake, als
         started = time.perf_counter()
         assert client.request("textDocument/hover", {"textDocument": {"uri": uri}, "position": position})
         hovers.append(time.perf_counter() - started)
-    memory = client.peak_memory_mib()
+    memory = client.memory_mib("VmHWM")
     client.stop()
     return Timings(1000 * opening, 1000 * median(edits), 1000 * median(hovers), memory)

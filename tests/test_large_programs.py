@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
-from cases import PATH, all_cases
+from cases import PATH, all_cases, write_files
 from engines import checked_program, interpret, llvm_module, open_text, reports_of, run_everywhere, run_natively
+from nadya.analysis.workspace import Workspace
 from nadya.codegen import cutting
 from nadya.query.engine import Database
 
@@ -145,6 +146,47 @@ CHAINS = {
 def test_checking_a_chain_is_linear(name, deep, monkeypatch):
     short, long = (deep(fetches_to_check, CHAINS[name](count), monkeypatch) for count in (50, 200))
     assert long < 4.2 * short
+
+
+def test_many_borrows_that_are_live_at_once(deep):
+    taken = "".join(
+        f"let t{i} = tensor((x,), {i})\nlet r{i} = &t{i}\nfor (_i from 0 to x) s <- s + 1\n" for i in range(70)
+    )
+    used = "".join(f"s <- s + r{i}[0]\n" for i in range(70))
+    assert deep(run_everywhere, function(f"let mut s = 0\n{taken}{used}s"), [0]).output == "2625\n"
+    for number in 0, 31, 32, 69:
+        (report,) = deep(reports_of, function(f"let mut s = 0\n{taken}let _gone = move(t{number})\n{used}s"))
+        assert report.code == "borrow-conflict" and f"`r{number}`" in report.message
+
+
+def project(count):
+    first = "let mut calls = 0\nfun f() -> i32 { 0 }\n"
+    return {"m0.ndy": first} | {
+        f"m{i + 1}.ndy": f"module m{i}\nlet gain = {i}\nfun f() -> i32 {{ m{i}.f() + gain }}\n" for i in range(count)
+    }
+
+
+def test_a_file_is_checked_without_the_constants_that_it_does_not_name(deep, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_files(tmp_path, project(120))
+    short, long = (deep(fetches_to_check, f"module m{n}\nprint(m{n}.f())", monkeypatch) for n in (30, 120))
+    assert long < 4.2 * short
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "code"),
+    [
+        ("let taken = move(shared.t)", "let total = sum(shared.t)", "use-after-move"),
+        ("let r = &mut shared.t", "let total = sum(shared.t)", "borrow-conflict"),
+    ],
+)
+def test_what_two_modules_do_to_a_third_shows_where_both_are_imported(first, second, code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    modules = {"a.ndy": f"module shared\n{first}", "b.ndy": f"module shared\n{second}"}
+    write_files(tmp_path, {"shared.ndy": "let mut t = tensor((2,), 1)", **modules})
+    workspace = Workspace(runs_scripts=False)
+    workspace.set_text(PATH, "module a\nmodule b\n" + "print(a.r)" * (code == "borrow-conflict"))
+    assert [(report.file, report.code) for report in workspace.reports_with_imports(PATH)] == [(PATH, code)]
 
 
 def test_instances_that_double_stop_at_the_first_limit(deep):

@@ -11,6 +11,8 @@ from urllib.parse import unquote
 
 from lsprotocol import types
 
+from nadya_ls.lines import Lines
+
 _LINE_END = re.compile(r"\r\n?|\n")
 _LOCAL_FILE = re.compile(r"file:(?://(?:localhost)?)?(/[^?#]*)", re.IGNORECASE)
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -22,31 +24,30 @@ class Document(NamedTuple):
     uri: str
     version: int | None
     """None for a file that is not open."""
-    lines: list[str]
+    lines: Lines
     encoding: str
     newline: str = "\n"
 
     @staticmethod
     def of(uri: str, version: int | None, text: str, encoding: str) -> "Document":
         first_end = _LINE_END.search(text)
-        return Document(uri, version, _LINE_END.split(text), encoding, first_end[0] if first_end else "\n")
+        return Document(uri, version, Lines.of(_LINE_END.split(text)), encoding, first_end[0] if first_end else "\n")
 
     @property
     def text(self) -> str:
-        return "\n".join(self.lines)
+        return self.lines.text
 
     def edited(self, change: types.TextDocumentContentChangeEvent, version: int) -> "Document":
         if not isinstance(change, types.TextDocumentContentChangePartial):
             return Document.of(self.uri, version, change.text, self.encoding)
         (first, start), (last, end) = sorted([self.locate(change.range.start), self.locate(change.range.end)])
-        lines = self.lines.copy()
-        lines[first : last + 1] = _LINE_END.split(lines[first][:start] + change.text + lines[last][end:])
-        return self._replace(lines=lines, version=version)
+        new = _LINE_END.split(self.lines[first][:start] + change.text + self.lines[last][end:])
+        return self._replace(lines=self.lines.replacing(first, last, new), version=version)
 
     def locate(self, position: types.Position) -> tuple[int, int]:
         """A line and a count of characters, both from 0. A position past an end means that end."""
         if position.line >= len(self.lines):
-            return len(self.lines) - 1, len(self.lines[-1])
+            return len(self.lines) - 1, len(self.lines[len(self.lines) - 1])
         line = self.lines[position.line]
         if line.isascii():
             return position.line, min(position.character, len(line))

@@ -102,7 +102,7 @@ class Protocol(LanguageServerProtocol):
     @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
     def lsp_text_document__did_open(self, params: types.DidOpenTextDocumentParams) -> None:
         opened = params.text_document
-        self._server.update(Document.of(opened.uri, opened.version, opened.text, self._server.client.encoding))
+        self._server.open(Document.of(opened.uri, opened.version, opened.text, self._server.client.encoding))
 
     @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
     def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:

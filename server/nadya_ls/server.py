@@ -75,6 +75,11 @@ class Server(LanguageServer):
         self.commands.clean_up()
         os._exit(0 if self.protocol._shutdown else 1)
 
+    def open(self, document: Document) -> None:
+        self.documents[document.uri] = document
+        self.announcer.show_remembered(document)
+        self.update(document)
+
     def update(self, document: Document) -> None:
         self.documents[document.uri] = document
         self.worker.edit(document.uri, document)
@@ -82,7 +87,7 @@ class Server(LanguageServer):
     def close(self, uri: str) -> None:
         if self.documents.pop(uri, None):
             self.worker.edit(uri, None)
-            self.announcer.clear(uri)
+            self.announcer.on_close(uri)
 
     def call_soon(self, function: Callable[..., None], *arguments: object) -> None:
         """From the worker's thread, to the protocol's."""
@@ -112,8 +117,8 @@ class Server(LanguageServer):
         async def handle(params: Any) -> Any:
             subject = getattr(params, "text_document", None) or getattr(params, "item", None)
             is_pull = method == types.TEXT_DOCUMENT_DIAGNOSTIC
-            if is_pull:
-                self.announcer.note_pull()
+            if is_pull and (remembered := self.announcer.note_pull(params.text_document.uri)) is not None:
+                return types.RelatedFullDocumentDiagnosticReport(remembered)
 
             def answer(at: Snapshot) -> Any:
                 return feature.answer(at, params) if is_pull or not subject or at.path in at.workspace else None

@@ -22,6 +22,7 @@ from nadya.deep_stack import start_deep_thread
 from nadya.diagnostics.model import Report, has_errors
 from nadya.ide.session import Session, warm_up
 from nadya.query.engine import Cancelled
+from nadya_ls import memory
 from nadya_ls.documents import Document, path_of
 from nadya_ls.features.diagnostics import to_diagnostic
 from nadya_ls.snapshot import Client, Snapshot
@@ -75,9 +76,13 @@ class Worker:
         self._session = Session(self._should_cancel)
         self._documents: dict[str, Document] = {}
         self._unchecked: dict[str, None] = {}
-        self._published: dict[str, list[Report]] = {}
+        self._just_opened: set[str] = set()
+        self._published: dict[str, list[Report] | None] = {}
+        """None for what was remembered."""
+        self._folders: Sequence[str] = ()
+        self._to_remember: list[memory.Subject] = []
         self._disk_changes = self._file_count = 0
-        self._has_worked = self._is_stale = self._is_hurried = False
+        self._has_worked = self._is_stale = self._is_hurried = self._has_checked = False
         self._percentage: int | None = None
         """None unless progress is being shown."""
         self._next_refresh = self._next_scan = 0.0
@@ -132,7 +137,7 @@ class Worker:
 
     @property
     def _is_busy(self) -> bool:
-        return bool(self._unchecked) or self._session.is_indexing or self._percentage is not None
+        return bool(self._unchecked or self._to_remember) or self._session.is_indexing or self._percentage is not None
 
     def _do(self, job: _Edit | _Setup | _Request | None) -> None:
         if isinstance(job, _Edit):
@@ -149,6 +154,8 @@ class Worker:
         elif self._percentage is not None:
             self._percentage = None
             self._listener.on_progress(None, 100)
+        elif self._to_remember:
+            self._remember(self._to_remember.pop())
         else:
             self._rest()
         if self._disk_changes != self._session.workspace.disk_changes:
@@ -159,6 +166,7 @@ class Worker:
         path = path_of(edit.uri)
         self._published.pop(path, None)
         self._refresh(is_needed=edit.document is None or path not in self._documents)
+        (self._just_opened.add if edit.document and path not in self._documents else self._just_opened.discard)(path)
         if edit.document:
             self._last_edited = path if path in self._documents else None
             self._documents[path] = edit.document
@@ -176,6 +184,23 @@ class Worker:
         self._session.workspace.allow(setup.client.settings.budgets)
         self._refresh(is_needed=True)
         self._session.set_folders(setup.folders, setup.client.settings.excluded)
+        if setup.folders and not self._folders:
+            self._recall(setup.folders)
+        self._folders = setup.folders
+
+    def _recall(self, folders: Sequence[str]) -> None:
+        for uri, diagnostics in memory.recall(self._client, folders, self._documents.values()).items():
+            if path_of(uri) not in self._published:
+                self._published[path_of(uri)] = None
+                self._listener.on_diagnostics(Document.of(uri, None, "", self._client.encoding), diagnostics, False)
+
+    def _remember(self, subject: memory.Subject) -> None:
+        at = Snapshot(self._session, self._client, self._documents)
+        shown = {
+            at.document_at(path).uri: [to_diagnostic(at, report) for report in self._published.get(path) or ()]
+            for path in ([path_of(subject)] if isinstance(subject, str) else self._published)
+        }
+        memory.remember(at, subject, shown)
 
     def _refresh(self, is_needed: bool = False) -> None:
         started = time.monotonic()
@@ -192,6 +217,9 @@ class Worker:
         if self._is_stale:
             self._is_stale = False
             self._listener.on_stale()
+        if self._has_checked:
+            self._has_checked = False
+            self._to_remember = [*[self._folders] * bool(self._folders), *(d.uri for d in self._documents.values())]
         if self._has_worked:
             self._has_worked = False
             gc.collect(2 if gc.get_count()[2] > _RESTS_BETWEEN_FULL_COLLECTIONS else 1)
@@ -211,7 +239,7 @@ class Worker:
         waiting = [other for other in self._unchecked if other in self._documents and other not in self._published]
         in_turn = [*first, *reversed(waiting), *self._documents, *self._session.paths, *self._published]
         self._unchecked = dict.fromkeys(reversed(dict.fromkeys(in_turn)))
-        self._file_count = len(self._unchecked)
+        self._file_count, self._to_remember, self._has_checked = len(self._unchecked), [], True
 
     def _answer(self, request: _Request) -> None:
         self._request = request
@@ -261,15 +289,17 @@ class Worker:
             self._unchecked[path] = None
             self._hurry()
             return
-        is_open = path in self._documents
-        if reports != self._published.get(path, None if is_open else []):
+        is_open, was_edited = path in self._documents, path not in self._published
+        is_news = reports != self._published.pop(path, None if is_open else [])
+        if is_open or reports:
+            self._published[path] = reports
+        if path in self._just_opened and not self._is_hurried:  # The editor may be closed before the next rest.
+            self._just_opened.remove(path)
+            self._remember(self._documents[path].uri)
+        if is_news:
             at = Snapshot(self._session, self._client, self._documents)
             diagnostics = [to_diagnostic(at, report) for report in reports]
             document = self._documents.get(path) or at.on_disk(path)
-            self._listener.on_diagnostics(document, diagnostics, path not in self._published)
-        if is_open or reports:
-            self._published[path] = reports
-        else:
-            self._published.pop(path, None)
+            self._listener.on_diagnostics(document, diagnostics, was_edited)
         if self._percentage is not None and not self._session.is_indexing:
             self._show_progress("checking", 100 - 50 * len(self._unchecked) // self._file_count)

@@ -18,8 +18,9 @@ from nadya.files import Disk, is_core, read_source
 from nadya.limits import budgets
 from nadya.project import find_project
 from nadya.query.engine import Database, Query
-from nadya.semantics.definitions import modules_in_order
+from nadya.semantics.definitions import with_imports
 from nadya.semantics.keys import evaluator
+from nadya.semantics.script_modules import is_run
 from nadya.semantics.sources import (
     PRELUDE,
     Instance,
@@ -35,7 +36,9 @@ V = TypeVar("V")
 class Workspace:
     """The files that are set from outside are open. The included ones, and all imports, are read from disk."""
 
-    def __init__(self) -> None:
+    def __init__(self, runs_scripts: bool = True) -> None:
+        """Only if it `runs_scripts` is the script of an open file whole, with the statements of all that it imports."""
+        self._runs_scripts = runs_scripts
         self.database, self.disk = Database(), Disk()
         self.database.set(evaluator, None, value_of)
         self.allow(budgets())
@@ -62,6 +65,7 @@ class Workspace:
             self._open[path] = None
             changed = [self._update(path, text)]
             changed += [self._update(alias, text) for alias in self.aliases(path) if alias not in self._open]
+            self.database.set(is_run, path, self._runs_scripts)
             if any(changed) or (is_new and len(self._files) > 1):
                 self._link()
 
@@ -156,6 +160,11 @@ class Workspace:
     def text(self, path: str) -> str:
         return read_source(path) if path == PRELUDE and path not in self._files else self._files[path].text
 
+    def sources_of(self, paths: Iterable[str]) -> dict[str, str | None]:
+        """All that decides their diagnostics: the texts of their modules, and the other files that were looked for."""
+        others = {path: text for path, text in self.disk.snapshot().items() if path not in self._files}
+        return others | {path: self.text(path) for path in with_imports(self.database, paths) if not is_core(path)}
+
     def text_with(self, path: str, edits: Iterable[Edit]) -> str:
         """The edits must not overlap. Insertions at one place keep their order."""
         file = self._files[path]
@@ -171,7 +180,7 @@ class Workspace:
         return self._in_order(found for item in self._files[path].items for found in parsed(self.database, item)[1])
 
     def reports_with_imports(self, *paths: str) -> list[Report]:
-        modules = dict.fromkeys(module for path in paths for module in modules_in_order(self.database, path))
+        modules = with_imports(self.database, paths)
         return [report for module in modules if not is_core(module) for report in self.reports(module)]
 
     def reports_of_instance(self, instance: Instance) -> list[Report]:
@@ -205,6 +214,7 @@ class Workspace:
     def _drop(self, path: str) -> None:
         file = self._files.pop(path)
         file.close()
+        self.database.unset(is_run, path)
         self._by_real_path[file.real_path].remove(path)
         if not self._by_real_path[file.real_path]:
             del self._by_real_path[file.real_path]
@@ -228,6 +238,7 @@ class Workspace:
         linked = Linker(self.disk, self._load).link([*self._open, *filter(self._is_readable, self._included)])
         self.has_unlinked, self._importers = False, {}
         for path, imports in linked.items():
+            self.database.set(is_run, path, self._runs_scripts and path in self._open)
             self.database.set(file_imports, path, tuple(imports))
             for target in {found.target for found in imports}:
                 self._importers.setdefault(target, []).append(path)

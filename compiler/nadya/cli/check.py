@@ -76,7 +76,7 @@ def _read(files: list[str]) -> tuple[dict[str, str], int]:
 def _new_workspace() -> "Workspace":
     from nadya.analysis.workspace import Workspace
 
-    return Workspace()
+    return Workspace(runs_scripts=False)
 
 
 def _reports(workspace: "Workspace", texts: dict[str, str]) -> "list[Report]":

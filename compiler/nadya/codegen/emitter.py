@@ -27,6 +27,15 @@ class Routine(NamedTuple):
     attributes: Sequence[str] = ("noinline",)
 
 
+class _Written(NamedTuple):
+    """Stands for the blocks of a function after its prologue."""
+
+    text: str
+
+    def descr(self, buffer: list[str]) -> None:
+        buffer.append(self.text)
+
+
 class Unit:
     def __init__(
         self, lines: "LineTables | None" = None, is_single_threaded: bool = False, hears_signals: bool = False
@@ -46,6 +55,22 @@ class Unit:
         self.made: dict[Hashable, Value] = {}
         """The functions for each type that needs its own."""
         self.constants: dict[Hashable, Value] = {}
+        self.begun: list[Value] = []
+        """The functions that have a body, or are being given one."""
+
+    @contextmanager
+    def writing_out(self) -> Iterator[None]:
+        """The functions that are begun inside are then kept as text, which takes far less memory."""
+        first = len(self.begun)
+        yield
+        for function in () if self.lines else self.begun[first:]:  # Line tables reorder the blocks at the end.
+            text: list[str] = []
+            for block in function.blocks[1:]:
+                block.descr(text)
+                block.instructions.clear()
+                block.terminator = None
+            function.blocks[1:], function.scope = [_Written("".join(text))], None
+        del self.begun[first:]
 
     def define(self, name: str, result: Value, parameters: Sequence[Value], attributes: Sequence[str] = ()) -> Value:
         return self._define(name, result, parameters, ["nounwind", *attributes, *self.cpu_attributes])
@@ -86,6 +111,7 @@ class Unit:
 class Emitter(FoldingBuilder):
     def __init__(self, unit: Unit, function: Value) -> None:
         self.unit = unit
+        unit.begun.append(function)
         self.prologue = llvm.IRBuilder(function.append_basic_block())
         super().__init__(function.append_basic_block())
         self.prologue.position_before(self.prologue.branch(self.block))

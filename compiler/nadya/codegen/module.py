@@ -94,7 +94,8 @@ def emit_functions(
         kernels,
     )
     for key, function in functions.items():
-        emit(function, defined[key])
+        with unit.writing_out():
+            emit(function, defined[key])
     routines.keep_vector_versions()
     settle_extra_margin(unit)
     return linkage

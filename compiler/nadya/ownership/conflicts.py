@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nadya.ir import nodes as ir
 from nadya.ir.graph import Point
-from nadya.ownership.accesses import Access, Kind, bits
+from nadya.ownership.accesses import Access, Kind
 from nadya.ownership.lives import Lives
 from nadya.ownership.loans import Loan
 from nadya.regions.overlap import Overlap, find_overlap
@@ -56,10 +56,10 @@ def _conflicts_at(point: Point, accesses: list[Access], lives: Lives, shapes: Sh
         if candidates and access.expr is None and access.kind is not Kind.SHAPE:
             # The `drop`s of the old value run during the store, in the order of its fields.
             dying = access.cells & (lives.alive_before[number] if access.replaces_cells else -1)
-            dropped = loans.held_by(loans.before[number], dying) if access.place.type.holds_drop else 0
-            candidates &= loans.held_by(loans.after[number], lives.after[number]) | dropped
+            dropped = loans.before[number].loans_of(dying) if access.place.type.holds_drop else 0
+            candidates &= loans.after[number].loans_of(lives.after[number]) | dropped
         elif candidates:
-            candidates &= loans.held_by(loans.before[number], live) | started
+            candidates &= loans.before[number].loans_of(live) | started
         if broken := candidates and broken_by(access, loans.listed(candidates), shapes):
             yield Conflict(point, access, *min(broken, key=lambda pair: in_text_order(pair[0])))
         if isinstance(access.expr, ir.Borrow):
@@ -102,13 +102,18 @@ def when_taken(loan: Loan, shapes: Shapes) -> Earlier | None:
 
 def find_escapes(lives: Lives) -> Iterator[Escape]:
     """At most one for each `&`."""
-    loans, seen = lives.loans, set()
-    scopes = {position: scope for position, loan in enumerate(loans.all) if (scope := _scope_of(loan, lives))}
-    bounded = sum(1 << position for position in scopes)
-    for point, held in zip(lives.flow.graph.points, loans.before) if bounded else ():
-        for position in bits(loans.held_by(held, lives.before[point.number]) & bounded):
-            loan, scope = loans.all[position], scopes[position]
-            if not (scope.number <= point.number <= scope.block_end or loan.span in seen):
+    loans, seen, outside = lives.loans, set(), 0
+    edges: dict[int, int] = {}
+    """The loans whose scopes start at each point, or end before it."""
+    for position, loan in enumerate(loans.all):
+        if scope := _scope_of(loan, lives):
+            outside |= 1 << position
+            for number in scope.number, scope.block_end + 1:
+                edges[number] = edges.get(number, 0) ^ 1 << position
+    for point, held in zip(lives.flow.graph.points, loans.before) if edges else ():
+        outside ^= edges.get(point.number, 0)
+        for loan in loans.listed(held.loans_of(lives.before[point.number]) & outside) if held else ():
+            if loan.span not in seen:
                 seen.add(loan.span)
                 yield Escape(point, loan)
 

@@ -24,7 +24,7 @@ def _rings(lives: Lives) -> Iterator[Diagnostic]:
     loans, cells = lives.loans, lives.flow.cells
     for point in lives.flow.graph.points:
         if type(point.statement) is ir.Settle and (ring := lives.order_of_death(point)[1]):
-            held = loans.listed(loans.held_by(loans.before[point.number], ring))
+            held = loans.listed(loans.before[point.number].loans_of(ring))
             loan = max([loan for loan in held if loan.pins and cells.of_place(loan.place) & ring], key=in_text_order)
             name = f"`{loan.place.local.name}`"
             message = f"{name} cannot be destroyed, because it is borrowed by itself or by something that it borrows"

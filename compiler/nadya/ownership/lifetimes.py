@@ -31,7 +31,7 @@ class Lifetimes:
             self._lent[loan.place.local] = self._lent.get(loan.place.local, 0) | 1 << position
         touched = (reduce(or_, [a.cells for a in own], live) for own, live in zip(lives.flow.accesses, lives.before))
         self._cells_ahead = _from_each_point_on(list(touched))
-        self._loans_ahead = _from_each_point_on([reduce(or_, held.values(), 0) for held in lives.loans.before])
+        self._loans_ahead = _from_each_point_on([held.loans_of(-1) for held in lives.loans.before])
 
     def of(self, local: ir.Local) -> Lifetime:
         lives, loans, flow = self._lives, self._lives.loans, self._lives.flow
@@ -40,7 +40,7 @@ class Lifetimes:
         for number in range(flow.definitions[local].number, len(flow.graph.points)):
             if not (own & self._cells_ahead[number] or lent & self._loans_ahead[number]):
                 break
-            point, cells = flow.graph.points[number], own | loans.holders_of(loans.before[number], lent)
+            point, cells = flow.graph.points[number], own | loans.before[number].holders_of(lent)
             if flow.cells.dropping:
                 cells |= lives.keeping_alive(point, cells)
             is_assumption = isinstance(point.statement, ir.ExpectShape) and point.statement.assumed

@@ -45,7 +45,7 @@ class Lives:
         while fresh := cells & self.alive_before[point.number] & ~found:
             owners = {self.flow.cells.all[cell].local for cell in bits(fresh)}
             found |= sum(map(self.flow.cells.of_local, owners))
-            cells |= self.loans.holders_of(held, sum(self.loans.restricting.get(owner, 0) for owner in owners))
+            cells |= held.holders_of(sum(self.loans.restricting.get(owner, 0) for owner in owners))
         return cells | found
 
     def _awaiting_outer_statements(self) -> dict[Point, int]:

@@ -23,7 +23,10 @@ from nadya.ir.graph import LoopPoints, Point, solve
 from nadya.ir.types import Type
 from nadya.ownership.accesses import bits, cells_on
 from nadya.ownership.flow import Flow
+from nadya.ownership.held import Held
 from nadya.records import record
+
+_LOANS_AT_ONCE = 64
 
 
 @record
@@ -69,9 +72,6 @@ class Summary(NamedTuple):
 Summaries: TypeAlias = Mapping[Hashable, Summary]
 """A callee that can neither return nor keep a borrow has none."""
 
-Held: TypeAlias = Mapping[int, int]
-"""A bit for each loan of each slot that has any."""
-
 
 class Loans:
     def __init__(self, flow: Flow, summaries: Summaries, follows_parameters: bool = False) -> None:
@@ -86,12 +86,15 @@ class Loans:
         self._slot_cells: list[int] = []
         self._pinned_cells: list[int] = []
         self.sources: dict[int, Source] = {}
-        nothing: Held = {}
+        self._pinned_by_run: dict[tuple[int, int], int] = {}
+        self._older_than: dict[Point, int] = {}
+        """For the head of each loop, how many loans there were when it was first reached. All are from before it."""
+        nothing = Held(self._slot_cells, {})
         self.before = self.after = [nothing] * len(flow.graph.points)
         if follows_parameters or flow.pointees or any(map(self._keeps_borrow, flow.graph.point_of)):
             self._on_entry = self._callers_loans()
             self.before, self.after = solve(
-                flow.graph, forward=True, empty=nothing, transfer=self._transfer, join=_join, poll=flow.poll
+                flow.graph, forward=True, empty=nothing, transfer=self._transfer, join=Held.joined, poll=flow.poll
             )
 
     def of_borrow(self, borrow: ir.Borrow, point: Point) -> int:
@@ -106,19 +109,16 @@ class Loans:
     def mask_of(self, chosen: Callable[[Loan], object]) -> int:
         return sum(1 << position for position, loan in enumerate(self.all) if chosen(loan))
 
-    def held_by(self, held: Held, cells: int) -> int:
-        slot_cells, loans = self._slot_cells, 0
-        for slot, own in held.items():
-            if slot_cells[slot] & cells:
-                loans |= own
-        return loans
-
-    def holders_of(self, held: Held, loans: int) -> int:
-        return reduce(or_, [self._slot_cells[slot] for slot, own in held.items() if own & loans], 0)
-
     def borrowed_from(self, held: Held, cells: int) -> int:
         """The cells that must outlive these."""
-        return reduce(or_, [self._pinned_cells[loan] for loan in bits(self.held_by(held, cells))], 0)
+        loans, found = held.loans_of(cells), 0
+        while loans:
+            start = (loans.bit_length() - 1) & -_LOANS_AT_ONCE
+            if (run := (start, loans >> start)) not in self._pinned_by_run:
+                self._pinned_by_run[run] = reduce(or_, [self._pinned_cells[start + at] for at in bits(run[1])])
+            found |= self._pinned_by_run[run]
+            loans &= (1 << start) - 1
+        return found
 
     def summary(self) -> Summary:
         function, at_exit = self.flow.function, self.before[-1]
@@ -158,7 +158,7 @@ class Loans:
 
     def _callers_loans(self) -> Held:
         """Each borrow in a parameter starts with a loan that stands for whatever it borrows from the caller."""
-        held = {}
+        held = Held(self._slot_cells, {})
         for position, local in enumerate(self.flow.function.parameters):
             pointee = self.flow.pointees.get(local) or ir.Local(local.name, local.type, ir.Role.CALLER, local.span)
             for at, site in enumerate(sites_of(local.type)):
@@ -171,20 +171,21 @@ class Loans:
     def _transfer(self, point: Point, held: Held) -> Held:
         flow, statement = self.flow, point.statement
         if point.repeats:
-            held = {slot: reduce(or_, [self._age(at, point) for at in bits(loans)]) for slot, loans in held.items()}
+            newer = -1 << self._older_than[point.repeats.head]
+            held = held.replacing(newer, lambda loans: reduce(or_, [self._age(at, point) for at in bits(loans)], 0))
         elif point is flow.graph.entry:
             held = self._on_entry
-        elif statement and self._keeps_borrow(statement):
+        elif not statement:
+            self._older_than.setdefault(point, len(self.all))
+        elif self._keeps_borrow(statement):
             held = self._define(point, statement, held)
         # When a `drop` uses its borrows is decided from these facts, so they are kept until it is moved.
         kept = flow.cells.dropping and flow.cells.dropping & ~flow.moved_at(point)
         kept |= flow.liveness[0][point.number] | flow.defined[point.number] & flow.cells.dropping
-        slot_cells = self._slot_cells
-        remaining = {slot: loans for slot, loans in held.items() if slot_cells[slot] & kept}
-        return held if len(remaining) == len(held) else remaining
+        return held and held.within(kept)
 
     def _define(self, point: Point, statement: ir.Statement, before: Held) -> Held:
-        held = dict(before)
+        held = before.copy()
         if isinstance(statement, ir.Call):
             place, new = ir.whole(statement.result), self._call(statement, point, held)
         else:
@@ -194,18 +195,16 @@ class Loans:
         local, path = place.local, place.path
         first, whole = self._first_slot(local), self._of_place(ir.whole(local), before)
         for site, loans in zip(sites_under(local.type, path), new + [0] * len(sites_of(place.type))):
-            held[first + site] = loans | (held.get(first + site, 0) if ir.ANY_SLOT in path else 0)
+            held[first + site] = loans | (held[first + site] if ir.ANY_SLOT in path else 0)
             self._store_through(local.type, whole, site, loans, held, len(path))
         # A loan through a borrow that now points elsewhere no longer says anything about that borrow.
         stale = 0
         for position in bits(self.restricting.get(local, 0)) if ir.ANY_SLOT not in path else ():
             loan = self.all[position]
             stale |= (loan.place.path[: len(path)] == path and loan.survives_replacing(len(path))) << position
-        return {slot: loans & ~stale for slot, loans in held.items() if loans & ~stale}
+        return held.replacing(stale, lambda _: 0) if stale else held
 
-    def _store_through(
-        self, type_: Type, slots: Sequence[int], site: int, loans: int, held: dict[int, int], length: int
-    ) -> None:
+    def _store_through(self, type_: Type, slots: Sequence[int], site: int, loans: int, held: Held, length: int) -> None:
         """Tell all that the first steps to a site may lead through that the site may now hold some loans."""
         written = sites_of(type_)[site]
         for outer in sites_along(type_, written.path[:length]):
@@ -214,14 +213,13 @@ class Loans:
                 owner = loan.place.local
                 for at in sites_under(owner.type, loan.place.path) if loan.exclusive else ():
                     if _ends_alike(sites_of(owner.type)[at], written, depth):
-                        slot = self._first_slot(owner) + at
-                        held[slot] = held.get(slot, 0) | loans
+                        held[self._first_slot(owner) + at] |= loans
 
     def _of_place(self, place: ir.Place, held: Held) -> list[int]:
         if not place.type.holds_borrow:
             return []
         first = self._first_slot(place.local)
-        return [held.get(first + site, 0) for site in sites_under(place.local.type, place.path)]
+        return [held[first + site] for site in sites_under(place.local.type, place.path)]
 
     def of_value(self, value: ir.Expr, point: Point, held: Held) -> list[int]:
         """The loans of each borrow in a value."""
@@ -246,12 +244,12 @@ class Loans:
             return found
         local, loans = value.place.local, self.of_borrow(value, point)
         for site in reversed(sites_along(local.type, value.place.path)):
-            loans |= held.get(self._first_slot(local) + site, 0)
+            loans |= held[self._first_slot(local) + site]
             if not sites_of(local.type)[site].type.exclusive:  # It could have been copied out first.
                 break
         return [loans, *found]
 
-    def _call(self, call: ir.Call, point: Point, held: dict[int, int]) -> list[int]:
+    def _call(self, call: ir.Call, point: Point, held: Held) -> list[int]:
         summary = self._summaries.get(call.callee, Summary())
         arguments = [self.of_value(argument, point, held) for argument in call.arguments]
 
@@ -281,9 +279,3 @@ def _ends_alike(candidate: Site, written: Site, depth: int) -> bool:
     """A call may have returned a borrow of any part of what it was lent, so the match is by type."""
     start = len(candidate.path) - (len(written.path) - depth)
     return (candidate.path[start:], candidate.holders[start:]) == (written.path[depth:], written.holders[depth:])
-
-
-def _join(first: Held, second: Held) -> Held:
-    if first is second or not second:
-        return first
-    return {**first, **{slot: loans | first.get(slot, 0) for slot, loans in second.items()}}

@@ -125,7 +125,7 @@ def _later_use(lives: Lives, loan: Loan, start: Point, after: Access | None) -> 
     pending, seen = deque([start]), set()
     while pending:
         point = pending.popleft()
-        holders = loans.holders_of(loans.before[point.number], same)
+        holders = loans.before[point.number].holders_of(same)
         for access in flow.accesses[point.number]:
             is_use = access.cells & holders and not access.replaces_cells and (access is not after or point in seen)
             is_too_early = point is start and after and after.expr is None and point not in seen

@@ -15,7 +15,7 @@ def value_overlaps_target(store: ir.Store, point: Point, loans: Loans, shapes: S
     target, write = store.place, loans.flow.accesses[point.number][-1]
     for read in _tensor_reads(store.value):
         place = read.place
-        reaching = loans.listed(loans.held_by(loans.before[point.number], loans.flow.cells.of_place(place)))
+        reaching = loans.listed(loans.before[point.number].loans_of(loans.flow.cells.of_place(place)))
         if not _are_same_elements(place, target, shapes):
             reaching.append(Loan(place, False, read.span, point, restricts=True))
         if broken_by(write, [loan for loan in reaching if loan.place.local is target.local], shapes):

@@ -13,6 +13,8 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _NEVER = -1
+_MOST_SUSPECTS = 8
+"""With more, all of a result's reads are looked at."""
 
 
 class Cancelled(BaseException):
@@ -57,6 +59,7 @@ class _Memo:
         "readers",
         "reads",
         "running",
+        "suspects",
         "value",
         "verified_at",
     )
@@ -66,6 +69,8 @@ class _Memo:
         self.value: Any = None
         self.reads: tuple[_Memo, ...] = ()
         self.readers: set[_Memo] = set()
+        self.suspects: list[_Memo] | None = None
+        """While it is dirty, the reads through which that has reached it."""
         self.dirty = True
         self.running = self.is_kept = False
         self.changed_at = self.verified_at = _NEVER
@@ -163,10 +168,12 @@ class Database:
     def _mark_readers_dirty(self, changed: _Memo) -> None:
         pending = [changed]
         while pending:
-            for reader in pending.pop().readers:
+            for reader in (read := pending.pop()).readers:
                 if not reader.dirty:
-                    reader.dirty = True
+                    reader.dirty, reader.suspects = True, [read]
                     pending.append(reader)
+                elif reader.suspects:
+                    reader.suspects = [*reader.suspects, read] if len(reader.suspects) < _MOST_SUSPECTS else None
 
     def _refresh(self, memo: _Memo) -> None:
         if memo.running:
@@ -177,13 +184,13 @@ class Database:
                 self._execute(memo)
         finally:
             memo.running = False
-        memo.dirty, memo.verified_at = False, self._revision
+        memo.dirty, memo.verified_at, memo.suspects = False, self._revision, None
 
     def _is_still_valid(self, memo: _Memo) -> bool:
         if memo.verified_at == _NEVER:
             return False
         # In the order of reading: a later read may only make sense while the earlier ones hold.
-        for read in memo.reads:
+        for read in sorted(memo.suspects, key=memo.reads.index) if memo.suspects else memo.reads:
             if read.dirty:
                 try:
                     self._refresh(read)

@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Span
-from nadya.files import is_core
 from nadya.ir import build, walk
 from nadya.ir import nodes as ir
 from nadya.ir.types import I32, IDX, UNIT, UNKNOWN, Integer, Literal, Type, destructors_in, reference_to
@@ -21,7 +20,7 @@ from nadya.semantics.closure_bodies import check_closure_body
 from nadya.semantics.context import DISCARDED, ConstantType, Context, Environment
 from nadya.semantics.control import check_sequence, emit_return
 from nadya.semantics.declarations import check_declaration
-from nadya.semantics.definitions import Kind, definition_of, modules_in_order
+from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.derived import check_derived, widen
 from nadya.semantics.extents import expect_arguments
 from nadya.semantics.foreign_builtins import FOREIGN_BUILTINS
@@ -30,6 +29,7 @@ from nadya.semantics.lessons import Lessons
 from nadya.semantics.name_scope import Mention
 from nadya.semantics.names import look_up, resolve
 from nadya.semantics.rules import BUILTINS, RULES
+from nadya.semantics.script_modules import modules_of_script
 from nadya.semantics.signatures import ANY_SIZE, Passing, SignatureReader, signature_of
 from nadya.semantics.sites import node_at
 from nadya.semantics.sources import (
@@ -291,9 +291,7 @@ def _name_extents(context: Context, reader: SignatureReader) -> None:
 def _script(context: Context, script: Script) -> Body:
     context.sight, context.is_run_time = Sight.LOCALS, True
     context.result = build.temporary(I32, context.result.span)
-    for path in modules_in_order(context.database, script.path):
-        if is_core(path) and path != script.path:  # Its `let`s are all constants.
-            continue
+    for path in modules_of_script(context.database, script.path):
         context.names = context.module_names[path] = {}
         for item in script_items(context.database, path):
             context.item = context.position = item

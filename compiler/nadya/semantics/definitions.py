@@ -1,5 +1,6 @@
 """What a name means at the top level of a file, and which modules a file can see."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -67,8 +68,21 @@ def modules_in_scope(database: Database, path: str) -> dict[tuple[str, ...], str
 @Query
 def modules_in_order(database: Database, path: str) -> tuple[str, ...]:
     """A file and all that it imports, each once, and after what it imports itself."""
-    imported = [modules_in_order(database, found.target) for found in file_imports(database, path) if found.target]
-    return (*dict.fromkeys(module for modules in imported for module in modules), path)
+    return tuple(with_imports(database, [path]))
+
+
+def with_imports(database: Database, paths: Iterable[str]) -> list[str]:
+    ordered: dict[str, None] = {}
+
+    def add(path: str | None) -> None:
+        if path and path not in ordered:
+            for found in file_imports(database, path):
+                add(found.target)
+            ordered[path] = None
+
+    for path in paths:
+        add(path)
+    return list(ordered)
 
 
 def statements_defining(database: Database, item: Item, name: str) -> list[tree.Node]:

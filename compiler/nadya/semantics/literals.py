@@ -46,7 +46,7 @@ def literal_kind(context: Context, node: tree.Node) -> int:
     if type(node) is tree.FastMath:
         return literal_kind(context, node.body)
     if type(node) is tree.Unary and node.operator.kind in _KEEP_OPERAND_TYPE:
-        return literal_kind(context, node.operand)
+        return _kind_of_parts(context, node, (node.operand,))
     if isinstance(node, _WRAPPERS) and len(node.statements) == 1:
         return literal_kind(context, node.statements[0])
     if type(node) is tree.Binary and node.operator.kind in _KEEP_OPERAND_TYPE:

@@ -53,7 +53,7 @@ def life_of(workspace: Workspace, key: Key, facts: BodyFacts, local: ir.Local) -
     on_reaching: dict[int, State] = {}
     for point, lines in lines_of_points(workspace, lives, definition.file).items():
         before = lives.before[point.number]
-        held = lives.loans.held_by(lives.loans.before[point.number], before)
+        held = lives.loans.before[point.number].loans_of(before)
         on_reaching.setdefault(lines.start, state_of(point, before, held))
         own = [_OF_ACCESS.get(a.kind, State.LIVE) for a in lives.flow.accesses[point.number] if a.place.local is local]
         state = max([state_of(point, live_cells(lives, point), live_loans(lives, point)), *own])
@@ -89,4 +89,4 @@ def live_cells(lives: Lives, point: Point) -> int:
 
 def live_loans(lives: Lives, point: Point) -> int:
     loans, cells = lives.loans, live_cells(lives, point)
-    return loans.held_by(loans.before[point.number], cells) | loans.held_by(loans.after[point.number], cells)
+    return loans.before[point.number].loans_of(cells) | loans.after[point.number].loans_of(cells)

@@ -163,7 +163,7 @@ class _Locator:
         """For a borrow that is pointed elsewhere, if only one of its targets reaches the end of these points."""
         loans, cells = self.lives.loans, self.lives.flow.cells.of_local(local)
         states = [state[point.number] for point in points for state in (loans.before, loans.after)]
-        held = next(filter(None, (loans.held_by(state, cells) for state in reversed(states))), 0)
+        held = next(filter(None, (state.loans_of(cells) for state in reversed(states))), 0)
         own = [loan for loan in loans.listed(held) if self.lives.flow.defined[loan.point.number] & cells]
         is_certain = len(own) == 1 and not own[0].from_earlier and self.facts.is_repointed(local)
         return self._place(own[0].place) if is_certain else None
