@@ -1,5 +1,6 @@
 """Traces a type mismatch back to what gave a local its type, so that all which follow from that are one error."""
 
+import re
 from collections.abc import Iterable
 
 from nadya.diagnostics.model import Diagnostic, Note, Span
@@ -7,29 +8,50 @@ from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.types import F64, I32, IDX, UNIT, Float, Integer, Type, Union, element_of, target_of
 from nadya.semantics.context import Context
+from nadya.semantics.definitions import definition_of, statements_defining
 from nadya.semantics.sources import Instance, item_text, name_span
 from nadya.syntax import tree
+
+_UNSUFFIXED = re.compile(r"[\d_.]+(?:[eE][-+]?\d+)?")
 
 
 def note_origin(context: Context, local: ir.Local, written: tree.Node | None, value: ir.Expr) -> None:
     """For a `let` that names no type."""
-    match written:
+    if decisive := _decisive_part(written):
+        context.origins[local] = context.span(decisive)
+    elif isinstance(value, ir.Read | ir.Move) and value.place.local in context.origins:
+        context.origins[local] = context.origins[value.place.local]
+
+
+def _decisive_part(value: tree.Node | None) -> tree.Node | None:
+    match value:
         case tree.Call(callee=tree.Name(text="tensor"), arguments=[_, inner]) | tree.Unary(operand=inner):
-            note_origin(context, local, inner, value)
-        case tree.Number(text=text) if text.replace("_", "").replace(".", "").isdecimal():
-            context.origins[local] = context.span(written)
+            return _decisive_part(inner)
+        case tree.Number(text=text) if _UNSUFFIXED.fullmatch(text):
+            return value
         case tree.ListOf() | tree.Block(statements=[]):
-            context.origins[local] = context.span(written)
-        case _ if isinstance(value, ir.Read | ir.Move) and value.place.local in context.origins:
-            context.origins[local] = context.origins[value.place.local]
+            return value
+    return None
+
+
+def _origin_of(context: Context, local: ir.Local) -> Span | Instance | None:
+    """A constant's `let` is read only now, so that only a body with an error depends on its text."""
+    name = next((name for name, constant in context.constants.items() if constant is local), None)
+    item = name and (name.version or definition_of(context.database, name).item)
+    if not (name and item):
+        return context.origins.get(local)
+    match statements_defining(context.database, item, name.name):
+        case [tree.Let(binders=[tree.Binder(type=None)], values=[value])] if part := _decisive_part(value):
+            return Span(item, part.start, part.end)
+    return None
 
 
 def traced(context: Context, mismatch: Diagnostic, parts: Iterable[walk.Node], *types: Type) -> Diagnostic:
     """`types` are those that are wrong or disagree, and `parts` are the values and places that have them."""
     elements = {element_of(target_of(type_)) for type_ in types}
     for place in walk.places(parts):
-        origin, own = context.origins.get(place.local), element_of(place.local.type)
-        if origin is None or own not in elements:
+        own = element_of(place.local.type)
+        if own not in elements or not (origin := _origin_of(context, place.local)):
             continue
         if isinstance(origin, Instance):
             return _to_function(context, mismatch, origin) if own is UNIT else mismatch
