@@ -52,5 +52,6 @@ def test_the_tutorial_can_be_called_from_python(tmp_path, monkeypatch):
 
 def test_the_architecture_lists_the_layers_of_the_import_contract():
     contract = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+    first_table = re.search(r"(^\|.*\n)+", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)[0]
+    rows = re.findall(r"^\| (`.*?) \|", first_table, re.M)
     assert [row.replace("`", "").replace(",", " |") for row in rows] == contract["layers"][::-1]

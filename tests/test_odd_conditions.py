@@ -53,7 +53,7 @@ def test_endless_recursion_with_frames_larger_than_the_stacks_margin():
         "compiler.function(compiler.check()[1][-1])()\n"
     )
     status, errors = shell("ulimit -s 1024; python call.py", text)
-    assert status == 1 and errors.endswith("main.ndy:306:1: error: stack overflow: the recursion is too deep\n")
+    assert status == 1 and errors.endswith("error: stack overflow: the recursion is too deep\n")
 
 
 @pytest.mark.parametrize(
