@@ -15,6 +15,7 @@ from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
 from nadya.ir import walk
 from nadya.ir.operations import Op
+from nadya.ir.types import Float
 
 _BRIEF = ir.Let | ir.Assign | ir.If | ir.Scope | ir.Break | ir.Continue | ir.Return | ir.Drop | low.Check
 _BRIEF_TURNS, _OTHER_TURNS = 4096, 64
@@ -43,20 +44,21 @@ def begin_loop(frame: Frame, body: ir.Block) -> Value:
 
 
 def _counts_to_a_bound(body: ir.Block) -> bool:
-    """Such a `while` loop ends as a `for` does, and a call in it would keep LLVM from vectorising it."""
+    """Such a `while` is taken to end, since a call in it would keep LLVM from vectorising or unrolling it."""
     match body:
         case [
             ir.If(condition=ir.Apply(op=test, operands=[tested, bound]), then=[], otherwise=[ir.Break()]),
             *middle,
-            ir.Assign(
-                place=ir.Place(local=counter, steps=[]),
-                value=ir.Apply(op=step, operands=[before, ir.Const(value=int(amount))]),
-            ),
-        ] if _TOWARDS_THE_BOUND.get(test) is step and amount > 0 and walk.local_read_by(before) is counter:
-            inner, used = list(walk.statements(middle)), {place.local for place in walk.places([tested, bound])}
+            ir.Assign(place=ir.Place(local=counter, steps=[]), value=ir.Apply(op=step, operands=[before, amount])),
+        ] if _TOWARDS_THE_BOUND.get(test) is step and walk.local_read_by(before) is counter:
+            if isinstance(amount, ir.Const) and not (isinstance(amount.value, int) and amount.value > 0):
+                return False
+            inner, used = list(walk.statements(middle)), {p.local for p in walk.places([tested, bound, amount])}
             assigned = {s.place.local for s in inner if isinstance(s, ir.Assign) and not s.place.is_view}
             is_plain = all(isinstance(s, _BRIEF) and not isinstance(s, ir.Continue) for s in inner)
-            return is_plain and counter in {place.local for place in walk.places([tested])} and not assigned & used
+            is_tested = any(place.local is counter for place in walk.places([tested]))
+            is_steady = not assigned & used and not any(place.local is counter for place in walk.places([amount]))
+            return is_plain and is_tested and is_steady and not isinstance(counter.type, Float)
     return False
 
 
