@@ -251,7 +251,7 @@ def test_a_file_may_hand_one_template_many_closures():
 
 def test_typing_for_long_leaves_nothing_behind():
     session = opened(PROGRAM)
-    sizes = set()
+    sizes = []
     for number in range(60):
         session.set_text(
             PATH, PROGRAM.replace("missing", f"name{number}") + f"fun other{number}() {{}}\n" * (number % 2)
@@ -259,8 +259,8 @@ def test_typing_for_long_leaves_nothing_behind():
         session.reports(PATH, with_unused=True)
         hover_at(session, 8)
         decorations(session)
-        sizes.add(len(session.workspace.database))
-    assert len(sizes) == 2
+        sizes.append(len(session.workspace.database))
+    assert len(set(sizes[::2])) == 1 and set(sizes[40:]) <= set(sizes[:40])  # Some names start a part.
 
 
 FILES = {

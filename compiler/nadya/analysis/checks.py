@@ -17,10 +17,11 @@ from nadya.semantics.sites import span_at
 from nadya.semantics.sources import (
     GlobalName,
     Instance,
+    Part,
     declaration_of,
     declared_in,
     file_imports,
-    file_items,
+    file_parts,
     name_span,
     parsed,
 )
@@ -48,15 +49,7 @@ class Gathered(NamedTuple):
     """In the order in which they are met."""
 
 
-class _Part(NamedTuple):
-    """A run of a file's items. An edit walks only the instances that its own part leads to."""
-
-    path: str
-    number: int
-
-
 _NOTHING = Findings()
-_PARTS, _FEWEST_ITEMS_IN_PART = 128, 8
 
 
 @Query
@@ -92,27 +85,21 @@ def is_reached(database: Database, key: Used, path: str) -> bool:
 
 
 @Query
-def _reached(database: Database, part: _Part) -> dict[Used, None]:
+def _reached(database: Database, part: Part | Script) -> dict[Used, None]:
     """A new mistake leaves it equal."""
     return _gathered(database, part).reached
 
 
-def _parts_of(database: Database, path: str) -> list[_Part]:
-    count = len(file_items(database, path))
-    return [_Part(path, number) for number in range(1 + count // _items_in_part(count))]
-
-
-def _items_in_part(count: int) -> int:
-    return max(_FEWEST_ITEMS_IN_PART, count // _PARTS)
+def _parts_of(database: Database, path: str) -> list[Part | Script]:
+    return [Script(path), *file_parts(database, path)]
 
 
 @Query
-def _gathered(database: Database, part: _Part) -> Gathered:
-    items = file_items(database, part.path)
-    size = _items_in_part(len(items))
-    roots = [] if part.number else [findings_of(database, Script(part.path))]
-    roots += [item_findings(database, item) for item in items[part.number * size : (part.number + 1) * size]]
-    return gather(database, part.path, [findings for findings in roots if findings is not _NOTHING])
+def _gathered(database: Database, part: Part | Script) -> Gathered:
+    if isinstance(part, Script):
+        return gather(database, part.path, [findings_of(database, part)])
+    roots = [item_findings(database, item) for item in part]
+    return gather(database, part[0].path, [findings for findings in roots if findings is not _NOTHING])
 
 
 def gather(database: Database, path: str, roots: list[Findings]) -> Gathered:

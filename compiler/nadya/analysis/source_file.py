@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import compress, count, pairwise
 from typing import Any
+from zlib import crc32
 
 from nadya.analysis.imports import WrittenImport
 from nadya.diagnostics.model import Item, Span
@@ -13,6 +15,7 @@ from nadya.semantics.sources import (
     file_imports,
     file_items,
     file_names,
+    file_parts,
     item_text,
     parsed,
     script_items,
@@ -20,6 +23,9 @@ from nadya.semantics.sources import (
 )
 from nadya.syntax import tree
 from nadya.syntax.items import resplit
+
+_ITEMS_IN_PART = 8
+"""On average."""
 
 
 class SourceFile:
@@ -33,6 +39,8 @@ class SourceFile:
         self._names: dict[Item, list[str]] = {}
         self._definers: dict[str, set[Item]] = {}
         self._in_script: set[Item] = set()
+        self._leading: set[Item] = set()
+        """Those that start a part. Their names decide that, so the parts do not depend on the edits that led here."""
         self._imports: dict[Item, list[WrittenImport]] = {}
         self._kept: dict[Item | str, set[Query[Any, Any]]] = {}
 
@@ -44,6 +52,7 @@ class SourceFile:
         self.update("")
         self._release(self.path)
         self.database.unset(file_items, self.path)
+        self.database.unset(file_parts, self.path)
         self.database.unset(file_names, self.path)
         self.database.unset(script_items, self.path)
         self.database.unset(file_imports, self.path)
@@ -68,6 +77,7 @@ class SourceFile:
         self.text, self.items[first:stop], self.texts[first:stop] = text, items, texts
 
         was_in_script = [item for item in old_items if item in self._in_script]
+        was_leading = [item in self._leading for item in old_items]
         removed = set(old_items).difference(items)
         old_names = {name for item in old_items for name in self._forget(item)}
         names = {name for item, item_source in zip(items, texts) for name in self._learn(item, item_source)}
@@ -79,6 +89,9 @@ class SourceFile:
         ]
         if items != old_items:
             self.database.set(file_items, self.path, tuple(self.items))
+        if items != old_items or was_leading != [item in self._leading for item in items]:
+            starts = sorted({0, *compress(count(), map(self._leading.__contains__, self.items)), len(self.items)})
+            self.database.set(file_parts, self.path, tuple([tuple(self.items[a:b]) for a, b in pairwise(starts)]))
         if was_in_script != [item for item in items if item in self._in_script]:
             self.database.set(script_items, self.path, tuple([i for i in self.items if i in self._in_script]))
         for item in removed:
@@ -97,6 +110,7 @@ class SourceFile:
 
     def _forget(self, item: Item) -> list[str]:
         self._in_script.discard(item)
+        self._leading.discard(item)
         self._imports.pop(item, None)
         for name in self._names[item]:
             self._definers[name].discard(item)
@@ -109,6 +123,8 @@ class SourceFile:
         self._names[item] = [name.text for statement in statements for name in tree.defined_names(statement)]
         for name in self._names[item]:
             self._definers.setdefault(name, set()).add(item)
+        if any(crc32(name.encode(errors="replace")) % _ITEMS_IN_PART == 0 for name in self._names[item][:1]):
+            self._leading.add(item)
         for module in [statement for statement in statements if type(statement) is tree.Module]:
             segments, span = (
                 tuple(name.text for name in module.path),

@@ -17,7 +17,7 @@ from nadya.ir.types import Scalar
 from nadya.query.engine import Database, Query
 from nadya.semantics.bodies import Script, body_of
 from nadya.semantics.keys import Application
-from nadya.semantics.sources import declared_in, file_items, nodes_at
+from nadya.semantics.sources import Part, declared_in, file_parts, nodes_at
 from nadya.syntax import tree
 
 _Loops = tuple[ir.For | ir.Loop, ...]
@@ -30,9 +30,14 @@ def strict_reductions(workspace: Workspace, path: str) -> tuple[Diagnostic, ...]
 @Query
 @on_fault(tuple[Diagnostic, ...])
 def _in_file(database: Database, path: str) -> tuple[Diagnostic, ...]:
-    in_items = [hint for item in file_items(database, path) for hint in _in_item(database, item)]
+    in_items = [hint for part in file_parts(database, path) for hint in _in_part(database, part)]
     in_items += dict.fromkeys(hint for key in closures_in_use(database, path) for hint in _in_closure(database, key))
     return (*in_items, *[hint for hint in _in_script(database, path) if hint.span.item.path == path])
+
+
+@Query
+def _in_part(database: Database, part: Part) -> tuple[Diagnostic, ...]:
+    return tuple([hint for item in part for hint in _in_item(database, item)])
 
 
 @Query

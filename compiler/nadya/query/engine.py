@@ -46,7 +46,7 @@ class _Failure:
     """An exception is a result like any other: cached, and recomputed when its causes change."""
 
     def __init__(self, error: Exception) -> None:
-        self.error = error
+        self.error, self.traceback = error, error.__traceback__
 
 
 class _Memo:
@@ -116,7 +116,7 @@ class Database:
                 if self._reader is None:
                     self._collect(self._dropped)
         if type(memo.value) is _Failure:
-            raise memo.value.error
+            raise memo.value.error.with_traceback(memo.value.traceback)  # Each raise would add to it.
         return memo.value
 
     def _leave_ring(self, memo: _Memo) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from nadya.diagnostics.model import GeneratedItem, Item, Span, internal_error
 from nadya.files import CORE_FOLDER, read_source
@@ -66,6 +66,15 @@ def item_text(database: Database, item: Item) -> str:
 
 @Input
 def file_items(database: Database, path: str) -> tuple[Item, ...]:
+    return ()
+
+
+Part: TypeAlias = tuple[Item, ...]
+"""A short run of a file's items. A query over the file goes through its parts, so that an edit repeats only one."""
+
+
+@Input
+def file_parts(database: Database, path: str) -> tuple[Part, ...]:
     return ()
 
 

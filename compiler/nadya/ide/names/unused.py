@@ -1,6 +1,7 @@
 """The bindings, parameters and imports that nothing uses."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from nadya.analysis.workspace import Workspace
@@ -12,12 +13,12 @@ from nadya.ide.names.index import index_of
 from nadya.ide.names.resolution import path_to
 from nadya.ide.names.symbols import CALLED, Binding, Kind, Role, Symbol
 from nadya.query.engine import Database, Query
-from nadya.semantics.definitions import modules_in_order
 from nadya.semantics.rules import BUILTINS
 from nadya.semantics.sources import (
     Import,
+    Part,
     file_imports,
-    file_items,
+    file_parts,
     item_text,
     nodes_at,
     parsed,
@@ -41,47 +42,67 @@ class _Unused(NamedTuple):
     top_level: tuple[Diagnostic, ...]
 
 
-class _Usage(NamedTuple):
-    """Most edits leave it equal."""
+class _Statements(NamedTuple):
+    """Those of one item."""
 
-    unused: tuple[Symbol, ...]
+    used: frozenset[tuple[str, ...]]
     lets: tuple[tuple[Symbol, bool], ...]
-    """The top-level ones, and whether the item itself uses them."""
-    in_declaration: frozenset[tuple[str, ...]]
-    in_statements: frozenset[tuple[str, ...]]
-    """The names and paths that it takes from outside."""
-    has_splice: bool
+    """And whether the item itself uses them."""
+
+
+class _Usage(NamedTuple):
+    """Of an item or a part. Most edits leave it equal."""
+
+    unused: tuple[Symbol, ...] = ()
+    in_declarations: frozenset[tuple[str, ...]] = frozenset()
+    """The names and paths that they take from outside."""
+    statements: tuple[_Statements, ...] = ()
+    has_splice: bool = False
+    has_failed: bool = False
+
+
+def _together(usages: Sequence[_Usage]) -> _Usage:
+    return _Usage(
+        tuple([symbol for usage in usages for symbol in usage.unused]),
+        frozenset().union(*[usage.in_declarations for usage in usages]),
+        tuple([statements for usage in usages for statements in usage.statements]),
+        any(usage.has_splice for usage in usages),
+        any(usage.has_failed for usage in usages),
+    )
+
+
+@Query
+def _usage_in_part(database: Database, part: Part) -> _Usage:
+    return _together([_usage(database, item) for item in part])
 
 
 @Query
 def _unused_in_file(database: Database, path: str) -> _Unused:
-    items = file_items(database, path)
-    usages = [usage for item in items if (usage := _usage(database, item))]
-    local = [_unused(symbol) for usage in usages for symbol in usage.unused]
-    if len(usages) < len(items):  # One that failed may use any of the others.
+    usage = _together([_usage_in_part(database, part) for part in file_parts(database, path)])
+    local = list(map(_unused, usage.unused))
+    if usage.has_failed:  # That item may use any of the others.
         return _Unused(tuple(local), ())
-    in_declarations = frozenset().union(*(usage.in_declaration for usage in usages))
-    has_splices = any(usage.has_splice for usage in usages)
-    everywhere = in_declarations.union(*(usage.in_statements for usage in usages))
+    in_statements = frozenset().union(*[statements.used for statements in usage.statements])
     awaited: dict[str, Symbol] = {}
     shadowed: list[Symbol] = []
-    for usage in usages:
-        for name, *_ in usage.in_statements:
+    for used, own_lets in usage.statements:
+        for name, *_ in used:
             awaited.pop(name, None)
-        for symbol, is_used in usage.lets:
+        for symbol, is_used in own_lets:
             shadowed += [awaited.pop(symbol.name)] if symbol.name in awaited else []
-            if not is_used and (symbol.name,) not in in_declarations:
+            if not is_used and (symbol.name,) not in usage.in_declarations:
                 awaited[symbol.name] = symbol
-    imports = [found for found in file_imports(database, path) if found.target and found.name not in everywhere]
+    imports = [found for found in file_imports(database, path) if found.target and found.name not in in_statements]
+    imports = [found for found in imports if found.name not in usage.in_declarations]
     modules = [_unused_module(database, found) for found in imports if not _has_effects(database, found.target or "")]
     # Code from a quote of another file may use any of these.
-    lets = [] if has_splices and file_imports(database, path) else [*shadowed, *awaited.values()]
+    lets = [] if usage.has_splice and file_imports(database, path) else [*shadowed, *awaited.values()]
     return _Unused((*local, *modules), tuple(map(_unused, lets)))
 
 
 @Query
-@on_fault(lambda: None)
-def _usage(database: Database, item: Item) -> _Usage | None:
+@on_fault(lambda: _Usage(has_failed=True))
+def _usage(database: Database, item: Item) -> _Usage:
     index = index_of(database, item)
     paths: tuple[set[tuple[str, ...]], ...] = set(), set()
     for name in index.occurrences:
@@ -93,9 +114,8 @@ def _usage(database: Database, item: Item) -> _Usage | None:
     is_whole = not parsed(database, item).diagnostics
     unused = [b.symbol for b in index.locals if is_whole and not b.symbol.is_top_level and not _is_excused(b)]
     lets = [(b.symbol, _is_excused(b) or not is_whole) for b in index.locals if b.symbol.is_top_level]
-    return _Usage(
-        tuple(unused), tuple(lets), frozenset(paths[False]), frozenset(paths[True]), "${" in item_text(database, item)
-    )
+    statements = (_Statements(frozenset(paths[True]), tuple(lets)),) if paths[True] or lets else ()
+    return _Usage(tuple(unused), frozenset(paths[False]), statements, "${" in item_text(database, item))
 
 
 def _is_excused(binding: Binding) -> bool:
@@ -130,15 +150,13 @@ def _unused_module(database: Database, found: Import) -> Diagnostic:
 @on_fault(lambda: True)
 def _has_effects(database: Database, path: str) -> bool:
     """Is it perhaps imported for what its top-level statements do?"""
-    items = [
-        item
-        for module in modules_in_order(database, path)
-        if not is_core(module)
-        for item in script_items(database, module)
-    ]
+    if is_core(path):
+        return False
+    items = script_items(database, path)
     nodes = (node for item in items for node in script_statements(database, item))
     called = {name.text for item in items for name in index_of(database, item).occurrences if name.marks & CALLED}
     return (
         any(not isinstance(node, tree.Let | tree.LetFunction) for node in nodes)
         or not called <= BUILTINS.keys() - _WITH_EFFECTS
+        or any(_has_effects(database, found.target) for found in file_imports(database, path) if found.target)
     )
