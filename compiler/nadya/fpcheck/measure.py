@@ -29,7 +29,8 @@ from nadya.ir.types import Float, Type
 _MOST_SAMPLES = 1_000
 _STEPS_FOR_ALL_SAMPLES = 50_000
 _DRAWS_PER_SAMPLE = 20
-_MOST_SEARCHES, _MOST_UNDECIDED, _MOST_STEPS_TO_SEARCH = 32, 3, 100
+_MOST_SEARCHES, _MOST_STEPS_TO_SEARCH, _WORK_FOR_ALL_SEARCHES = 32, 100, 7_000
+"""A search costs about the square of the steps."""
 _OPERATIONS_PER_STEP = 2
 # Where there is a `while`, a sample gets this many steps, and as many again for each hundred elements.
 _STEPS_TO_END, _MOST_ENDLESS = 20_000, 3
@@ -125,8 +126,8 @@ def _measure_sample(subject: Subject, sample: list[Any], findings: Findings, new
     findings.optimised.add(subject, sample, optimised, exact)
     is_allowed = _bits(replayed) == _bits(optimised)
     steps = max(budget.spent, machine.operations // _OPERATIONS_PER_STEP)
-    may_search = findings.searches.total() < _MOST_SEARCHES and findings.searches[Verdict.UNDECIDED] < _MOST_UNDECIDED
-    if may_search and steps <= _MOST_STEPS_TO_SEARCH:
+    most_searches = min(_MOST_SEARCHES, 1 + _WORK_FOR_ALL_SEARCHES // steps**2)
+    if steps <= _MOST_STEPS_TO_SEARCH and findings.searches.total() < most_searches:
         findings.searches[verdict := _search(subject, sample, optimised)] += 1
         is_allowed &= verdict is not Verdict.FORBIDDEN
     if not is_allowed:
