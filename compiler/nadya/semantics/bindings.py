@@ -12,7 +12,6 @@ from nadya.semantics.builtin_calls import give_up
 from nadya.semantics.context import Context
 from nadya.semantics.extents import expect_shape, note_extents, reach, written_extents
 from nadya.semantics.mutability import require_writable
-from nadya.semantics.names import is_unshadowed
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
 from nadya.semantics.origins import note_origin
 from nadya.semantics.places import check_borrow, check_place
@@ -154,8 +153,6 @@ def check_assign(context: Context, node: tree.Assign, expected: Type | None) -> 
     place = check_place(context, node.target)
     if place is None:
         context.check(node.value, UNKNOWN)
-        if type(node.target) is tree.Name and is_unshadowed(context, node.target.text):  # A `let` was meant.
-            context.define(node.target, UNKNOWN, ir.Role.BINDING, mutable=True)
         return context.unit(node)
     if context.parallel_loop is not None and check_reduction(context, node, build.target(place)):
         return context.unit(node)

@@ -146,6 +146,8 @@ class Context(TypeScope):
 
         self.aliases: dict[ir.Local, tree.Node] = {}
         """Each `let mut r = &x`, with its `&x`."""
+        self.stored_unknowns: dict[str, Span] = {}
+        """The first store to each name that is not defined. It was meant as a `let`, so later uses are no mistakes."""
         self.origins: dict[ir.Local, Span | Instance] = {}
         """What gave a local a type that may not be meant: a literal with no suffix, a list, or a `fun` with no `->`."""
 

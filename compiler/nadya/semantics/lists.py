@@ -9,7 +9,7 @@ from nadya.semantics.arguments import Callee, call_declared, make_case
 from nadya.semantics.builtin_calls import give_up
 from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.definitions import definition_of
-from nadya.semantics.literals import UNTYPED_FLOAT, literal_kind
+from nadya.semantics.literals import literals_last
 from nadya.semantics.sources import PRELUDE, GlobalName, Instance
 from nadya.semantics.spelling import as_literal
 from nadya.semantics.templates import header_of
@@ -25,8 +25,7 @@ def check_list(context: Context, node: tree.ListOf, expected: Type | None) -> ir
     span, wanted = context.span(node), expected and target_of(expected)
     guide = element_of_list(wanted) if isinstance(wanted, Union) and wanted.info.is_list else NEVER
     element, values = guide, dict[tree.Node, ir.Expr]()
-    # As among operands, a literal takes its type from the others.
-    for item in sorted(node.items, key=lambda item: -literal_kind(context, item) % (UNTYPED_FLOAT + 1)):
+    for item in sorted(node.items, key=lambda item: literals_last(context, item)):
         value = context.check(item, None if element is NEVER else element)
         if not (guide is NEVER or isinstance(guide, Reference)):
             value = dereference(context, value)

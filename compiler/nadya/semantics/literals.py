@@ -58,6 +58,11 @@ def literal_kind(context: Context, node: tree.Node) -> int:
     return TYPED
 
 
+def literals_last(context: Context, node: tree.Node) -> int:
+    """A key for sorting, since a literal takes its type from what is beside it, and an integer from a float."""
+    return (TYPED, UNTYPED_FLOAT, UNTYPED_INTEGER).index(literal_kind(context, node))
+
+
 def _kind_of_parts(context: Context, node: tree.Node, parts: Sequence[tree.Node]) -> int:
     if node not in context.literal_kinds:
         widest = TYPED

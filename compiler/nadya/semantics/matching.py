@@ -13,7 +13,7 @@ from nadya.semantics.context import DISCARDED, Branch, Context
 from nadya.semantics.control import emit_branches, enter_branch
 from nadya.semantics.declarations import report_duplicates
 from nadya.semantics.exhaustiveness import TooHard, missing_cases
-from nadya.semantics.literals import UNTYPED_FLOAT, literal_kind
+from nadya.semantics.literals import literal_kind, literals_last
 from nadya.semantics.operators import apply
 from nadya.semantics.ordering import hold_all, mark
 from nadya.semantics.patterns import Pattern, bind_pattern, conditions_for, read_pattern
@@ -33,8 +33,7 @@ def check_match(context: Context, node: tree.Match, expected: Type | None) -> ir
     arms = {arm: row for arm, row in arms.items() if all(pattern.is_possible for pattern in row)}
     is_exhaustive = not is_sound or _check_exhaustive(context, node, list(arms.values()), places)
     checked, guide = dict[tree.Arm, Branch](), expected
-    # A literal takes its type from the other arms.
-    for arm in sorted(arms, key=lambda arm: -literal_kind(context, arm.body) % (UNTYPED_FLOAT + 1)):
+    for arm in sorted(arms, key=lambda arm: literals_last(context, arm.body)):
         hint = (
             guide if expected is None or (literal_kind(context, arm.body) and expected is not DISCARDED) else expected
         )

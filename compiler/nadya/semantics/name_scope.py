@@ -117,11 +117,15 @@ class NameScope:
         span = self.span_of(where)
         self.diagnostics.append(Diagnostic(code, span, message, "", related, hint, fixes, cause))
 
-    def report_unknown(self, where: tree.Node | Span, message: str, meant: Sequence[str], hint: str = "") -> None:
+    def report_unknown(
+        self, where: tree.Node | Span, message: str, meant: Sequence[str], hint: str = "", cause: Hashable = None
+    ) -> None:
         """`meant` is what could stand in its place, the likeliest first. `hint` is for when nothing could."""
         span = self.span_of(where)
         fixes = tuple(respelling(span, text) for text in meant)
-        self.report(Code.UNKNOWN_NAME, span, message, f"did you mean `{meant[0]}`?" if meant else hint, (), fixes)
+        self.report(
+            Code.UNKNOWN_NAME, span, message, f"did you mean `{meant[0]}`?" if meant else hint, (), fixes, cause
+        )
 
     def report_advice(self, where: tree.Node | Span, message: str, advice: Advice) -> None:
         """Of a name from another language."""

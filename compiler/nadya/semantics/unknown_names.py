@@ -28,6 +28,8 @@ def report_unknown_name(context: Context, name: str, span: Span) -> None:
     imported = ["::".join(path) for path in modules_in_scope(context.database, context.item.path) if path[0] == name]
     following = item_text(context.database, span.item)[span.end : span.end + 80]
     message = f"`{name}` is not defined here"
+    if is_stored := following.lstrip(" ").startswith("<-"):
+        context.stored_unknowns.setdefault(name, span)
     if name in context.arguments:
         if context.arguments[name] is not UNKNOWN:
             context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a type, not a value")
@@ -37,6 +39,8 @@ def report_unknown_name(context: Context, name: str, span: Span) -> None:
         context.report(Code.TYPE_MISMATCH, span, f"`{name}` is a module, not a value")
     elif context.is_lost(name):
         return
+    elif name in context.stored_unknowns and not is_stored:
+        context.report_unknown(span, message, [], "", context.stored_unknowns[name])
     elif imported:
         context.report_unknown(span, message, [], "the modules imported under it are `" + "`, `".join(imported) + "`")
     elif meant := _qualified(context, name):
@@ -49,14 +53,14 @@ def report_unknown_name(context: Context, name: str, span: Span) -> None:
         context.report(Code.UNKNOWN_NAME, span, message, hint, cause=cause)
     elif name == "f" and following.startswith('"'):
         context.report_advice(span, "there are no f-strings", foreign_names.VALUES["format"])
-    elif name in _ADVICE:
+    elif name in _ADVICE and not is_stored:
         context.report_advice(span, message, _ADVICE[name])
     else:
         modules = [path[0] for path in modules_in_scope(context.database, context.item.path)]
         builtins = () if following.lstrip(" ")[:1] in ")],+-*/\n" else context.environment.builtins
         meant = context.similar(name, context.item.path, context.names, builtins, modules, _TRUTHS, PRELUDE_NAMES)
-        hint = f"`<-` only stores; define it with `let mut {name} = …`" * following.lstrip(" ").startswith("<-")
-        context.report_unknown(span, message, meant, hint)
+        hint = f"`<-` only stores; define it with `let mut {name} = …`" * is_stored
+        context.report_unknown(span, message, meant, hint, context.stored_unknowns.get(name))
 
 
 def report_unknown_member(context: Context, name: tree.Name, message: str, members: list[str], hint: str = "") -> None:
