@@ -68,6 +68,15 @@ def test_each_way_out_of_a_part(deep, short_parts):
     assert "(20540,20580)" in outcome.output and "index 20540 is out" in outcome.failure[3]
 
 
+@pytest.mark.parametrize("jump", ["return 7", 'except("no")', 'while (true) { if (x == 0) return 7 }\nexcept("no")'])
+def test_a_branch_in_parts_that_gives_no_value(jump, deep, monkeypatch):
+    monkeypatch.setattr(cutting, "LONGEST_WHOLE", 0)
+    monkeypatch.setattr(cutting, "LONGEST_PART", 60)
+    lines = "print(x)\n" * 8
+    text = function(f"let y = if (x > 0) {{ 6 / x }} else {{\n{lines}{jump}\n}}\ny")
+    assert deep(run_everywhere, text).output == "2\n"
+
+
 _CUT_CASES = [case for case in all_cases() if case.name.startswith(("destructors", "scalars: endless"))]
 
 

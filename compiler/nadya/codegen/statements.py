@@ -167,10 +167,7 @@ class FunctionEmitter:
         )
 
     def part(self, statement: Part) -> None:
-        taken = emit_part(self.frame, statement, lambda *inside: FunctionEmitter(*inside).block(statement.body))
-        for is_taken, jump in zip(taken, statement.exits):
-            with self.frame.if_then(is_taken):
-                self.statement(jump)
+        emit_part(self.frame, statement, lambda *inside: FunctionEmitter(*inside).block(statement.body), self.statement)
 
     def leave_part(self, statement: Leave) -> None:
         assert self._leave_part
