@@ -9,6 +9,8 @@ from cases import PATH, all_cases, write_files
 from engines import checked_program, interpret, llvm_module, open_text, reports_of, run_everywhere, run_natively
 from nadya.analysis.workspace import Workspace
 from nadya.codegen import cutting
+from nadya.files import read_source
+from nadya.limits import MAX_FILE_CHARACTERS
 from nadya.query.engine import Database
 
 
@@ -196,6 +198,14 @@ def test_what_two_modules_do_to_a_third_shows_where_both_are_imported(first, sec
     workspace = Workspace(runs_scripts=False)
     workspace.set_text(PATH, "module a\nmodule b\n" + "print(a.r)" * (code == "borrow-conflict"))
     assert [(report.file, report.code) for report in workspace.reports_with_imports(PATH)] == [(PATH, code)]
+
+
+def test_past_the_limits_of_size(deep, tmp_path):
+    (report,) = deep(reports_of, f"let table = tensor((600000,), {{{'1,' * 600_000}}})\nprint(table[0])")
+    assert (report.code, report.line) == ("limit", 1) and "loadNpy" in report.hint
+    (tmp_path / "huge.ndy").write_bytes(b"\n" * (MAX_FILE_CHARACTERS + 1))
+    with pytest.raises(OSError, match="at most 32,000,000 characters"):
+        read_source(str(tmp_path / "huge.ndy"))
 
 
 def test_instances_that_double_stop_at_the_first_limit(deep):

@@ -4,6 +4,8 @@ import contextlib
 import errno
 import os
 
+from nadya.limits import MAX_FILE_CHARACTERS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -20,11 +22,16 @@ def read_source(path: str) -> str:
     """The file's text, without a BOM and with `\\n` line ends. Raises OSError with the cause."""
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return file.read()
+            text = file.read(MAX_FILE_CHARACTERS + 1)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = f"line {line} is not UTF-8 (byte 0x{error.object[error.start]:02x}); save the file as UTF-8"
         raise OSError(errno.EILSEQ, cause, path) from None
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise OSError(
+            errno.EFBIG, f"a file has at most {MAX_FILE_CHARACTERS:,} characters; split it into modules", path
+        )
+    return text
 
 
 def sources_by_folder(root: str, is_skipped: "Callable[[str], bool]" = lambda path: False) -> "Iterator[list[str]]":

@@ -1,7 +1,9 @@
-"""Limits of size and nesting. docs/language.md lists them for users."""
+"""Limits of size and nesting. docs/limits.md lists them for users."""
 
 import os
 
+MAX_FILE_CHARACTERS = 32_000_000
+MAX_TOKENS = 1_000_000
 MAX_TREE_DEPTH = 10_000
 MAX_BRACKET_DEPTH = 256
 MAX_RANK = 16

@@ -14,16 +14,12 @@ def main() -> None:
     parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)  # VS Code's client adds it.
     parser.add_argument("--version", action="version", version=f"nadya-ls {nadya.__version__}")
     parser.parse_args()
-    gc.disable()
+    gc.disable()  # Until the worker starts.
     from nadya_ls.server import Server
 
     server = Server()
     logging.basicConfig(level=logging.ERROR)
     logging.getLogger().handlers[0].addFilter(_is_fault)
-    # What start-up made lives for ever, and the caches have few cycles, so the collector has little to find.
-    gc.freeze()
-    gc.set_threshold(100_000, 10, 50)  # More than an edit makes: the worker collects when it is idle.
-    gc.enable()
     sys.setswitchinterval(0.001)  # So that a message does not wait long for the worker to let go of the GIL.
     server.worker.start()
     server.serve_and_exit()

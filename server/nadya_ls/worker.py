@@ -5,7 +5,6 @@ the latest edited first, then indexes the folders, and then checks all other fil
 arrives. There is no debounce.
 """
 
-import gc
 import logging
 import threading
 import time
@@ -23,6 +22,7 @@ from nadya.diagnostics.model import Report, has_errors
 from nadya.ide.session import Session, warm_up
 from nadya.query.engine import Cancelled
 from nadya_ls import memory
+from nadya_ls.collector import Collector
 from nadya_ls.documents import Document, path_of
 from nadya_ls.features.diagnostics import to_diagnostic
 from nadya_ls.snapshot import Client, Snapshot
@@ -33,7 +33,6 @@ _SECONDS_BEFORE_RESTING = 0.3
 _SECONDS_BETWEEN_SCANS = 2
 _REST_PER_DISK_WORK = 100
 """Looking at the disk unasked takes at most one part in so many of the time."""
-_RESTS_BETWEEN_FULL_COLLECTIONS = 100
 
 
 class Listener(Protocol):
@@ -67,7 +66,7 @@ class _Request(NamedTuple):
 
 class Worker:
     def __init__(self, listener: Listener) -> None:
-        self._listener, self._client = listener, Client()
+        self._listener, self._client, self._collector = listener, Client(), Collector()
         self._inbox: deque[_Edit | _Setup | _Request] = deque()
         self._arrived = threading.Condition()
         self._waiting_edits = 0
@@ -88,6 +87,7 @@ class Worker:
         self._next_refresh = self._next_scan = 0.0
 
     def start(self) -> None:
+        self._collector.start()
         start_deep_thread(self._run)
 
     def edit(self, uri: str, document: Document | None) -> None:
@@ -134,6 +134,8 @@ class Worker:
                 self._do(job)
             except Exception:
                 logging.exception("internal error")
+            if not self._is_busy:
+                self._collector.after_checks(len(self._session.workspace.database))
 
     @property
     def _is_busy(self) -> bool:
@@ -222,7 +224,7 @@ class Worker:
             self._to_remember = [*[self._folders] * bool(self._folders), *(d.uri for d in self._documents.values())]
         if self._has_worked:
             self._has_worked = False
-            gc.collect(2 if gc.get_count()[2] > _RESTS_BETWEEN_FULL_COLLECTIONS else 1)
+            self._collector.rest()
         self._refresh()
         if time.monotonic() >= self._next_scan:  # Not every editor watches files, and none reports a moved folder's.
             pause = max(_SECONDS_BETWEEN_SCANS, _REST_PER_DISK_WORK * self._session.seconds_per_scan)

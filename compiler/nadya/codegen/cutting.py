@@ -5,7 +5,7 @@ follows the size of the program, and each loop is still optimised in full.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from nadya.ir import build, walk
@@ -33,6 +33,8 @@ class Part(ir.Statement):
     copied: Sequence[ir.Local] = ()
     """The locals that it shares with the rest and may keep its own bits of meanwhile."""
     addressed: Sequence[ir.Local] = ()
+    changed: Sequence[ir.Local] = ()
+    """Those of both that it defines, replaces or takes the address of."""
 
 
 @record
@@ -183,7 +185,7 @@ def _cannot_fail(node: walk.Node) -> bool:
 
 
 def _find_shared(body: ir.Block, result: ir.Local) -> None:
-    everywhere = _occurrences(body) + Counter([result])
+    everywhere = _occurrences(list(walk.statements(body))) + Counter([result])
     # A borrow of one may be used in a part that never names it.
     pointed_at = {
         node.place.local
@@ -191,19 +193,48 @@ def _find_shared(body: ir.Block, result: ir.Local) -> None:
         if isinstance(node, ir.Borrow)
         and not (isinstance(node.place.type, Tensor) or node.place.is_view or node.place.steps[:1] == (ir.DEREF,))
     }
-    for part in [statement for statement in walk.statements(body) if isinstance(statement, Part)]:
-        inside, defined = _occurrences(part.body), walk.defined_in(part.body)
-        is_copied = {
-            local: _is_small(local) and local not in pointed_at
-            for local, count in inside.items()
-            if everywhere[local] > count or local not in defined or local in pointed_at
-        }
-        part.copied, part.addressed = ([local for local in is_copied if is_copied[local] is c] for c in (True, False))
+
+    def summarise(block: ir.Block) -> tuple[Counter[ir.Local], set[ir.Local]]:
+        """How often each local occurs in it, and those that it defines. Of a part, only what that shares."""
+        own = list(outside_parts(block))
+        counts = _occurrences(own)
+        defined = {local for statement in own for local in walk.defined_by(statement)}
+        for part in [statement for statement in own if isinstance(statement, Part)]:
+            inside, made = summarise(part.body)
+            shared = [x for x, count in inside.items() if everywhere[x] > count or x not in made or x in pointed_at]
+            is_copied = {local: _is_small(local) and local not in pointed_at for local in shared}
+            part.copied, part.addressed = ([local for local in shared if is_copied[local] is c] for c in (True, False))
+            changed = made.union(*map(needing_memory, outside_parts(part.body)))
+            part.changed = [local for local in shared if local in changed]
+            counts.update({local: inside[local] for local in shared})
+            defined.update(local for local in shared if local in made)
+        return counts, defined
+
+    summarise(body)
+
+
+def outside_parts(block: ir.Block) -> Iterator[ir.Statement]:
+    """Every statement, at any depth, that the same LLVM function runs."""
+    pending = list(block)
+    while pending:
+        yield (statement := pending.pop())
+        for inner in [statement.exits] if isinstance(statement, Part) else walk.blocks(statement):
+            pending += inner
+
+
+def needing_memory(statement: ir.Statement) -> list[ir.Local]:
+    """The locals that it replaces, or takes the address of."""
+    if isinstance(statement, Part):
+        return list(statement.changed)
+    changing = (node for node in walk.descendants(statement) if isinstance(node, ir.Assign | ir.Borrow))
+    whole = [node.place.local for node in changing if not node.place.steps]
+    return [statement.result, *whole] if isinstance(statement, ir.Call) else whole
 
 
 def _is_small(local: ir.Local) -> bool:
     return isinstance(local.type, Scalar | Tensor) or is_subview(local.type)
 
 
-def _occurrences(block: ir.Block) -> Counter[ir.Local]:
-    return walk.count_mentions(block) + Counter(filter(None, map(walk.defined_local, walk.statements(block))))
+def _occurrences(statements: Sequence[ir.Statement]) -> Counter[ir.Local]:
+    mentioned = [place.local for place in walk.places(statements)]
+    return Counter([*mentioned, *filter(None, map(walk.defined_local, statements))])

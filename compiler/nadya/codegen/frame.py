@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from llvmlite import ir as llvm
 
 from nadya.codegen import runtime, text_runtime
-from nadya.codegen.cutting import Part
+from nadya.codegen.cutting import needing_memory, outside_parts
 from nadya.codegen.emitter import Emitter, Unit
 from nadya.codegen.folding import known
 from nadya.codegen.frame_sizes import extra_margin
@@ -185,17 +185,11 @@ class Frame(Emitter):
 def needing_no_slot(parameters: Iterable[ir.Local], body: ir.Block) -> list[ir.Local]:
     """The scalars and subviews that get one value, and whose address is never taken."""
     definitions = Counter(parameters)
-    in_memory = set()
-    for statement in walk.statements(body):
+    in_memory: set[ir.Local] = set()
+    for statement in outside_parts(body):
         if local := walk.defined_local(statement):
             definitions[local] += 1
-        if isinstance(statement, ir.Call):
-            in_memory.add(statement.result)
-        elif isinstance(statement, Part):
-            in_memory |= walk.defined_in(statement.body).intersection([*statement.copied, *statement.addressed])
-        for node in walk.descendants(statement):
-            if isinstance(node, ir.Assign | ir.Borrow) and not node.place.steps:
-                in_memory.add(node.place.local)
+        in_memory.update(needing_memory(statement))
     return [
         local
         for local, count in definitions.items()

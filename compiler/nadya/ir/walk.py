@@ -92,11 +92,15 @@ def defined_local(statement: ir.Statement) -> ir.Local | None:
     return statement.result if isinstance(statement, _WITH_RESULT) else None
 
 
+def defined_by(statement: ir.Statement) -> list[ir.Local]:
+    """With the indices and bounds that only its own parts see."""
+    inner = (statement.first, statement.end) if isinstance(statement, low.Fork) else ()
+    indices = statement.indices if isinstance(statement, low.BlockedSum) else ()
+    return [*filter(None, [defined_local(statement)]), *inner, *indices]
+
+
 def defined_in(block: ir.Block) -> set[ir.Local]:
-    inside = list(statements(block))
-    indices = [index for s in inside if isinstance(s, low.BlockedSum) for index in s.indices]
-    bounds = [bound for s in inside if isinstance(s, low.Fork) for bound in (s.first, s.end)]
-    return {*filter(None, map(defined_local, inside)), *indices, *bounds}
+    return {local for statement in statements(block) for local in defined_by(statement)}
 
 
 def let_values(block: ir.Block) -> dict[ir.Local, ir.Expr]:

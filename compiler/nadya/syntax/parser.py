@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Diagnostic, Item, Span
-from nadya.limits import MAX_BRACKET_DEPTH, MAX_TREE_DEPTH
+from nadya.limits import MAX_BRACKET_DEPTH, MAX_TOKENS, MAX_TREE_DEPTH
 from nadya.syntax import tree
 from nadya.syntax.brackets import find_unclosed, unpaired_among
 from nadya.syntax.layout import lay_out
 from nadya.syntax.messages import explain_unexpected
 from nadya.syntax.recovery import broken_statement, depth_change, statement_end
 from nadya.syntax.tables import ABSENT, END, Tables, load_tables
-from nadya.syntax.tokens import Token, tokenize
+from nadya.syntax.tokens import Token, has_more_tokens_than, tokenize
+
+_START_OF_LONG_ITEM = 1_000
+"""Enough to find the name that it defines."""
 
 
 class Parsed(NamedTuple):
@@ -22,14 +25,18 @@ class Parsed(NamedTuple):
 
 
 def parse(item: Item, text: str) -> Parsed:
+    if has_more_tokens_than(text, MAX_TOKENS):
+        hint = "split it, or keep data in a `.npy` file and read it with `core.IO`'s `loadNpy`"
+        start = tokenize(text[:_START_OF_LONG_ITEM]) or [Token("BAD", "", 0, 0)]
+        return _past_limit(item, start, f"an item has at most {MAX_TOKENS:,} tokens", hint)
     tokens = tokenize(text)
     unclosed, nesting = find_unclosed(tokens)
     if nesting > MAX_BRACKET_DEPTH:
-        return _too_deep(item, tokens, f"brackets nest more than {MAX_BRACKET_DEPTH} deep")
+        return _past_limit(item, tokens, f"brackets nest more than {MAX_BRACKET_DEPTH} deep")
     parser = _Parser(item, text, lay_out(tokens, unclosed), unclosed)
     root = parser.run()
     if len(tokens) > MAX_TREE_DEPTH and _depth(root) > MAX_TREE_DEPTH:
-        return _too_deep(item, tokens, f"more than {MAX_TREE_DEPTH} operations are nested or chained")
+        return _past_limit(item, tokens, f"more than {MAX_TREE_DEPTH} operations are nested or chained")
     if not parser.diagnostics:
         for brace in sorted(unclosed, key=lambda token: token.start)[-1:]:
             span = Span(item, brace.start, brace.end)
@@ -191,7 +198,7 @@ def _depth(root: tree.Node) -> int:
     return depth
 
 
-def _too_deep(item: Item, tokens: list[Token], message: str) -> Parsed:
+def _past_limit(item: Item, tokens: list[Token], message: str, hint: str = "name the parts with `let`") -> Parsed:
     first = tokens[0]
-    problem = Diagnostic(Code.LIMIT, Span(item, first.start, first.end), message, hint="name the parts with `let`")
+    problem = Diagnostic(Code.LIMIT, Span(item, first.start, first.end), message, hint=hint)
     return Parsed((broken_statement(tokens),), (problem,))

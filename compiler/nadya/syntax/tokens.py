@@ -1,6 +1,7 @@
 """The lexer. A keyword's or operator's kind is its own text."""
 
 import re
+from itertools import islice
 
 from nadya.records import record
 
@@ -78,6 +79,11 @@ def tokenize(text: str) -> list[Token]:
             tokens.append(Token(kind, word, start, end, indentation(text[line_start:start])))
             line_start = None
     return tokens
+
+
+def has_more_tokens_than(text: str, most: int) -> bool:
+    """Comments and line ends count too."""
+    return len(text) > most and any(islice(_TOKEN.finditer(text.rstrip()), most, None))
 
 
 def with_comments(text: str, tokens: list[Token]) -> list[Token]:

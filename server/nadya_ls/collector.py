@@ -1,0 +1,27 @@
+"""When Python looks for garbage cycles, so that no edit waits for a look at the whole project."""
+
+import gc
+
+_NEW_OBJECTS_PER_LOOK = 20_000
+"""More than an edit makes, so it is usually a rest that collects them."""
+_RESTS_BETWEEN_FULL_COLLECTIONS = 100
+_GROWTH_BETWEEN_FREEZES = 1.5
+
+
+class Collector:
+    def __init__(self) -> None:
+        self._frozen_results = 0
+
+    def start(self) -> None:
+        gc.freeze()  # What start-up made lives for ever.
+        gc.set_threshold(_NEW_OBJECTS_PER_LOOK, 10, 250)
+        gc.enable()
+
+    def after_checks(self, results: int) -> None:
+        """The caches have few cycles. Those that are frozen are never freed, so that happens only as they grow."""
+        if results > _GROWTH_BETWEEN_FREEZES * self._frozen_results:
+            self._frozen_results = results
+            gc.freeze()
+
+    def rest(self) -> None:
+        gc.collect(2 if gc.get_count()[2] > _RESTS_BETWEEN_FULL_COLLECTIONS else 1)
