@@ -13,6 +13,7 @@ from nadya.semantics.sources import file_imports, item_text, script_items, scrip
 from nadya.syntax import tree
 
 _AFFECTING_OTHERS = re.compile(r"\b(?:move|assert|except)\b")
+_MOVE = re.compile(r"\bmove\b")
 _STAGING = re.compile(r"[$!]\s*\{")
 
 
@@ -31,7 +32,10 @@ def modules_of_script(database: Database, path: str) -> list[str]:
 def _checked_with(database: Database, path: str) -> tuple[str, ...]:
     if _STAGING.search(_script_text(database, path)):  # Generated code may name any module.
         return modules_in_order(database, path)
-    return (*_needed_among_imports(database, path, _named(database, path)), path)
+    needed = _needed_among_imports(database, path, _named(database, path))
+    if any(_may_move_from_import(database, module) for module in needed):  # Any other module may read that.
+        return modules_in_order(database, path)
+    return (*needed, path)
 
 
 @Query
@@ -56,6 +60,12 @@ def _is_inert(database: Database, path: str) -> bool:
         and not (_AFFECTING_OTHERS.search(text) or _STAGING.search(text))
         and all(_is_inert(database, other) for other in _named(database, path))
     )
+
+
+@Query
+def _may_move_from_import(database: Database, path: str) -> bool:
+    text = _script_text(database, path)
+    return not is_core(path) and bool(_STAGING.search(text) or (_MOVE.search(text) and _named(database, path)))
 
 
 @Query
