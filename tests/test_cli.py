@@ -229,6 +229,12 @@ def test_a_repeated_check_says_the_same_until_something_that_it_read_changes(tmp
     assert "comes after this file" in nadya("check", "main.ndy")[2]
 
 
+def test_a_check_that_ran_out_of_memory_is_not_remembered():
+    budgets = [f"--compile-time-{resource}={1 << 60}" for resource in ("steps", "memory")]
+    text = "let t = tensor((1i << 56i,), 1u8)\nfun first() -> u8 { t[0] }"
+    assert "out of memory" in nadya("check", *budgets, main=text)[2] and not list(Path().glob(".cache/*"))
+
+
 def test_explain():
     status, output, _ = nadya("explain", "data-race")
     assert status == 0 and output.startswith("error[data-race]: ") and output.index("Wrong:") < output.index("Right:")

@@ -195,6 +195,7 @@ class Worker:
             if path_of(uri) not in self._published:
                 self._published[path_of(uri)] = None
                 self._listener.on_diagnostics(Document.of(uri, None, "", self._client.encoding), diagnostics, False)
+        self._check_all()  # Indexing may find none of those files, and so no change.
 
     def _remember(self, subject: memory.Subject) -> None:
         at = Snapshot(self._session, self._client, self._documents)

@@ -47,6 +47,19 @@ async def test_the_other_files_of_a_reopened_folder(client, tmp_path):
     await until(lambda: pushed == [("spare.ndy", ["unused-name"]), ("spare.ndy", [])])
 
 
+async def test_a_remembered_file_that_is_no_longer_indexed(client, tmp_path):
+    write_files(tmp_path, {"wrong.ndy": "print(missing)"})
+    cache, editor = Path(os.environ["NADYA_CACHE_DIR"]), await Editor(client, tmp_path).start()
+    editor.set_folders(added=[tmp_path])
+    await until(lambda: any(str(tmp_path).encode() in _content(entry) for entry in cache.iterdir()))
+    editor.set_folders(removed=[tmp_path])
+    editor.configure(index={"exclude": ["wrong.ndy"]})
+    await editor.pushed_codes_become("wrong.ndy", [])
+    pushed = _record_pushes(client)
+    editor.set_folders(added=[tmp_path])
+    await until(lambda: pushed == [("wrong.ndy", ["unknown-name"]), ("wrong.ndy", [])])
+
+
 def _content(entry):
     return entry.read_bytes() if entry.name.count(".") == 1 else b""  # The others are being written.
 

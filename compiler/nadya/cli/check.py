@@ -29,9 +29,15 @@ def check(paths: list[str], as_json: bool, watch: bool, use_cache: bool) -> int:
         workspace = _new_workspace()
         reports = _reports(workspace, texts)
         answer = _answer(workspace, reports, as_json)
-        if use_cache and not any(report.code == "internal-error" for report in reports):  # It may not happen again.
+        if use_cache and not any(map(_may_not_recur, reports)):
             cache.remember(key, workspace.disk.snapshot() | texts, answer)
     return max(status, _show(answer, as_json))
+
+
+def _may_not_recur(report: "Report") -> bool:
+    from nadya.ir.failures import OUT_OF_MEMORY
+
+    return report.code == "internal-error" or OUT_OF_MEMORY in report.message
 
 
 def _folder_of_names(texts: dict[str, str]) -> str:
