@@ -185,16 +185,17 @@ def test_a_file_is_checked_without_the_constants_that_it_does_not_name(deep, tmp
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "code"),
+    ("binding", "first", "code"),
     [
-        ("let taken = move(shared.t)", "let total = sum(shared.t)", "use-after-move"),
-        ("let r = &mut shared.t", "let total = sum(shared.t)", "borrow-conflict"),
+        ("t", "let taken = move(shared.t)", "use-after-move"),
+        ("mut t", "let taken = move(shared.t)", "use-after-move"),
+        ("mut t", "let r = &mut shared.t", "borrow-conflict"),
     ],
 )
-def test_what_two_modules_do_to_a_third_shows_where_both_are_imported(first, second, code, tmp_path, monkeypatch):
+def test_what_two_modules_do_to_a_third_shows_where_both_are_imported(binding, first, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    modules = {"a.ndy": f"module shared\n{first}", "b.ndy": f"module shared\n{second}"}
-    write_files(tmp_path, {"shared.ndy": "let mut t = tensor((2,), 1)", **modules})
+    modules = {"a.ndy": f"module shared\n{first}", "b.ndy": "module shared\nlet total = sum(shared.t)"}
+    write_files(tmp_path, {"shared.ndy": f"let {binding} = tensor((2,), 1)", **modules})
     workspace = Workspace(runs_scripts=False)
     workspace.set_text(PATH, "module a\nmodule b\n" + "print(a.r)" * (code == "borrow-conflict"))
     assert [(report.file, report.code) for report in workspace.reports_with_imports(PATH)] == [(PATH, code)]
