@@ -51,6 +51,7 @@ bench: $(VENV)/installed
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m compileall -q compiler server
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/fast_math.py
 	$(BIN)/python benchmarks/library.py
 	$(BIN)/python benchmarks/kernels/run.py

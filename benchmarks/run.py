@@ -1,25 +1,20 @@
 """Times Nadya beside its peers, in one run, and prints a Markdown table. A peer that is not on PATH is left out."""
 
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 from after_edit import time_requests
 from calls import time_calls, time_starts
 from closures import time_fib, time_handed_closure, time_list
+from commands import NADYA, NADYA_LS, time_command
 from editing import Timings, time_server
 from kernel import time_kernel
 from parallel import pipeline_memory, time_empty_loop, time_on_threads
 from programs import SUBVIEWS, mistake_in, program, project, with_generated_code, with_live_subviews
 
-NADYA, NADYA_LS = (str(Path(sys.executable).with_name(name)) for name in ("nadya", "nadya-ls"))
 _FILES = _SUBVIEWS = 50
 
 
@@ -41,18 +36,6 @@ class Row(NamedTuple):
         ratio = self.ours / self.theirs
         verdict = f"≤ {self.target:.3g}: {'met' if ratio <= self.target else 'missed'}" if self.target else ""
         return f"| {self.what} | {figure(self.ours)} | {self.peer}: {figure(self.theirs)} | {ratio:.3g} | {verdict} |"
-
-
-def time_command(command: list[str], folder: Path, runs: int = 7, cold: bool = False) -> float:
-    """Median milliseconds, after one run that is not timed. A cold run has an empty cache folder of its own."""
-    times = []
-    for run in range(runs + 1):
-        quiet = {"MODULAR_TELEMETRY_ENABLED": "false", "MODULAR_CRASH_REPORTING_ENABLED": "false"}
-        environment = {**os.environ, **quiet, "NADYA_CACHE_DIR": str(folder / f"cache{run * cold}{cold}")}
-        started = time.perf_counter()
-        subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - started)
-    return 1000 * median(times[1:])
 
 
 def editing(folder: Path, lines: int) -> Iterator[Row]:

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 
+from commands import NADYA, NADYA_LS, time_command
 from editing import Client
 from large_programs import LAYOUTS, Layout
 from programs import program
-from run import NADYA, NADYA_LS, time_command
 
 _SIZES = (1_000, 10_000, 100_000)
 _EDITS, _RENAMES, _EDITS_OF_SESSION = 15, 5, 10_000

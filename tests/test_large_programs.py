@@ -10,6 +10,8 @@ from engines import checked_program, interpret, llvm_module, open_text, reports_
 from nadya.analysis.workspace import Workspace
 from nadya.codegen import cutting
 from nadya.files import read_source
+from nadya.ide.names.rename import rename
+from nadya.ide.session import Session
 from nadya.limits import MAX_FILE_CHARACTERS
 from nadya.query.engine import Database
 
@@ -129,7 +131,7 @@ def test_a_long_list_of_literals_is_data(deep):
     assert len(deep(checked_program, open_text(f"print([{numbers}])")).entry.body) < 10
 
 
-def fetches_to_check(text, monkeypatch):
+def fetches_in(work, monkeypatch):
     counts, fetch = Counter(), Database.fetch
 
     def counted(self, query, key):
@@ -138,8 +140,15 @@ def fetches_to_check(text, monkeypatch):
 
     with monkeypatch.context() as patched:
         patched.setattr(Database, "fetch", counted)
-        assert open_text(text).reports_with_imports(PATH) == []
+        work()
     return counts.total()
+
+
+def fetches_to_check(text, monkeypatch):
+    def check():
+        assert open_text(text).reports_with_imports(PATH) == []
+
+    return fetches_in(check, monkeypatch)
 
 
 CHAINS = {
@@ -199,6 +208,32 @@ def test_what_two_modules_do_to_a_third_shows_where_both_are_imported(binding, f
     workspace = Workspace(runs_scripts=False)
     workspace.set_text(PATH, "module a\nmodule b\n" + "print(a.r)" * (code == "borrow-conflict"))
     assert [(report.file, report.code) for report in workspace.reports_with_imports(PATH)] == [(PATH, code)]
+
+
+def test_renaming_across_files_is_linear(tmp_path, monkeypatch):
+    def fetches(count):
+        session, user = Session(), "module m0\nfun g() -> i32 { m0.f() }\n"
+        session.set_text(str(tmp_path / "m0.ndy"), "fun f() -> i32 { 0 }")
+        for number in range(count):
+            session.set_text(str(tmp_path / f"user{number}.ndy"), user)
+        cursor, places = session.cursor(str(tmp_path / "m0.ndy"), 1, 5), []
+        total = fetches_in(lambda: places.extend(rename(session.workspace, cursor, "h")), monkeypatch)
+        assert len(places) == count + 1
+        return total
+
+    assert fetches(60) < 4.2 * fetches(15)
+
+
+@pytest.mark.parametrize("line", ["fun fresh() {}", "print(missing)"])
+def test_an_edit_does_not_read_each_item_of_its_file(line, monkeypatch):
+    def fetches(count):
+        session, text = Session(), "".join(f"fun f{i}() {{}}\n" for i in range(count))
+        session.set_text(PATH, text)
+        assert session.reports(PATH, with_unused=True) == []
+        session.set_text(PATH, text.replace("fun f9()", f"{line}\nfun f9()"))
+        return fetches_in(lambda: session.reports(PATH, with_unused=True), monkeypatch)
+
+    assert fetches(900) - fetches(100) < 800
 
 
 def test_past_the_limits_of_size(deep, tmp_path):

@@ -1,6 +1,7 @@
 """All the places that name a symbol."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from nadya.analysis.checks import reached_from
@@ -82,37 +83,46 @@ def items_with(workspace: Workspace, text: str, paths: Iterable[str]) -> list[It
 
 def meanings(workspace: Workspace, text: str, items: Iterable[Item]) -> Iterator[tuple[Reference, set[Symbol]]]:
     """Each name with this text. In a template, a member may mean something else for each instance."""
-    database = workspace.database
+    database, users = workspace.database, _Users(workspace)
     for item in items:
         database.poll()
         resolver = Resolver(database, item)
         names = [name for name in resolver.index.occurrences if name.text == text]
         has_members = any(name.role in OF_MEMBERS for name in names)
-        instances = (
-            [*(template_instances(workspace, item) or ()), *_closure_instances(workspace, item)] if has_members else []
-        )
+        instances = [*(template_instances(workspace, item) or ()), *users.of(item)] if has_members else []
         mentions = [mentions_in(database, instance).get(item, {}) for instance in instances]
         for name in names:
             others = [symbol_of_member(database, found.get(name.end)) for found in mentions if name.role in OF_MEMBERS]
             yield Reference(item, name), {symbol for symbol in (resolver.symbol(name), *others) if symbol}
 
 
-def _closure_instances(workspace: Workspace, item: Item) -> list[Key]:
-    """With the bodies that splice its quotes."""
-    database, text = workspace.database, item_text(workspace.database, item)
-    reached = [
-        key for path in workspace.paths if not is_core(path) for key in (Script(path), *reached_from(database, path))
-    ]
-    if "!{" in text:
-        declared = [
-            key
-            for path in workspace.paths
-            for each in file_items(database, path)
-            if "${" in item_text(database, each)
-            for key in bodies_in(database, each)
-        ]
-        return [*declared, *(key for key in reached if not isinstance(key, GlobalName))]
-    return [key for key in reached if isinstance(key, Application) and key.code.site.source is item]
+class _Users:
+    """The bodies, in any file, that an item's closures and quotes are checked in. All files are searched only once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._database = workspace, workspace.database
+
+    def of(self, item: Item) -> list[Key]:
+        return self._of_quotes if "!{" in item_text(self._database, item) else self._of_closures.get(item, [])
+
+    @cached_property
+    def _reached(self) -> list[Key]:
+        paths = [path for path in self._workspace.paths if not is_core(path)]
+        keys = (key for path in paths for key in (Script(path), *reached_from(self._database, path)))
+        return [key for key in keys if not isinstance(key, GlobalName)]
+
+    @cached_property
+    def _of_quotes(self) -> list[Key]:
+        splicing = items_with(self._workspace, "${", self._workspace.paths)
+        return [*(key for item in splicing for key in bodies_in(self._database, item)), *self._reached]
+
+    @cached_property
+    def _of_closures(self) -> dict[object, list[Key]]:
+        found: dict[object, list[Key]] = {}
+        for key in self._reached:
+            if isinstance(key, Application):
+                found.setdefault(key.code.site.source, []).append(key)
+        return found
 
 
 def template_instances(workspace: Workspace, item: Item) -> list[Instance] | None:
