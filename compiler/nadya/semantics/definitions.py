@@ -50,7 +50,7 @@ def let_before(database: Database, name: GlobalName, item: Item) -> Definition:
     """The last top-level `let` of a name above an item."""
     positions = script_positions(database, name.path)
     for earlier in reversed(defining_items(database, name)):
-        if positions.get(earlier, -1) < positions.get(item, -1):
+        if earlier in positions and positions[earlier] < positions.get(item, -1):
             return Definition(_kind(statements_defining(database, earlier, name.name)[-1]), earlier)
     return Definition(Kind.NOTHING)
 

@@ -7,7 +7,7 @@ from nadya.ir import nodes as ir
 from nadya.semantics.changes import may_change, uses_in
 from nadya.semantics.context import Context
 from nadya.semantics.control import check_statement
-from nadya.semantics.definitions import Kind, definition_of, statements_defining
+from nadya.semantics.definitions import Kind, definition_of, let_before, statements_defining
 from nadya.semantics.keys import Sight
 from nadya.semantics.names import constant_local, versioned
 from nadya.semantics.sources import GlobalName, script_statements
@@ -73,7 +73,8 @@ def check_constant(context: Context, name: GlobalName) -> ir.Expr:
 
 
 def _copy_earlier_version(context: Context, name: GlobalName) -> None:
-    definition, first = context.definition(name.name), script_statements(context.database, context.item)[0]
+    definition = let_before(context.database, name, context.item)
+    first = script_statements(context.database, context.item)[0]
     if definition.kind is Kind.MUTABLE and (constant := versioned(context, name, definition)):
         span = context.span(first)
         value = own(context, build.read(constant_local(context, constant, span), span))

@@ -101,9 +101,7 @@ class TypeScope(NameScope):
     ) -> Argument:
         if parameter.type is not None or self._is_value(node):  # A parameter without a type takes values too.
             is_typed = parameter.type is not None
-            value = self.fixed_value(
-                node, parameter_type(self.database, header, parameter, bound) if is_typed else None
-            )
+            value = self.fixed_value(node, self._parameter_type(header, parameter, node, bound) if is_typed else None)
             for name, _ in islice(host_names_in(value), 1):
                 message = f"this code names `{name}`, which is a local here and cannot be seen from the template"
                 return self._no_type(Code.NOT_COMPILE_TIME, node, message, "pass it as an argument, under another name")
@@ -113,6 +111,21 @@ class TypeScope(NameScope):
         if reader.shapes or leaves_rank_open(type_):
             message = "a tensor in a template argument has a rank and no extents"
             return self._no_type(Code.TYPE_MISMATCH, node, message, "write it as `tensor<f32, 2>`")
+        return type_
+
+    def _parameter_type(
+        self, header: Header, parameter: TemplateParameter, node: tree.Node, bound: dict[str, Argument]
+    ) -> Type:
+        """That of a template's value. A mistake that the declaration does not report is reported here."""
+        if isinstance(parameter.type, Type):
+            return parameter.type
+        type_, mistakes = _read_parameter_type(self.database, header, parameter, bound)
+        if type_ is UNKNOWN and mistakes and UNKNOWN not in bound.values():
+            any_arguments: dict[str, Argument] = {each.name: UNKNOWN for each in header.template}
+            shown = _read_parameter_type(self.database, header, parameter, any_arguments).diagnostics
+            if not any(found.code in WHATEVER_THE_ARGUMENTS for found in shown):
+                message = f"the template parameter `{parameter.name}` has no type: {mistakes[0].message}"
+                self.report(Code.TYPE_MISMATCH, node, message, "", (Note(mistakes[0].span, "it is written here"),))
         return type_
 
     def computed_type(self, node: tree.Node) -> Type:
@@ -221,20 +234,17 @@ def _type_in(value: Argument | None) -> Type | None:
     return held if isinstance(held, Type) else None
 
 
-def parameter_type(
-    database: Database, header: Header, parameter: TemplateParameter, bound: dict[str, Argument]
-) -> Type:
-    """That of a template's value. The declaration reports any mistake in it."""
-    if not isinstance(parameter.type, str) or parameter.type in bound:
-        return header.type_of(parameter, bound)
+def _read_parameter_type(
+    database: Database, header: Header, parameter: TemplateParameter, arguments: dict[str, Argument]
+) -> "DeclaredType":
     scope = TypeScope(database, header.declared.item)
-    scope.arguments = bound
+    scope.arguments = arguments
     declarations = filter(
         None, [declaration_of(database, scope.item, member) for member in (header.declared.member, "")]
     )
     binders = [part for each in declarations for part in each.parameters if isinstance(part, tree.Binder)]
     written = next(binder.type for binder in binders if binder.name.text == parameter.name)
-    return TypeReader(scope).read(written) if written else UNKNOWN
+    return DeclaredType(TypeReader(scope).read(written) if written else UNKNOWN, tuple(scope.diagnostics))
 
 
 class DeclaredType(NamedTuple):
