@@ -94,6 +94,11 @@ class Frame(Emitter):
         else:
             self.store(value, self.slot_of(local))
 
+    def in_register(self, local: ir.Local) -> Value:
+        """If its definition was left out as dead, so is this use, and any bits will do."""
+        value = self.registers[local]
+        return self.get(llvm_type(local.type), self.slot_of(local)) if value is None else value
+
     def slot_of(self, local: ir.Local) -> Value:
         if local not in self.slots:
             type_ = llvm_type(local.type)

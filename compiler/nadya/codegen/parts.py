@@ -21,7 +21,7 @@ def emit_part(
     emit_jump: Callable[[ir.Statement], None],
 ) -> None:
     """`emit_body` is given a frame and the way to leave it by an exit."""
-    values = {local: frame.registers[local] for local in (*part.copied, *part.addressed) if local in frame.registers}
+    values = {local: frame.in_register(local) for local in (*part.copied, *part.addressed) if local in frame.registers}
     slots = {local: frame.slot_of(local) for local in (*part.copied, *part.addressed) if local not in values}
     passed = {local: value for local, value in values.items() if not isinstance(value, llvm.Constant)} | slots
     arguments = [frame.context, *passed.values()]

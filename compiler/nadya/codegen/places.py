@@ -19,7 +19,7 @@ def address_of(frame: Frame, place: ir.Place) -> Value:
 
 def view_of(frame: Frame, place: ir.Place) -> View:
     if place.local in frame.registers:
-        value, type_ = frame.registers[place.local], place.local.type
+        value, type_ = frame.in_register(place.local), place.local.type
     else:
         address, type_ = _follow(frame, place)
         value = load_at(frame, address, type_)
@@ -56,7 +56,7 @@ def have_layouts(frame: Frame, arguments: Sequence[Value], function: ir.Function
 def load(frame: Frame, place: ir.Place) -> Value:
     """Without copying what it owns."""
     if place.local in frame.registers and not place.steps:
-        return frame.registers[place.local]
+        return frame.in_register(place.local)
     return load_at(frame, address_of(frame, place), place.type, is_element=place.is_view)
 
 

@@ -85,6 +85,7 @@ class _Emitter:
                     self._loop(statement, state.index(statement.start), state.index(statement.stop))
                 case Loop():
                     functions.share_out(state, statement, partial(self._shared_range, statement))
+                    state.loaded = {}  # Its stores were another function's.
 
     def _shared_range(self, loop: Loop, inner: State, scratch: Scratch, bounds: Sequence[Value]) -> None:
         _Emitter(inner, scratch, self._changing)._loop(loop, *bounds)
