@@ -91,7 +91,10 @@ def _without_returns(block: ir.Block) -> ir.Block | None:
             rest = _without_returns([*statement.body, *block[at + 1 :]])
         elif isinstance(statement, ir.If):
             going_on = [not walk.always_jumps(branch) for branch in walk.blocks(statement)]
-            then, otherwise = (_without_returns([*branch, *block[at + 1 :]]) for branch in walk.blocks(statement))
+            then, otherwise = (
+                _without_returns([*branch, *block[at + 1 :]] if goes_on else branch)
+                for branch, goes_on in zip(walk.blocks(statement), going_on)
+            )
             is_possible = not (all(going_on) and block[at + 1 :]) and then is not None and otherwise is not None
             rest = [walk.changed(statement, then=then, otherwise=otherwise)] if is_possible else None
         return None if rest is None else [*block[:at], *rest]
