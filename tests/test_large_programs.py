@@ -8,11 +8,12 @@ import pytest
 from cases import PATH, all_cases, write_files
 from engines import checked_program, interpret, llvm_module, open_text, reports_of, run_everywhere, run_natively
 from nadya.analysis.workspace import Workspace
+from nadya.cli.run import check_and_show
 from nadya.codegen import cutting
 from nadya.files import read_source
 from nadya.ide.names.rename import rename
 from nadya.ide.session import Session
-from nadya.limits import MAX_FILE_CHARACTERS
+from nadya.limits import MAX_FILE_BYTES
 from nadya.query.engine import Database
 
 
@@ -193,6 +194,16 @@ def test_a_file_is_checked_without_the_constants_that_it_does_not_name(deep, tmp
     assert long < 4.2 * short
 
 
+def test_only_the_entry_point_is_checked_with_all_its_imports(deep, tmp_path, monkeypatch):
+    def fetches(count):
+        texts = project(count)
+        return fetches_in(lambda: check_and_show(list(texts), texts), monkeypatch)
+
+    monkeypatch.chdir(tmp_path)
+    write_files(tmp_path, project(120))
+    assert deep(fetches, 120) < 4.2 * deep(fetches, 30)
+
+
 @pytest.mark.parametrize(
     ("binding", "first", "code"),
     [
@@ -205,7 +216,7 @@ def test_what_two_modules_do_to_a_third_shows_where_both_are_imported(binding, f
     monkeypatch.chdir(tmp_path)
     modules = {"a.ndy": f"module shared\n{first}", "b.ndy": "module shared\nlet total = sum(shared.t)"}
     write_files(tmp_path, {"shared.ndy": f"let {binding} = tensor((2,), 1)", **modules})
-    workspace = Workspace(runs_scripts=False)
+    workspace = Workspace(may_run=lambda path: False)
     workspace.set_text(PATH, "module a\nmodule b\n" + "print(a.r)" * (code == "borrow-conflict"))
     assert [(report.file, report.code) for report in workspace.reports_with_imports(PATH)] == [(PATH, code)]
 
@@ -239,8 +250,8 @@ def test_an_edit_does_not_read_each_item_of_its_file(line, monkeypatch):
 def test_past_the_limits_of_size(deep, tmp_path):
     (report,) = deep(reports_of, f"let table = tensor((600000,), {{{'1,' * 600_000}}})\nprint(table[0])")
     assert (report.code, report.line) == ("limit", 1) and "loadNpy" in report.hint
-    (tmp_path / "huge.ndy").write_bytes(b"\n" * (MAX_FILE_CHARACTERS + 1))
-    with pytest.raises(OSError, match="at most 32,000,000 characters"):
+    (tmp_path / "huge.ndy").write_bytes(b"\n" * (MAX_FILE_BYTES + 1))
+    with pytest.raises(OSError, match="at most 32,000,000 bytes"):
         read_source(str(tmp_path / "huge.ndy"))
 
 

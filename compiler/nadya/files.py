@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 
-from nadya.limits import MAX_FILE_CHARACTERS
+from nadya.limits import MAX_FILE_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,18 +20,16 @@ def is_core(path: str) -> bool:
 
 def read_source(path: str) -> str:
     """The file's text, without a BOM and with `\\n` line ends. Raises OSError with the cause."""
+    with open(path, "rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise OSError(errno.EFBIG, f"a file has at most {MAX_FILE_BYTES:,} bytes; split it into modules", path)
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_CHARACTERS + 1)
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = f"line {line} is not UTF-8 (byte 0x{error.object[error.start]:02x}); save the file as UTF-8"
         raise OSError(errno.EILSEQ, cause, path) from None
-    if len(text) > MAX_FILE_CHARACTERS:
-        raise OSError(
-            errno.EFBIG, f"a file has at most {MAX_FILE_CHARACTERS:,} characters; split it into modules", path
-        )
-    return text
 
 
 def sources_by_folder(root: str, is_skipped: "Callable[[str], bool]" = lambda path: False) -> "Iterator[list[str]]":

@@ -1,7 +1,7 @@
 """The files that are being checked: turns each new text into changes of a few inputs, and spans into lines."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import accumulate
@@ -36,9 +36,9 @@ V = TypeVar("V")
 class Workspace:
     """The files that are set from outside are open. The included ones, and all imports, are read from disk."""
 
-    def __init__(self, runs_scripts: bool = True) -> None:
-        """Only if it `runs_scripts` is the script of an open file whole, with the statements of all that it imports."""
-        self._runs_scripts = runs_scripts
+    def __init__(self, may_run: Callable[[str], bool] = lambda path: True) -> None:
+        """Only the script of an open file that it `may_run` is whole, with the statements of all that it imports."""
+        self._may_run = may_run
         self.database, self.disk = Database(), Disk()
         self.database.set(evaluator, None, value_of)
         self.allow(budgets())
@@ -65,7 +65,7 @@ class Workspace:
             self._open[path] = None
             changed = [self._update(path, text)]
             changed += [self._update(alias, text) for alias in self.aliases(path) if alias not in self._open]
-            self.database.set(is_run, path, self._runs_scripts)
+            self.database.set(is_run, path, self._may_run(path))
             if any(changed) or (is_new and len(self._files) > 1):
                 self._link()
 
@@ -238,7 +238,7 @@ class Workspace:
         linked = Linker(self.disk, self._load).link([*self._open, *filter(self._is_readable, self._included)])
         self.has_unlinked, self._importers = False, {}
         for path, imports in linked.items():
-            self.database.set(is_run, path, self._runs_scripts and path in self._open)
+            self.database.set(is_run, path, path in self._open and self._may_run(path))
             self.database.set(file_imports, path, tuple(imports))
             for target in {found.target for found in imports}:
                 self._importers.setdefault(target, []).append(path)

@@ -82,7 +82,7 @@ def _read(files: list[str]) -> tuple[dict[str, str], int]:
 def _new_workspace() -> "Workspace":
     from nadya.analysis.workspace import Workspace
 
-    return Workspace(runs_scripts=False)
+    return Workspace(may_run=lambda path: False)
 
 
 def _reports(workspace: "Workspace", texts: dict[str, str]) -> "list[Report]":

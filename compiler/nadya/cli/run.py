@@ -66,11 +66,14 @@ def entry_file(path: str) -> str:
 
 
 def check_and_show(paths: list[str], texts: dict[str, str]) -> "tuple[Workspace | None, bool]":
-    """`texts` stand in for files. Gives a workspace unless there are errors, and whether there was anything to show."""
+    """Gives a workspace unless there are errors, and whether there was anything to show.
+
+    The last path is the entry point, and `texts` stand in for files.
+    """
     from nadya.analysis.workspace import Workspace
     from nadya.diagnostics.model import has_errors
 
-    workspace = Workspace()
+    workspace = Workspace(may_run=lambda path: path == paths[-1])
     workspace.set_texts(texts)
     if reports := workspace.reports_with_imports(*paths):
         from nadya.diagnostics.render import render_all

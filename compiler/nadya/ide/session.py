@@ -27,7 +27,7 @@ class Progress(NamedTuple):
 class Session:
     def __init__(self, should_cancel: Callable[[], bool] = lambda: False) -> None:
         """While `should_cancel` is true, queries raise Cancelled, and keep what they had finished."""
-        self.workspace = Workspace(runs_scripts=False)
+        self.workspace = Workspace(may_run=lambda path: False)
         self.workspace.database.should_cancel = should_cancel
         self._is_truncated = False
         self.seconds_per_scan = 0.0
