@@ -155,6 +155,11 @@ def fetches_to_check(text, monkeypatch):
 CHAINS = {
     "borrows, callee first": chain_of_borrows,
     "borrows, caller first": lambda count: chain_of_borrows(count, is_callee_first=False),
+    "moves": lambda count: (
+        "let t0 = tensor((2,), 1)\n"
+        + "".join(f"let t{i + 1} = move(t{i})\n" for i in range(count))
+        + f"print(t{count})"
+    ),
     "constants": lambda count: (
         "let c0 = sqrt(1.0)\n"
         + "".join(f"let c{i + 1} = sqrt(c{i})\n" for i in range(count))

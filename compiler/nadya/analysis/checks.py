@@ -61,8 +61,10 @@ def file_diagnostics(database: Database, path: str) -> tuple[Diagnostic, ...]:
     for part in [part for part in parts if part.diagnostics]:
         diagnostics += [found for found in part.diagnostics if found[:3] not in earlier]
         earlier.update(found[:3] for found in part.diagnostics)
-    for name, span in findings_of(database, Script(path)).moved_globals:
-        if span.item.path == path and is_reached(database, name, path):
+    moves = findings_of(database, Script(path)).moved_globals
+    reached = reached_from(database, path) if moves else {}
+    for name, span in moves:
+        if span.item.path == path and name in reached:
             message = f"cannot move `{name.name}`, which is a constant because a function reads it"
             diagnostics.append(Diagnostic(Code.MOVE_OUT_OF_BORROW, span, message, hint="leave out `move` to copy it"))
     failed = [found for found in file_imports(database, path) if found.problem]
