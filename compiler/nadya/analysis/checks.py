@@ -82,10 +82,6 @@ def reached_from(database: Database, path: str) -> dict[Used, None]:
     return reached
 
 
-def is_reached(database: Database, key: Used, path: str) -> bool:
-    return any(key in _reached(database, part) for part in _parts_of(database, path))
-
-
 @Query
 def _reached(database: Database, part: Part | Script) -> dict[Used, None]:
     """A new mistake leaves it equal."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from nadya.analysis.checks import findings_of, is_reached
+from nadya.analysis.checks import findings_of, reached_from
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Span
 from nadya.fastmath.derivations import Derivation, Log, Reduced
@@ -82,7 +82,8 @@ def accounts_of(database: Database, key: Key) -> list[Account] | None:
 def _constants_in(database: Database, script: Body) -> list[Span]:
     lets = [let for let in script.function.body if isinstance(let, ir.Let) and let.local in script.top_level]
     names = {let: GlobalName(let.span.item.path, let.local.name) for let in lets}
-    return [let.span for let, name in names.items() if is_reached(database, name, name.path)]
+    reached = {path: reached_from(database, path) for path in {name.path for name in names.values()}}
+    return [let.span for let, name in names.items() if name in reached[name.path]]
 
 
 def _describe_rewrite(name: str) -> list[str]:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from nadya.analysis.checks import at_rank_one, is_reached
+from nadya.analysis.checks import at_rank_one, reached_from
 from nadya.analysis.reach import TooManyInstances
 from nadya.analysis.workspace import Workspace
 from nadya.diagnostics.model import Location, Span
@@ -161,7 +161,7 @@ def _known_at(facts: BodyFacts, local: ir.Local, at: Span) -> Known:
 def _is_constant(database: Database, facts: BodyFacts, local: ir.Local) -> bool:
     name = GlobalName(local.span.item.path, local.name)
     is_top_level = local in facts.body.top_level and not local.mutable
-    return local.role is ir.Role.CONSTANT or (is_top_level and is_reached(database, name, name.path))
+    return local.role is ir.Role.CONSTANT or (is_top_level and name in reached_from(database, name.path))
 
 
 def _describe_subview(name: str, type_: Type, known: Known, facts: Facts) -> list[str]:
