@@ -1,5 +1,7 @@
 """What a call's output and failures become in Python."""
 
+import sys
+
 from nadya.errors import RunError
 from nadya.ir.failures import OUT_OF_MEMORY, STACK_OVERFLOW
 from nadya.native.host import read_message
@@ -7,7 +9,8 @@ from nadya.semantics.boundary import HOST_LINE
 
 
 def write(content: bytes) -> None:
-    print(content.decode(errors="replace"), end="")
+    if sys.stdout is not None:
+        sys.stdout.write(content.decode(errors="replace"))
 
 
 def blame_caller(failure: RunError) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nadya.api.messages import receive
+from nadya.api.messages import receive, write
 from nadya.cached_code import cached_trampoline
 from nadya.native import plans
 from nadya.native.host import keep_for_ever, this_thread
@@ -32,6 +32,7 @@ def load_trampoline(use_cache: bool) -> Trampoline | None:
     if ctypes.PYFUNCTYPE(ctypes.c_uint)(numpy_api[_ABI_VERSION])() != _NUMPY_ABI:
         return None
     objects = {
+        plans.WRITER_SYMBOL: write,
         plans.RECEIVER_SYMBOL: receive,
         plans.THREAD_SYMBOL: this_thread,
         plans.STACK_LIMIT_NAME_SYMBOL: sys.intern("stack_limit"),

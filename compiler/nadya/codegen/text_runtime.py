@@ -8,7 +8,7 @@ from nadya.codegen.layout import I1, I8, I32, I64, NULL, POINTER, VOID, Value, l
 from nadya.codegen.runtime import field, get_field
 from nadya.ir.failures import OUT_OF_MEMORY
 from nadya.ir.types import STRING
-from nadya.native.host import ASKS_FOR_ARGUMENTS
+from nadya.native.host import ASKS_FOR_ARGUMENTS, IS_OUTPUT
 
 SIGNED_MARK, UNSIGNED_MARK = "\x01", "\x02"
 """In a failure's message, where the next value goes."""
@@ -42,7 +42,7 @@ def ask_for_arguments(emit: Emitter, context: Value) -> list[Value]:
 def send_output(emit: Emitter, context: Value) -> Value:
     """Nonzero if the host wants the program to stop."""
     text, length = get_field(emit, context, runtime.TEXT), get_field(emit, context, runtime.OUTPUT_LENGTH)
-    return send(emit, context, text, length, NULL, word(-1), word(0))
+    return send(emit, context, text, length, NULL, word(IS_OUTPUT), word(0))
 
 
 def _append(emit: Emitter, context: Value, source: Value, count: Value) -> None:

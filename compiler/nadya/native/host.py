@@ -26,11 +26,11 @@ OK, FAILED, LEAKED = range(3)
 EVERY_LINE = -1
 # Into a pipe or file, only a flood of output is buffered, so that a log is up to date when a run is interrupted.
 EAGER_LINES = 4096
-ASKS_FOR_ARGUMENTS, ASKS_DEVICE = -2, -3
+IS_OUTPUT, ASKS_FOR_ARGUMENTS, ASKS_DEVICE = -1, -2, -3
 
 
 class _Message(ctypes.Structure):
-    """A line of -1 means output."""
+    """A line below 0 says what else it is than a failure."""
 
     _fields_ = (
         ("text", ctypes.c_void_p),

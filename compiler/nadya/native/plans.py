@@ -9,8 +9,8 @@ METHOD_SYMBOL = "nadya_trampoline"
 """A `PyMethodDef`. Its `self` is a tuple that starts with the first Plan's address, and what to call if none fits."""
 
 # What the trampoline imports, beside libc and CPython's stable ABI.
-RECEIVER_SYMBOL = "nadya_receiver"
-"""A Python function, which is given the address of each message."""
+WRITER_SYMBOL, RECEIVER_SYMBOL = "nadya_writer", "nadya_receiver"
+"""Python functions: one is given output as bytes, and the other the address of any other message."""
 THREAD_SYMBOL, STACK_LIMIT_NAME_SYMBOL = "nadya_thread", "nadya_stack_limit_name"
 """An object, and the name of its attribute that holds this thread's stack limit."""
 ARRAY_TYPE_SYMBOL, NEW_ARRAY_SYMBOL, SET_BASE_SYMBOL = "PyArray_Type", "PyArray_NewFromDescr", "PyArray_SetBaseObject"

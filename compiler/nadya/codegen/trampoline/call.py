@@ -5,11 +5,12 @@ from llvmlite import ir as llvm
 from nadya.codegen import runtime
 from nadya.codegen.emitter import Emitter, Routine, Unit
 from nadya.codegen.layout import I1, I32, I64, NULL, POINTER, VOID, Value, word
+from nadya.codegen.text_runtime import MESSAGE
 from nadya.codegen.trampoline.arguments import TAKE_ARGUMENTS
 from nadya.codegen.trampoline.objects import Table, error_is_set, imported
 from nadya.codegen.trampoline.results import GIVE_RESULT
 from nadya.native import plans
-from nadya.native.host import EVERY_LINE, FAILED
+from nadya.native.host import EVERY_LINE, FAILED, IS_OUTPUT
 from nadya.native.plans import Plan
 
 # `METH_VARARGS | METH_KEYWORDS`. It is reached through an object's `__call__`, which has made the tuple already.
@@ -69,12 +70,22 @@ def _send(emit: Emitter, message: Value) -> None:
     """Only the calling thread sends, so the first exception can wait in its state until the entry point returns."""
     lock_state = emit.external("PyGILState_Ensure", I32)
     with emit.if_then(emit.not_(error_is_set(emit))):
-        receiver, as_address = imported(emit, plans.RECEIVER_SYMBOL), emit.unit.data(b"K\0")
-        answer = emit.external("PyObject_CallFunction", POINTER, receiver, as_address, message, fixed=2)
-        emit.external("Py_DecRef", VOID, answer)
+        text, length, _, line, _ = emit.unpack(emit.get(MESSAGE, message))
+        with emit.if_else(emit.equal(line, IS_OUTPUT)) as (output, other):
+            with output:  # Reading a message in Python takes several times as long as printing it.
+                content = emit.external("PyBytes_FromStringAndSize", POINTER, text, length)
+                _call_python(emit, plans.WRITER_SYMBOL, b"N", content)
+            with other:
+                _call_python(emit, plans.RECEIVER_SYMBOL, b"K", message)
     status = emit.select(error_is_set(emit), runtime.FAILED, runtime.OK)
     emit.external("PyGILState_Release", VOID, lock_state)
     emit.ret(status)
+
+
+def _call_python(emit: Emitter, symbol: str, conversion: bytes, argument: Value) -> None:
+    function, conversions = imported(emit, symbol), emit.unit.data(conversion + b"\0")
+    answer = emit.external("PyObject_CallFunction", POINTER, function, conversions, argument, fixed=2)
+    emit.external("Py_DecRef", VOID, answer)
 
 
 _DISPATCH = Routine("nadya.dispatch", POINTER, [POINTER, POINTER, POINTER], _dispatch)
