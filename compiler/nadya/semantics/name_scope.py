@@ -278,9 +278,9 @@ class NameScope:
         if definition.kind is Kind.STRUCT or (definition.kind is Kind.NOTHING and name.name in NAMED_TYPES):
             self.report(Code.TYPE_MISMATCH, node, f"`{name.name}` is a type, but a value is needed here")
         elif definition.kind is not Kind.REPORTED:
-            return (
-                _literal_of(self.database, name) if definition_of(self.database, name).kind is Kind.CONSTANT else None
-            )
+            # Only what is in sight counts, or a `let` that names itself would need its own value.
+            is_constant = definition.kind is definition_of(self.database, name).kind is Kind.CONSTANT
+            return _literal_of(self.database, name) if is_constant else None
         return UNKNOWN
 
     def _compute(self, node: tree.Binary, expected: Type | None) -> Argument | None:
