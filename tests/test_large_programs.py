@@ -226,6 +226,16 @@ def test_what_two_modules_do_to_a_third_shows_where_both_are_imported(binding, f
     assert [(report.file, report.code) for report in workspace.reports_with_imports(PATH)] == [(PATH, code)]
 
 
+def test_an_exclusive_borrow_in_a_plain_let_is_followed_through_all_modules(tmp_path, monkeypatch):
+    shared = "module core::Vector\nlet r = core::Vector::ones<i32>(3).getMut(0)"
+    monkeypatch.chdir(tmp_path)
+    modules = {"a.ndy": "module shared\nlet q = &mut shared.r", "b.ndy": "module shared\nlet x = shared.r + 1"}
+    write_files(tmp_path, {"shared.ndy": shared, **modules, "c.ndy": "module a\nlet y = a.q + 1"})
+    workspace = Workspace(may_run=lambda path: False)
+    workspace.set_text(PATH, "module a\nmodule b\nmodule c")
+    assert [report.code for report in workspace.reports_with_imports(PATH)] == ["borrow-conflict"]
+
+
 def test_renaming_across_files_is_linear(tmp_path, monkeypatch):
     def fetches(count):
         session, user = Session(), "module m0\nfun g() -> i32 { m0.f() }\n"

@@ -12,7 +12,7 @@ from nadya.semantics.definitions import modules_in_order
 from nadya.semantics.sources import file_imports, item_text, script_items, script_statements
 from nadya.syntax import tree
 
-_AFFECTING_OTHERS = re.compile(r"\b(?:move|assert|except)\b")
+_AFFECTING_OTHERS = re.compile(r"\b(?:move|assert|except|while)\b")
 _MOVE = re.compile(r"\bmove\b")
 _STAGING = re.compile(r"[$!]\s*\{")
 
@@ -58,8 +58,14 @@ def _is_inert(database: Database, path: str) -> bool:
     return is_core(path) or (
         all(type(node) is tree.LetFunction or (type(node) is tree.Let and not node.mutable) for node in statements)
         and not (_AFFECTING_OTHERS.search(text) or _STAGING.search(text))
+        and not any(_may_change_temporary(node) for statement in statements for node in tree.descendants(statement))
         and all(_is_inert(database, other) for other in _named(database, path))
     )
+
+
+def _may_change_temporary(node: tree.Node) -> bool:
+    """As in `make().getMut(0)`. Only so can an exclusive borrow arise where nothing is `mut`."""
+    return type(node) is tree.Member and type(node.base) not in (tree.Name, tree.Member)
 
 
 @Query
