@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from nadya.diagnostics.model import Related, Report
+from nadya.diagnostics.model import Related, Report, has_errors
 
 _MOST_REPEATS_SHOWN = 3
 
@@ -16,7 +16,7 @@ def without_repeats(found: Iterable[tuple[Report, Hashable]]) -> list[Report]:
         if key not in unique:
             unique[key] = report
             repeats.setdefault(key if cause is None else ("cause", cause), []).append(report)
-    return [_with_notes(first, later) for first, *later in repeats.values()]
+    return sorted(map(_as_one, repeats.values()), key=lambda report: report.location)
 
 
 def _place_of(report: Report) -> Hashable:
@@ -26,6 +26,8 @@ def _place_of(report: Report) -> Hashable:
     return report.code, report.location
 
 
-def _with_notes(first: Report, later: list[Report]) -> Report:
+def _as_one(reports: list[Report]) -> Report:
+    """A warning never stands for an error."""
+    first, *later = sorted(reports, key=lambda report: not has_errors([report]))
     notes = [Related(report.location, "the same mistake shows here") for report in later[:_MOST_REPEATS_SHOWN]]
     return first._replace(related=(*first.related, *notes)) if notes else first

@@ -150,6 +150,8 @@ class Context(TypeScope):
         """The first store to each name that is not defined. It was meant as a `let`, so later uses are no mistakes."""
         self.origins: dict[ir.Local, Span | Instance] = {}
         """What gave a local a type that may not be meant: a literal with no suffix, a list, or a `fun` with no `->`."""
+        self.definitions: dict[ir.Local, ir.Let | ir.Call] = {}
+        """Only to trace an error back."""
 
     def check(self, node: tree.Node, expected: Type | None = None) -> ir.Expr:
         """`expected` guides literals only; the caller checks the type that it gets."""
@@ -275,6 +277,10 @@ class Context(TypeScope):
             return
         self.block.append(statement)
         kind = type(statement)
+        if type(statement) is ir.Let:
+            self.definitions[statement.local] = statement
+        elif type(statement) is ir.Call:
+            self.definitions[statement.result] = statement
         self.destroys = self.destroys or walk.destroyed_type(statement).holds_drop
         if kind in _MUTATING or _takes_exclusively(statement):
             self.mutations += 1

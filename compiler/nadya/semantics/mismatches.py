@@ -21,6 +21,7 @@ from nadya.ir.types import (
 )
 from nadya.ir.unions import closures_of
 from nadya.semantics.context import Context
+from nadya.semantics.mutability import missing_mut
 from nadya.semantics.origins import traced
 
 UNCALLED_HINT = "is an argument missing, or the `()` of a call?"
@@ -34,7 +35,7 @@ def report_mismatch(context: Context, value: ir.Expr, wanted: Type, target: ir.P
     mismatch = Diagnostic(Code.TYPE_MISMATCH, value.span, message, hint=hint, fixes=fixes)
     if local := _lacking_mut(value, wanted):
         hint = f"define it with `let mut {local.name}`, and borrow it with `&mut`"
-        mismatch = mismatch._replace(hint=hint, cause=(local.span, hint))
+        mismatch = mismatch._replace(hint=hint, cause=missing_mut(context, local))
     context.diagnostics.append(traced(context, mismatch, [target, value] if target else [value], value.type, wanted))
 
 

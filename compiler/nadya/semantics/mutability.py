@@ -1,7 +1,9 @@
 """Whether a place may be changed, and what to say if it may not."""
 
+from collections.abc import Hashable
+
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Note, Span
+from nadya.diagnostics.model import Diagnostic, Note, Span
 from nadya.ir import nodes as ir
 from nadya.ir.types import UNKNOWN
 from nadya.semantics.context import Context
@@ -37,10 +39,28 @@ def require_writable(context: Context, place: ir.Place, span: Span, action: str)
     else:
         message = f"cannot {action} {name}, which is not mutable"
         hint = f"define it with `let mut {local.name}`" if local.role is ir.Role.BINDING else "it is a constant"
-    lacks_mut = local.role is not ir.Role.BINDING or not place.is_indirect
-    cause = (local.span, local.name, hint) if lacks_mut else None
+    cause: Hashable = (local.span, local.name, hint)
+    if warning := _warning_about(context, local):
+        hint, cause = warning.hint, warning.cause
+    elif local.role in (ir.Role.BINDING, ir.Role.PARAMETER) and not place.is_indirect:
+        cause = missing_mut(context, local)
+    elif local.role is ir.Role.BINDING:
+        cause = None
     context.report(Code.IMMUTABLE_ASSIGN, span, message, hint, where_defined(local), cause=cause)
     return False
+
+
+def missing_mut(context: Context, local: ir.Local) -> Hashable:
+    """The cause of all that needs it. One `mut` serves all the names of a `let`."""
+    return context.definitions.get(local, local).span, "mut"
+
+
+def _warning_about(context: Context, local: ir.Local) -> Diagnostic | None:
+    """That the `&mut` which it holds is only shared."""
+    statement = context.definitions.get(local)
+    if not (isinstance(statement, ir.Let) and isinstance(borrow := statement.value, ir.Borrow)):
+        return None
+    return next((d for d in context.diagnostics if d.code is Code.MISSING_MUT and d.span == borrow.span), None)
 
 
 def where_defined(local: ir.Local) -> tuple[Note, ...]:

@@ -12,7 +12,7 @@ from nadya.ir.types import IDX, STRING, UNIT, UNKNOWN, Buffer, Integer, Struct, 
 from nadya.ir.unions import closures_of
 from nadya.semantics.context import Context
 from nadya.semantics.mismatches import NO_VALUE_HINT
-from nadya.semantics.mutability import require_writable, where_defined
+from nadya.semantics.mutability import missing_mut, require_writable, where_defined
 from nadya.semantics.name_scope import FieldName, Mention
 from nadya.semantics.names import resolve, resolve_in_module
 from nadya.semantics.ordering import Mark, hold_all, hold_indices, mark
@@ -154,7 +154,7 @@ def check_borrow(context: Context, node: tree.Borrow, expected: Type | None, as_
     if exclusive and (is_only_read or not (place.is_indirect or local.mutable)):
         message = f"`{local.name}` is not mutable, so this borrow is only shared"
         hint = f"define it with `{'let ' * (local.role is not ir.Role.PARAMETER)}mut {local.name}`"
-        context.report(Code.MISSING_MUT, span, message, hint, where_defined(local))
+        context.report(Code.MISSING_MUT, span, message, hint, where_defined(local), cause=missing_mut(context, local))
         exclusive = False
     return borrow_place(context, place, span, exclusive)
 
