@@ -28,6 +28,7 @@ GUARD = "struct G {\n fun drop(&mut self) {}\n}\nlet g = G()\n"
         (SCALE + "let mut t = tensor((2,), 0)\nscale(t)", ["scale(&mut t)"]),
         (SCALE + "let mut t = tensor((2,), 0)\nscale(&t)", ["scale(&mut t)"]),
         (SCALE + TENSOR + "scale(t)", ["let mut t = tensor((2,), 0)\nscale(&mut t)"]),
+        ("fun f(x : f32) -> f64 {\n let y : f64 = x\n let z : f64 = x\n y + z\n}", ["y : f64 = cast<f64>(x)"]),
         ("let n = 1\nlet x : f32 = n + n", ["= cast<f32>(n + n)"]),
         ("let n, x = 1, 2.0\nprint(n * x)", ["cast<f64>(n) * x", "n * cast<i32>(x)"]),
         ("let n, x = 1, 2.0\nlet y : f64 = n * x", ["cast<f64>(n) * x"]),

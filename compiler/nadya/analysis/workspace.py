@@ -13,7 +13,7 @@ from nadya.analysis.constants import value_of
 from nadya.analysis.imports import Linker, WrittenImport
 from nadya.analysis.source_file import SourceFile
 from nadya.diagnostics.model import Diagnostic, Edit, Item, Location, Related, Report, Span
-from nadya.diagnostics.repeats import without_repeats
+from nadya.diagnostics.repeats import with_common_causes, without_repeats
 from nadya.files import Disk, is_core, read_source
 from nadya.limits import budgets
 from nadya.project import find_project
@@ -176,6 +176,10 @@ class Workspace:
     def reports(self, path: str, more: Iterable[Diagnostic] = ()) -> list[Report]:
         return self._in_order([*file_diagnostics(self.database, path), *more])
 
+    def each_report(self, path: str) -> list[Report]:
+        """One for each place, even where several have one cause."""
+        return without_repeats((self.report(found), None) for found in file_diagnostics(self.database, path))
+
     def syntax_reports(self, path: str) -> list[Report]:
         return self._in_order(found for item in self._files[path].items for found in parsed(self.database, item)[1])
 
@@ -246,7 +250,7 @@ class Workspace:
             self._drop(path)
 
     def _in_order(self, diagnostics: Iterable[Diagnostic]) -> list[Report]:
-        return without_repeats((self.report(found), found.cause) for found in diagnostics)
+        return without_repeats((self.report(found), found.cause) for found in with_common_causes([*diagnostics]))
 
     def report(self, diagnostic: Diagnostic) -> Report:
         code, span, message, label, notes, hint, *_ = diagnostic

@@ -82,6 +82,14 @@ def enclosing(title: str, span: Span, before: str, after: str = "") -> Fix:
     return Fix(title, (Edit(span._replace(end=span.start), before), Edit(span._replace(start=span.end), after)))
 
 
+class Suspect(NamedTuple):
+    """A word that may be the real mistake."""
+
+    span: Span
+    message: str
+    hint: str
+
+
 class Diagnostic(NamedTuple):
     code: Code
     span: Span
@@ -92,6 +100,8 @@ class Diagnostic(NamedTuple):
     fixes: tuple[Fix, ...] = ()
     cause: Hashable = None
     """Those of one file that have the same cause are one mistake, and give one report."""
+    suspects: tuple[Suspect, ...] = ()
+    """One that several diagnostics have in common becomes their cause."""
 
 
 class Location(NamedTuple):

@@ -12,6 +12,7 @@ from nadya.ir.types import NEVER, UNIT, UNKNOWN, Reference, Struct, Tuple, Type,
 from nadya.semantics.builtin_calls import give_up, give_up_on_count
 from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.extents import expect_arguments, expect_declared, names_used, written_extents
+from nadya.semantics.float_widths import Declared
 from nadya.semantics.literals import literal_kind
 from nadya.semantics.name_scope import AT_RUN_TIME, FieldName, Mention
 from nadya.semantics.ordering import Mark, hold, hold_indices, mark
@@ -173,7 +174,7 @@ class _Call:
     def _receiver(self, receiver: ir.Read) -> ir.Expr:
         context, wanted = self.context, self.signature.parameters[0].type
         if not isinstance(wanted, Reference):
-            return self._kept(self.signature.parameters[0], receiver)
+            return self._kept(0, self.signature.parameters[0], receiver)
         local = receiver.place.local
         local.mutable = local.mutable or (local.role is ir.Role.TEMPORARY and not receiver.place.is_indirect)
         return borrow_place(context, receiver.place, receiver.span, wanted.exclusive)
@@ -191,14 +192,15 @@ class _Call:
             type_ = value.type if stays or value.type in context.arguments.values() else target_of(value.type)
             self.inference.learn(self.header.patterns[position], type_, written_extents(context, value))
             parameter = self.signature.parameters[position]
-        self.values[position] = self._kept(parameter, value), mark(context)
+        self.values[position] = self._kept(position, parameter, value), mark(context)
 
-    def _kept(self, parameter: Parameter, value: ir.Expr) -> ir.Expr:
+    def _kept(self, position: int, parameter: Parameter, value: ir.Expr) -> ir.Expr:
         """As the parameter takes it. Doing so again changes nothing."""
         if parameter.type is UNKNOWN:
             return value
         wanted = with_ranks_of(parameter.type, value.type)
-        value = coerce(self.context, value if type(wanted) is Reference else dereference(self.context, value), wanted)
+        value = value if type(wanted) is Reference else dereference(self.context, value)
+        value = coerce(self.context, value, wanted, Declared(self.callee.instance, position))
         return value if parameter.passing is Passing.LENT else own(self.context, value)
 
     def _is_decided(self) -> bool:
@@ -226,13 +228,15 @@ class _Call:
         context, span, signature, instance = self.context, self.span, self.signature, self.instance
         parameters = signature.parameters
         held = dict(zip(self.values, hold_arguments(context, list(self.values.values()))))
-        values = [self._kept(p, held[at]) if self.header.template else held[at] for at, p in enumerate(parameters)]
+        values = [self._kept(at, p, held[at]) if self.header.template else held[at] for at, p in enumerate(parameters)]
         if ranks := tuple([rank for p, value in zip(parameters, values) for rank in open_ranks_of(p.type, value.type)]):
             signature, instance = signature.with_ranks(ranks), instance._replace(ranks=ranks)
         if any(type_ is UNKNOWN for type_ in (signature.result, *[p.type for p in parameters])) and instance.arguments:
             self._blame_arguments(instance)
         if any(UNKNOWN in (value.type, parameter.type) for value, parameter in zip(values, parameters)):
-            return context.bind(ir.Invalid(signature.result, span))
+            invalid = context.bind(ir.Invalid(signature.result, span))
+            context.origins[invalid.place.local] = Instance(instance.item, instance.member)
+            return invalid
         hidden = [] if signature.is_constructor else borrow_variables(context, instance.variables, values, span)
         if any(value.type is UNKNOWN for value in hidden):
             return context.bind(ir.Invalid(signature.result, span))

@@ -52,6 +52,8 @@ def check_let(context: Context, node: tree.Let, expected: Type | None) -> ir.Exp
         local = context.define(name, value.type, ir.Role.BINDING, pattern.mutable)
         context.emit(ir.Let(context.span(node), local, own(context, value)))
         note_origin(context, local, source, value)
+        if name in pattern.types:
+            context.declared_types[local] = context.span(pattern.types[name])
         if pattern.mutable and type(source) is tree.Borrow and source.mutable is None:
             context.aliases[local] = source
         if not pattern.mutable and (known := known_value(context, value)) is not None:
@@ -67,6 +69,7 @@ class Binders:
     def __init__(self, context: Context, mutable: bool) -> None:
         self.context, self.mutable = context, mutable
         self.names: list[tuple[tree.Name, tree.Node | None]] = []
+        self.types: dict[tree.Name, tree.Node] = {}
         self._annotations: dict[tree.Node, tuple[Type, TypeReader]] = {}
 
     def expected_type(self, binder: tree.Node) -> Type | None:
@@ -78,7 +81,7 @@ class Binders:
         assert isinstance(binder, tree.Binder)
         if binder.type is None:
             return None
-        reader = TypeReader(self.context)
+        reader, self.types[binder.name] = TypeReader(self.context), binder.type
         self._annotations[binder] = reader.read(binder.type), reader
         return self._annotations[binder][0]
 

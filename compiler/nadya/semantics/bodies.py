@@ -243,6 +243,8 @@ def _declaration(context: Context, instance: Instance) -> Body:
         else context.define(written.name, p.type, ir.Role.PARAMETER, p.passing is Passing.OWNED)
         for written, p in zip(node.parameters, signature.parameters)
     ]
+    declared = zip((context.result, *parameters), (node.result, *[written.type for written in node.parameters]))
+    context.declared_types = {local: context.span(type_) for local, type_ in declared if type_}
     context.destroys = any(local.type.holds_drop for local in parameters)
     if reader.extent_names or any(parameter.shapes for parameter in signature.parameters):
         arguments = [build.read(local, local.span) for local in parameters]

@@ -149,9 +149,13 @@ class Context(TypeScope):
         self.stored_unknowns: dict[str, Span] = {}
         """The first store to each name that is not defined. It was meant as a `let`, so later uses are no mistakes."""
         self.origins: dict[ir.Local, Span | Instance] = {}
-        """What gave a local a type that may not be meant: a literal with no suffix, a list, or a `fun` with no `->`."""
+        """What gave a local a type that may not be meant: a literal with no suffix, a list, or a `fun` with no `->`.
+
+        A call that has an error is no statement, so its callee is here too.
+        """
         self.definitions: dict[ir.Local, ir.Let | ir.Call] = {}
-        """Only to trace an error back."""
+        self.declared_types: dict[ir.Local, Span] = {}
+        """Where a local's type is written. Like `definitions`, it only serves to trace an error back."""
 
     def check(self, node: tree.Node, expected: Type | None = None) -> ir.Expr:
         """`expected` guides literals only; the caller checks the type that it gets."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Note, Span, enclosing
+from nadya.diagnostics.model import Diagnostic, Note, Span, enclosing
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.code import EMPTY_TUPLE
@@ -13,6 +13,7 @@ from nadya.semantics.attributes import PLAIN_LOOP, LoopAttributes
 from nadya.semantics.context import DISCARDED, Branch, Context
 from nadya.semantics.extents import expect_declared
 from nadya.semantics.fast_math import as_selection
+from nadya.semantics.float_widths import suspects_of
 from nadya.semantics.literals import literal_kind
 from nadya.semantics.mismatches import conversion_fix
 from nadya.semantics.ordering import hold_all, mark
@@ -135,7 +136,10 @@ def _type_of_branches(context: Context, branches: list[Branch], subject: str) ->
                 conversion_fix(a, b.type) for a, b in ((other, first), (first, other)) if isinstance(b.type, Scalar)
             ]
             message = f"{subject} are `{joined}` and `{other.type}`"
-            context.report(Code.TYPE_MISMATCH, other.span, message, "", related, tuple(fixes))
+            hint = "convert one with `cast<T>(…)`" * all(isinstance(t, Scalar) for t in (joined, other.type))
+            mismatch = Diagnostic(Code.TYPE_MISMATCH, other.span, message, "", related, hint, tuple(fixes))
+            suspects = suspects_of(context, [first, other], (joined, other.type))
+            context.diagnostics.append(mismatch._replace(suspects=suspects))
             return UNKNOWN
         joined = type_
     return joined
@@ -218,7 +222,7 @@ def check_return(context: Context, node: tree.Return, expected: Type | None) -> 
 
 def emit_return(context: Context, value: ir.Expr) -> None:
     span, result = value.span, context.result
-    context.emit(ir.Let(span, result, own(context, coerce(context, value, result.type))))
+    context.emit(ir.Let(span, result, own(context, coerce(context, value, result.type, ir.whole(result)))))
     if context.signature:
         subject = f"the result of `{context.signature.name}`"
         expect_declared(context, ir.whole(result), context.signature.result_shapes, context.sizes, subject, span, False)

@@ -21,6 +21,7 @@ from nadya.ir.types import (
 )
 from nadya.ir.unions import closures_of
 from nadya.semantics.context import Context
+from nadya.semantics.float_widths import Declared
 from nadya.semantics.mutability import missing_mut
 from nadya.semantics.origins import traced
 
@@ -28,7 +29,7 @@ UNCALLED_HINT = "is an argument missing, or the `()` of a call?"
 NO_VALUE_HINT = "a `fun` has a value only with `->`, an `if` only with an `else`, and a block's is its last statement's"
 
 
-def report_mismatch(context: Context, value: ir.Expr, wanted: Type, target: ir.Place | None) -> None:
+def report_mismatch(context: Context, value: ir.Expr, wanted: Type, target: ir.Place | Declared | None) -> None:
     context.note_mismatch(value.type, wanted)
     message = f"expected `{wanted}`, found {'another ' * (str(wanted) == str(value.type))}`{value.type}`"
     hint, fixes = _advice(value.type, wanted), _fixes(value, wanted)
@@ -85,7 +86,8 @@ def _advice(actual: Type, wanted: Type) -> str:
         )
     if isinstance(wanted, Reference):
         if target_of(actual) is not wanted.target:
-            return ""
+            is_cast = element_of(found) is not element_of(needed) and isinstance(element_of(needed), Scalar)
+            return f"a borrow converts nothing; borrow a value of `{element_of(needed)}`" * is_cast
         return f"borrow it with `{'&mut' if wanted.exclusive else '&'}`"
     actual = target_of(actual)
     if isinstance(actual, Closure):

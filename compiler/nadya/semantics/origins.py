@@ -1,7 +1,7 @@
 """Traces a type mismatch back to what gave a local its type, so that all which follow from that are one error."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from nadya.diagnostics.model import Diagnostic, Note, Span
 from nadya.ir import nodes as ir
@@ -9,6 +9,7 @@ from nadya.ir import walk
 from nadya.ir.types import F64, I32, IDX, UNIT, Float, Integer, Type, Union, element_of, target_of
 from nadya.semantics.context import Context
 from nadya.semantics.definitions import definition_of, statements_defining
+from nadya.semantics.float_widths import Declared, suspects_of
 from nadya.semantics.sources import Instance, item_text, name_span
 from nadya.syntax import tree
 
@@ -46,10 +47,11 @@ def _origin_of(context: Context, local: ir.Local) -> Span | Instance | None:
     return None
 
 
-def traced(context: Context, mismatch: Diagnostic, parts: Iterable[walk.Node], *types: Type) -> Diagnostic:
+def traced(context: Context, mismatch: Diagnostic, parts: Sequence[walk.Node | Declared], *types: Type) -> Diagnostic:
     """`types` are those that are wrong or disagree, and `parts` are the values and places that have them."""
     elements = {element_of(target_of(type_)) for type_ in types}
-    for place in walk.places(parts):
+    mismatch = mismatch._replace(suspects=suspects_of(context, parts, types))
+    for place in walk.places(part for part in parts if not isinstance(part, Declared)):
         own = element_of(place.local.type)
         if own not in elements or not (origin := _origin_of(context, place.local)):
             continue

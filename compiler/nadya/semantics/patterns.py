@@ -7,7 +7,7 @@ from nadya.diagnostics.model import Span
 from nadya.ir import build
 from nadya.ir import nodes as ir
 from nadya.ir.operations import Op
-from nadya.ir.types import NEVER, UNKNOWN, Reference, Tuple, Type, Union, target_of
+from nadya.ir.types import NEVER, UNKNOWN, Float, Integer, Reference, Tuple, Type, Union, target_of
 from nadya.ir.unions import CONS, EMPTY, element_of_list, is_inhabited, is_named_union
 from nadya.records import record
 from nadya.semantics.context import Context
@@ -60,11 +60,11 @@ def read_pattern(context: Context, node: tree.Node, type_: Type) -> Pattern:
             value = context.check(node, type_)
             fits = isinstance(value, ir.Const) and (value.type is type_ or mixes_with_idx(value.type, type_))
             value = convert(value, type_) if fits else value
-            return (
-                Pattern(type_, value)
-                if fits and isinstance(value, ir.Const)
-                else _mistaken(context, node, type_, "" if value.type is UNKNOWN else f"a `{value.type}`")
-            )
+            if fits and isinstance(value, ir.Const):
+                return Pattern(type_, value)
+            is_suffixed = type(value.type) is type(type_) and isinstance(type_, Integer | Float)
+            what = "" if value.type is UNKNOWN else f"a `{value.type}`"
+            return _mistaken(context, node, type_, what, "leave out its suffix" * is_suffixed)
     return _read_case(context, node, type_)
 
 
@@ -111,10 +111,10 @@ def _read_case(context: Context, node: tree.Node, type_: Type) -> Pattern:
     return Pattern(type_, case, [read_pattern(context, inner, payload)] if payload else ())
 
 
-def _mistaken(context: Context, node: tree.Node, type_: Type, what: str) -> Pattern:
+def _mistaken(context: Context, node: tree.Node, type_: Type, what: str, hint: str = "") -> Pattern:
     if what and type_ is not UNKNOWN:
         context.note_mismatch(type_)
-        context.report(Code.TYPE_MISMATCH, node, f"this pattern is {what}, but what is matched is `{type_}`")
+        context.report(Code.TYPE_MISMATCH, node, f"this pattern is {what}, but what is matched is `{type_}`", hint)
     return Pattern(UNKNOWN, None, [read_pattern(context, part, UNKNOWN) for part in subpatterns(node)])
 
 

@@ -32,6 +32,7 @@ from nadya.ir.types import (
 )
 from nadya.ir.unions import closures_of, is_narrower
 from nadya.semantics.context import Context
+from nadya.semantics.float_widths import Declared
 from nadya.semantics.mismatches import report_mismatch
 from nadya.semantics.mutability import note_store_through
 from nadya.semantics.sources import Instance
@@ -107,8 +108,8 @@ def _why_not_copyable(place: ir.Place) -> tuple[str, str] | None:
     return None
 
 
-def coerce(context: Context, value: ir.Expr, wanted: Type, target: ir.Place | None = None) -> ir.Expr:
-    """`target` is where it will be stored."""
+def coerce(context: Context, value: ir.Expr, wanted: Type, target: ir.Place | Declared | None = None) -> ir.Expr:
+    """`target` is where it will be stored or passed."""
     if value.type is wanted or value.type is UNKNOWN or wanted is UNKNOWN:
         return value
     if not fits(value.type, wanted):

@@ -39,10 +39,12 @@ def quick_fixes(workspace: Workspace, where: Location, with_unused: bool) -> lis
     touching = [report for report in near if report.location[1:3] <= where[3:] and where[1:3] <= report.location[3:]]
     # Trying a text may give items new identities, so nothing that holds one is needed after this.
     candidates = {report: _candidates(workspace, report, near[report]) for report in touching[:_MOST_DIAGNOSTICS]}
+    shown = {(report.code, report.location): report for report in workspace.reports(path)}  # Repeats are merged there.
     offered, trials = [], _Trials(workspace, path)
     for report, fixes in candidates.items():
         working = list(fixes.values()) if report.code in _ALWAYS_WORKING or not fixes else trials.working(report, fixes)
-        offered += [fix._replace(is_preferred=fix.is_preferred and len(working) == 1) for fix in working]
+        report = shown.get((report.code, report.location), report)
+        offered += [fix._replace(report=report, is_preferred=fix.is_preferred and len(working) == 1) for fix in working]
     return list({(fix.title, tuple(fix.edits)): fix for fix in offered}.values())  # Instances share their fixes.
 
 
@@ -83,7 +85,7 @@ class _Trials:
 
     def _reports(self) -> list[Report]:
         files = [file for file in (self._path, *self._users) if file in self._workspace]
-        return [report for file in files for report in self._workspace.reports(file)]
+        return [report for file in files for report in self._workspace.each_report(file)]
 
     def working(self, report: Report, fixes: dict[str, QuickFix]) -> list[QuickFix]:
         """Those that cause no diagnostic. Failing that, those that uncover only mistakes which this one was hiding."""
