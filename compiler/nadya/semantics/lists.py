@@ -1,5 +1,7 @@
 """`[a;b;c]` and `h;t`."""
 
+import re
+
 from nadya.diagnostics.codes import Code
 from nadya.diagnostics.model import Item, Span
 from nadya.ir import nodes as ir
@@ -19,6 +21,7 @@ from nadya.syntax.messages import SEMICOLON_HINT
 
 _LONGEST_BUILT = 16
 """A longer list of literals is data, as a table is."""
+_IS_NO_LIST = re.compile(r"expected `List<.*`, found `(?!List<)")
 
 
 def check_list(context: Context, node: tree.ListOf, expected: Type | None) -> ir.Expr:
@@ -54,7 +57,7 @@ def _as_data(items: list[ir.Expr]) -> ir.CaseData:
 
 def check_cons(context: Context, node: tree.Binary, expected: Type | None) -> ir.Expr:
     if expected is DISCARDED:
-        give_up(context, context.span(node), [node.left, node.right])
+        give_up(context, context.span(node), _joined(node))
         return context.fail(Code.SYNTAX, node, "nothing uses this list", SEMICOLON_HINT)
     case, reported = Instance(_list_item(context), "_Cons"), len(context.diagnostics)
     header = header_of(context.database, case)
@@ -63,9 +66,18 @@ def check_cons(context: Context, node: tree.Binary, expected: Type | None) -> ir
     value = call_declared(context, node, callee, (), [node.left, node.right], expected)
     context.mentions.pop()
     for at, found in enumerate(context.diagnostics[reported:], reported):
-        if found.span == context.span(node.right) and found.message.startswith("expected `List<()>`"):
+        if found.span == context.span(node.right) and _IS_NO_LIST.match(found.message):
             context.diagnostics[at] = found._replace(hint=SEMICOLON_HINT)
-    return value
+    is_two_statements = any(found.hint == SEMICOLON_HINT for found in context.diagnostics[reported:])
+    return context.invalid(node) if is_two_statements else value
+
+
+def _joined(node: tree.Node) -> list[tree.Node]:
+    parts = []
+    while isinstance(node, tree.Binary) and node.operator.kind == ";":
+        parts.append(node.left)
+        node = node.right
+    return [*parts, node]
 
 
 def _list_item(context: Context) -> Item:
