@@ -9,22 +9,19 @@ _MOST_REPEATS_SHOWN = 3
 
 
 def with_common_causes(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
-    """Each is put down to the suspect that explains the most."""
-    places = {(suspect, found.span): None for found in diagnostics for suspect in found.suspects}
-    counts, causes = Counter(suspect for suspect, _ in places), Counter(found.cause for found in diagnostics)
-    ranks = {suspect: rank for rank, (suspect, _) in enumerate(counts.most_common())}
+    """Each that has no cause yet is put down to the suspect that explains the most."""
+    places = {(suspect, found.span): None for found in diagnostics if found.cause is None for suspect in found.suspects}
+    counts = Counter(suspect for suspect, _ in places).most_common()
+    ranks = {suspect: rank for rank, (suspect, count) in enumerate(counts) if count > 1}
 
     def blamed(found: Diagnostic) -> Diagnostic:
-        suspect = min(found.suspects, key=ranks.__getitem__, default=None)
-        if not suspect or counts[suspect] <= (1 if found.cause is None else causes[found.cause]):
+        suspect = min(ranks.keys() & found.suspects, key=ranks.__getitem__, default=None)
+        if not suspect or found.cause is not None:
             return found
-        note = Note(suspect.span.written, suspect.message)
-        if found.cause is not None:  # Its notes and its hint are about that lesser cause.
-            found = found._replace(related=(), hint="")
-        hint = ", or ".join(filter(None, [suspect.hint, found.hint]))
-        return found._replace(related=(note, *found.related), hint=hint, cause=suspect)
+        notes = (Note(suspect.span.written, suspect.message), *found.related)
+        return found._replace(related=notes, hint=", or ".join(filter(None, [suspect.hint, found.hint])), cause=suspect)
 
-    return list(map(blamed, diagnostics))
+    return [blamed(found) if found.suspects else found for found in diagnostics]
 
 
 def without_repeats(found: Iterable[tuple[Report, Hashable]]) -> list[Report]:

@@ -38,7 +38,7 @@ def suspects_of(context: Context, parts: Sequence[walk.Node | Declared], types: 
                 if meant := _respelt(word[0], own, other):
                     hint = f"change that `{word[0]}` to `{meant}`"
                     found.append(Suspect(Span(item, *word.span()), f"`{own}` comes from here", hint))
-    return tuple(dict.fromkeys(found))
+    return tuple(sorted(dict.fromkeys(found), key=lambda suspect: suspect.span.item is not context.item))
 
 
 def _respelt(word: str, own: Type, other: Type) -> str:

@@ -28,6 +28,8 @@ def _decisive_part(value: tree.Node | None) -> tree.Node | None:
     match value:
         case tree.Call(callee=tree.Name(text="tensor"), arguments=[_, inner]) | tree.Unary(operand=inner):
             return _decisive_part(inner)
+        case tree.Elements(items=[first, *_] as items) if all(map(_decisive_part, items)):
+            return _decisive_part(first)
         case tree.Number(text=text) if _UNSUFFIXED.fullmatch(text):
             return value
         case tree.ListOf() | tree.Block(statements=[]):
