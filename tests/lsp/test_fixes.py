@@ -28,7 +28,6 @@ GUARD = "struct G {\n fun drop(&mut self) {}\n}\nlet g = G()\n"
         (SCALE + "let mut t = tensor((2,), 0)\nscale(t)", ["scale(&mut t)"]),
         (SCALE + "let mut t = tensor((2,), 0)\nscale(&t)", ["scale(&mut t)"]),
         (SCALE + TENSOR + "scale(t)", ["let mut t = tensor((2,), 0)\nscale(&mut t)"]),
-        ("fun f(x : f32) -> f64 {\n let y : f64 = x\n let z : f64 = x\n y + z\n}", ["y : f64 = cast<f64>(x)"]),
         ("let n = 1\nlet x : f32 = n + n", ["= cast<f32>(n + n)"]),
         ("let n, x = 1, 2.0\nprint(n * x)", ["cast<f64>(n) * x", "n * cast<i32>(x)"]),
         ("let n, x = 1, 2.0\nlet y : f64 = n * x", ["cast<f64>(n) * x"]),
@@ -135,3 +134,10 @@ async def test_what_another_file_may_import_is_not_unused(editor):
     assert await editor.open("let exported = 1", "constants.ndy").codes() == ["unused-name"]
     editor.open("module constants\nprint(constants.exported)")
     assert await editor.open("let exported = 1", "constants.ndy").codes() == []
+
+
+async def test_a_fix_is_offered_though_a_repeat_would_take_its_place(editor):
+    editor.open("fun f(x : f32) -> f64 {\n let y : f64 = x\n let z : f64 = x\n y + z\n}")
+    (diagnostic,) = await editor.diagnostics()
+    (action,) = await editor.ask("codeAction", range=diagnostic["range"], context={"diagnostics": [diagnostic]})
+    assert action["title"] == "Cast to `f64`" and action["diagnostics"] == [diagnostic]
