@@ -236,6 +236,17 @@ def test_an_exclusive_borrow_in_a_plain_let_is_followed_through_all_modules(tmp_
     assert [report.code for report in workspace.reports_with_imports(PATH)] == ["borrow-conflict"]
 
 
+def test_a_check_agrees_with_a_run_after_an_import_that_never_ends(tmp_path, monkeypatch):
+    def codes(may_run):
+        workspace = Workspace(may_run)
+        workspace.set_text(PATH, "module spin\nlet t = tensor((2,), 1)\nlet u = move(t)\nprint(t + u)")
+        return [report.code for report in workspace.reports_with_imports(PATH)]
+
+    monkeypatch.chdir(tmp_path)
+    write_files(tmp_path, {"spin.ndy": "let never = { while (true) {}\n1 }"})
+    assert codes(lambda path: False) == codes(lambda path: True)
+
+
 def test_renaming_across_files_is_linear(tmp_path, monkeypatch):
     def fetches(count):
         session, user = Session(), "module m0\nfun g() -> i32 { m0.f() }\n"
