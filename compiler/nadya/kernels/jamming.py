@@ -43,7 +43,8 @@ def _jam(plan: Plan, loop: Loop, around: Around) -> ir.Block:
         if isinstance(node, Put):  # Its rows would seldom all be aligned, as bypassing the caches needs.
             return walk.changed(node, excess=None)
         if isinstance(node, Loop) and node.lanes and not node.order:
-            widths = tuple(dict.fromkeys(min(own, width) for own in node.lanes.widths))
+            most = max(width, node.lanes.tail)  # Narrower numbers fill more lanes, and a total's lanes only get fewer.
+            widths = tuple(dict.fromkeys(min(own, most) for own in node.lanes.widths))
             return walk.changed(node, lanes=node.lanes._replace(widths=widths))
         return node
 
