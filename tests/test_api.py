@@ -258,7 +258,8 @@ fun again(t : &mut tensor<i64, 1>) {
 
 
 @pytest.mark.parametrize("name", ["grow", "chase", "again"])
-def test_a_signals_handler_runs_in_an_endless_loop_and_may_end_it(name):
+def test_a_signals_handler_runs_in_an_endless_loop_and_may_end_it(name, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", object())  # What prints nothing needs none.
     function, state, seen = getattr(nadya.loads(ENDLESS), name), np.zeros(1, np.int64), []
 
     def handler(*_):

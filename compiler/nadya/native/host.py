@@ -87,7 +87,8 @@ def read_message(address: int, write: Callable[[bytes], object], arguments: byte
     content = ctypes.string_at(message.text, message.length) if message.length else b""
     if message.line >= 0:
         raise RunError(os.fsdecode(message.file), message.line, message.column, content.decode(errors="replace"))
-    write(content)
+    if content:  # Otherwise a loop only listens for signals, which must not need an output that works.
+        write(content)
 
 
 def keep_for_ever(value: object) -> None:
