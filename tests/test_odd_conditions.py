@@ -40,13 +40,15 @@ def test_a_pipe_is_not_imported():
     assert status == 1 and "it is not a regular file" in errors
 
 
-def test_endless_recursion_with_frames_larger_than_the_stacks_margin():
+@pytest.mark.parametrize(("own", "chained"), [(300, 0), (0, 6)])
+def test_endless_recursion_with_frames_larger_than_the_stacks_margin(own, chained):
     def struct(name, field, count):
         return f"struct {name} {{ {', '.join(f'f{at} : {field}' for at in range(count))} }}\n"
 
     text = struct("Row", "i64", 16) + struct("Table", "Row", 16)
     text += f"fun make() -> Table {{ let row = Row({'1, ' * 15}1)\nTable({'row, ' * 15}row) }}\n"
-    text += "fun deep() -> i32 {\n" + "make()\n" * 300 + "deep() + 1 }"
+    text += "fun f0() {}\n" + "".join(f"fun f{i + 1}() {{\n" + "make()\n" * 50 + f"f{i}() }}\n" for i in range(chained))
+    text += "fun deep() -> i32 {\n" + "make()\n" * own + f"f{chained}()\ndeep() + 1 }}"
     Path("call.py").write_text(
         "from nadya.api.compiler import Compiler\n"
         "compiler = Compiler('main.ndy', open('main.ndy').read(), 1, False, level=0)\n"

@@ -1,5 +1,6 @@
 """One LLVM module, and a builder with structured control flow for each of its functions."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -55,6 +56,8 @@ class Unit:
         self.made: dict[Hashable, Value] = {}
         """The functions for each type that needs its own."""
         self.constants: dict[Hashable, Value] = {}
+        self.unchecked_callees: defaultdict[Value, list[Value]] = defaultdict(list)
+        """What each function calls, or hands on to be called, without first checking the stack."""
         self.begun: list[Value] = []
         """The functions that have a body, or are being given one."""
 
@@ -163,6 +166,13 @@ class Emitter(FoldingBuilder):
         return [self.extract_value(value, index) for index in range(len(value.type.elements))]
 
     # Calls
+
+    def call(
+        self, function: Value, arguments: Sequence[Value], name: str = "", tail: str = "", is_checked: bool = False
+    ) -> Value:
+        named = () if is_checked else (function, *arguments)
+        self.unit.unchecked_callees[self.function] += [each for each in named if isinstance(each, llvm.Function)]
+        return super().call(function, arguments, name, tail=tail)
 
     def run(self, routine: Routine, *arguments: Value) -> Value:
         return self.call(self.unit.routine(routine), arguments)

@@ -145,9 +145,8 @@ class Frame(Emitter):
         if may_recurse:
             self.check_stack(span)
         # With `notail`, a recursion that overflows at one level of optimisation never becomes a loop at another.
-        status = self.call(
-            self.linkage.callees[callee], [self.context, result, *arguments], tail="notail" * may_recurse
-        )
+        function, passed = self.linkage.callees[callee], [self.context, result, *arguments]
+        status = self.call(function, passed, is_checked=may_recurse, tail="notail" * may_recurse)
         enters_core = not is_core(span.item.path) and is_core(self.linkage.program.functions[callee].span.item.path)
         self.pass_on_failure(status, span if enters_core else None)
 

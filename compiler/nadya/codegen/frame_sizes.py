@@ -1,4 +1,4 @@
-"""The stack that a recursive call must find free, where the usual margin would not hold the module's largest frame."""
+"""The stack that a recursive call must find free, where the usual margin would not hold the frames below it."""
 
 from llvmlite import ir as llvm
 
@@ -17,6 +17,7 @@ def settle_extra_margin(unit: Unit) -> None:
     if not unit.checks_stack:
         return
     sizes: dict[int, int] = {}
+    depths: dict[Value, int] = {}
 
     def size_of(type_: Value) -> int:
         if id(type_) not in sizes:
@@ -28,7 +29,14 @@ def settle_extra_margin(unit: Unit) -> None:
                 sizes[id(type_)] = 1 if type_ is I8 else 8
         return sizes[id(type_)]
 
-    prologues = [function.blocks[0].instructions for function in unit.module.functions if function.blocks]
-    largest = max(sum(size_of(i.allocated_type) for i in own if isinstance(i, llvm.AllocaInstr)) for own in prologues)
+    def with_callees(function: Value) -> int:
+        """One that is in a cycle, as for printing a tree, checks the stack itself."""
+        if function not in depths:
+            slots = [i for block in function.blocks[:1] for i in block.instructions if isinstance(i, llvm.AllocaInstr)]
+            depths[function] = sum(size_of(slot.allocated_type) for slot in slots)
+            depths[function] += max(map(with_callees, unit.unchecked_callees[function]), default=0)
+        return depths[function]
+
+    largest = max(map(with_callees, unit.module.functions))
     variable = extra_margin(unit)
     variable.initializer, variable.global_constant = word(max(0, 2 * largest - STACK_MARGIN // 2)), True
