@@ -71,7 +71,7 @@ def _send(emit: Emitter, message: Value) -> None:
     lock_state = emit.external("PyGILState_Ensure", I32)
     with emit.if_then(emit.not_(error_is_set(emit))):
         text, length, _, line, _ = emit.unpack(emit.get(MESSAGE, message))
-        with emit.if_else(emit.equal(line, IS_OUTPUT)) as (output, other):
+        with emit.if_else(emit.and_(emit.equal(line, IS_OUTPUT), emit.unequal(length, 0))) as (output, other):
             with output:  # Reading a message in Python takes several times as long as printing it.
                 content = emit.external("PyBytes_FromStringAndSize", POINTER, text, length)
                 _call_python(emit, plans.WRITER_SYMBOL, b"N", content)
