@@ -165,6 +165,7 @@ class Worker:
             self._check_all()
 
     def _apply(self, edit: _Edit) -> None:
+        self._collector.before_edit()
         path = path_of(edit.uri)
         self._published.pop(path, None)
         self._refresh(is_needed=edit.document is None or path not in self._documents)
