@@ -281,6 +281,6 @@ class Workspace:
         return items[max(0, first - 1) : stop]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8)
 def _line_starts(text: str) -> list[int]:
     return [0, *accumulate([len(line) + 1 for line in text.split("\n")[:-1]])]
