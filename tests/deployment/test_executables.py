@@ -1,5 +1,7 @@
 """Every runnable language case as a portable executable, and a sample under valgrind and on emulated CPUs."""
 
+import signal
+
 import pytest
 
 from binaries import ARM, ON_ARM, ON_AVX2, ON_OLD_X86, VALGRIND, executable, execute, interpreted
@@ -54,8 +56,13 @@ def test_as_an_executable(case, expected, tmp_path):
 @pytest.mark.parametrize("case", SAMPLE, ids=lambda case: case.name)
 def test_on_other_cpus_and_under_valgrind(case, expected, tmp_path):
     portable, for_arm = executable(tmp_path, case.text), executable(tmp_path, case.text, "arm", triple=ARM)
-    for command in [portable], [*ON_OLD_X86, portable], [*ON_AVX2, portable], [*ON_ARM, for_arm], [*VALGRIND, portable]:
+    for command in [portable], [*ON_OLD_X86, portable], [*ON_AVX2, portable], [*ON_ARM, for_arm]:
         assert execute(*command) == expected, command
+    under_valgrind = execute(*VALGRIND, portable)
+    # Valgrind 3.19 cannot decode some legal AVX2 code, such as one form of `vmovq`, which the emulator has run.
+    if under_valgrind[2] == -signal.SIGILL:
+        under_valgrind = execute(*VALGRIND, executable(tmp_path, case.text, "baseline", cpu="x86-64"))
+    assert under_valgrind == expected
 
 
 @pytest.mark.parametrize("case", SAMPLE[2::3], ids=lambda case: case.name)
