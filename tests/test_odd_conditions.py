@@ -40,22 +40,52 @@ def test_a_pipe_is_not_imported():
     assert status == 1 and "it is not a regular file" in errors
 
 
-@pytest.mark.parametrize(("own", "chained"), [(300, 0), (0, 6)])
-def test_endless_recursion_with_frames_larger_than_the_stacks_margin(own, chained):
+def with_large_frames(own, chained, end):
+    """`deep` and each function of a chain below it hold many values of 2 KiB."""
+
     def struct(name, field, count):
         return f"struct {name} {{ {', '.join(f'f{at} : {field}' for at in range(count))} }}\n"
 
     text = struct("Row", "i64", 16) + struct("Table", "Row", 16)
     text += f"fun make() -> Table {{ let row = Row({'1, ' * 15}1)\nTable({'row, ' * 15}row) }}\n"
     text += "fun f0() {}\n" + "".join(f"fun f{i + 1}() {{\n" + "make()\n" * 50 + f"f{i}() }}\n" for i in range(chained))
-    text += "fun deep() -> i32 {\n" + "make()\n" * own + f"f{chained}()\ndeep() + 1 }}"
+    return text + "attr[Extern]\nfun deep() -> i32 {\n" + "make()\n" * own + f"f{chained}()\n{end} }}\n"
+
+
+def from_python(stack_kib, text):
     Path("call.py").write_text(
         "from nadya.api.compiler import Compiler\n"
         "compiler = Compiler('main.ndy', open('main.ndy').read(), 1, False, level=0)\n"
-        "compiler.function(compiler.check()[1][-1])()\n"
+        "exit(compiler.function(compiler.check()[1][-1])())\n"
     )
-    status, errors = shell("ulimit -s 1024; python call.py", text)
+    return shell(f"ulimit -s {stack_kib}; python call.py", text)
+
+
+@pytest.mark.parametrize(("own", "chained"), [(300, 0), (0, 6)])
+def test_endless_recursion_with_frames_larger_than_the_stacks_margin(own, chained):
+    status, errors = from_python(4096, with_large_frames(own, chained, "deep() + 1"))
     assert status == 1 and errors.endswith("error: stack overflow: the recursion is too deep\n")
+
+
+TOO_SMALL = "stack overflow: this call needs more stack than its thread has left\n"
+
+
+@pytest.mark.parametrize(("own", "chained"), [(300, 0), (0, 6)])
+def test_frames_larger_than_the_callers_stack(own, chained):
+    text = with_large_frames(own, chained, "7")
+    status, errors = from_python(512, text)
+    assert status == 1 and errors.endswith(TOO_SMALL)
+    assert from_python(4096, text) == (7, "")
+
+
+def test_compiled_frames_larger_than_the_stack():
+    text = with_large_frames(300, 0, "7")
+    Path("host.c").write_text("int deep(void);\nint main(void) { return deep(); }")
+    assert shell("nadya compile -O0 main.ndy -o deep.a && cc host.c deep.a -lm -o host", text) == (0, "")
+    assert shell("./host") == (7, "")
+    assert TOO_SMALL in shell("ulimit -s 512; ./host")[1]
+    as_program = text + "fun main() -> i32 { deep() }"
+    assert shell("nadya compile -O0 main.ndy -o program && ulimit -s 512 && ./program", as_program) == (7, "")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import sys
 
 from nadya.errors import RunError
-from nadya.ir.failures import OUT_OF_MEMORY, STACK_OVERFLOW
+from nadya.ir.failures import OUT_OF_MEMORY, STACK_OVERFLOW, STACK_TOO_SMALL
 from nadya.native.host import read_message
 from nadya.semantics.boundary import HOST_LINE
 
@@ -15,7 +15,7 @@ def write(content: bytes) -> None:
 
 def blame_caller(failure: RunError) -> None:
     """Raises ValueError if it was the arguments that failed a check."""
-    if failure.line == HOST_LINE and failure.message not in (STACK_OVERFLOW, OUT_OF_MEMORY):
+    if failure.line == HOST_LINE and failure.message not in (STACK_OVERFLOW, STACK_TOO_SMALL, OUT_OF_MEMORY):
         raise ValueError(failure.message) from None
 
 

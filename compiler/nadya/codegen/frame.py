@@ -133,12 +133,13 @@ class Frame(Emitter):
         return [file, word(location.line), word(location.column)]
 
     def check_stack(self, span: Span) -> None:
+        self.check(self.has_stack(self.get(I64, extra_margin(self.unit))), span, failures.STACK_OVERFLOW)
+
+    def has_stack(self, beyond_margin: Value) -> Value:
         self.unit.checks_stack = True
         stack = self.ptrtoint(self.external("llvm.stacksave.p0", POINTER), I64)
-        limit = self.add(
-            runtime.get_field(self, self.context, runtime.STACK_LIMIT), self.get(I64, extra_margin(self.unit))
-        )
-        self.check(self.icmp_unsigned(">", stack, limit), span, failures.STACK_OVERFLOW)
+        limit = runtime.get_field(self, self.context, runtime.STACK_LIMIT)
+        return self.icmp_unsigned(">", stack, self.add(limit, beyond_margin))
 
     def call_function(self, callee: Hashable, result: Value, arguments: Sequence[Value], span: Span) -> None:
         may_recurse = callee in self.linkage.may_recurse

@@ -1,4 +1,4 @@
-"""The stack that a recursive call must find free, where the usual margin would not hold the frames below it."""
+"""The stack that a call must find free, where the usual margin would not hold the frames below it."""
 
 from llvmlite import ir as llvm
 
@@ -8,14 +8,12 @@ from nadya.native.host import STACK_MARGIN
 
 
 def extra_margin(unit: Unit) -> Value:
-    """The address of its bytes."""
+    """The address of the bytes that a recursive call needs."""
     return unit.variable("nadya.extra_margin", I64)
 
 
-def settle_extra_margin(unit: Unit) -> None:
-    """Once the functions are emitted. A frame's spills are taken to be as large as its slots."""
-    if not unit.checks_stack:
-        return
+def settle_extra_margins(unit: Unit) -> dict[Value, int]:
+    """For each function, once all are emitted. A frame's spills are taken to be as large as its slots."""
     sizes: dict[int, int] = {}
     depths: dict[Value, int] = {}
 
@@ -37,6 +35,8 @@ def settle_extra_margin(unit: Unit) -> None:
             depths[function] += max(map(with_callees, unit.unchecked_callees[function]), default=0)
         return depths[function]
 
-    largest = max(map(with_callees, unit.module.functions))
-    variable = extra_margin(unit)
-    variable.initializer, variable.global_constant = word(max(0, 2 * largest - STACK_MARGIN // 2)), True
+    margins = {function: max(0, 2 * with_callees(function) - STACK_MARGIN // 2) for function in unit.module.functions}
+    if unit.checks_stack:
+        variable = extra_margin(unit)
+        variable.initializer, variable.global_constant = word(max(margins.values())), True
+    return margins

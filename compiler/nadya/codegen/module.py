@@ -9,17 +9,17 @@ from nadya.codegen.emitter import Unit
 from nadya.codegen.entry import emit_entry
 from nadya.codegen.expressions import evaluate
 from nadya.codegen.frame import Frame, Linkage
-from nadya.codegen.frame_sizes import settle_extra_margin
-from nadya.codegen.layout import I32, Value
+from nadya.codegen.frame_sizes import settle_extra_margins
+from nadya.codegen.layout import I32, Value, word
 from nadya.codegen.machine_code import Module
 from nadya.codegen.places import have_layouts
 from nadya.codegen.routines import Routines
 from nadya.codegen.statements import FunctionEmitter, parameter_types
 from nadya.codegen.thread_pool import emit_link
 from nadya.diagnostics.model import Location, Span
+from nadya.ir import failures, walk
 from nadya.ir import lowered as low
 from nadya.ir import nodes as ir
-from nadya.ir import walk
 from nadya.targets import Target
 
 if TYPE_CHECKING:
@@ -75,6 +75,13 @@ def emit_functions(
         FunctionEmitter(frame).emit(cut_into_parts(function))
         return definition
 
+    def guard(function: ir.Function, definition: Value, margin: int) -> Value:
+        definition.attributes.add("noinline")  # Or its frame would be entered before the check.
+        frame = Frame(unit, define(function), linkage)
+        frame.check(frame.has_stack(word(margin)), function.span, failures.STACK_TOO_SMALL)
+        frame.ret(frame.call(definition, frame.function.args, is_checked=True))
+        return frame.function
+
     defined = {key: define(function) for key, function in functions.items()}
     for key in too_long_to_inline(functions):
         defined[key].attributes.add("noinline")
@@ -97,7 +104,11 @@ def emit_functions(
         with unit.writing_out():
             emit(function, defined[key])
     routines.keep_vector_versions()
-    settle_extra_margin(unit)
+    margins = settle_extra_margins(unit)
+    for key in [key for key in (None, *program.other_entries) if key in functions]:
+        # A checked callee may be inlined too, so an entry that has any needs room for the largest.
+        if margin := max(margins.values()) if key in linkage.may_recurse else margins[defined[key]]:
+            callees[key] = guard(functions[key], defined[key], margin)
     return linkage
 
 
@@ -125,4 +136,4 @@ def _may_recurse(program: ir.Program) -> set[Hashable]:
     for callee in finite:  # The list grows.
         unsettled.subtract(callers[callee])
         finite += [caller for caller in callers[callee] if not unsettled[caller]]
-    return set(program.functions).difference(finite)
+    return set(program.all_functions).difference(finite)

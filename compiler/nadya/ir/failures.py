@@ -10,6 +10,7 @@ NOT_CONTIGUOUS = "reshape needs a contiguous subview; reshape a copy instead"
 NO_ARM = "no arm of this `match` fits"
 OUT_OF_MEMORY = "out of memory"
 STACK_OVERFLOW = "stack overflow: the recursion is too deep"
+STACK_TOO_SMALL = "stack overflow: this call needs more stack than its thread has left"
 
 
 def overflow(op: str, operands: int) -> str:
