@@ -18,6 +18,8 @@ class Type:
     size: int
     """How many parts it has when written out."""
     holds_drop: bool = field(default=False, kw_only=True)
+    holds_unknown: bool = field(default=False, kw_only=True)
+    """As when a closure captures a value that has an error."""
     is_staged: bool = field(default=False, kw_only=True)
     """It holds `Code` or a `Type`, and so exists only at compile time."""
     variables: "tuple[Variable, ...]" = field(default=(), kw_only=True)
@@ -243,7 +245,7 @@ def intern(key: tuple[object, ...], make: Callable[[], Type]) -> Type:
 
 def traits_of(parts: Sequence[Type], **changed: object) -> dict[str, Any]:
     """The fields of `Type` for a value that holds these."""
-    flags = ("owns_memory", "holds_borrow", "holds_exclusive", "holds_drop", "is_staged")
+    flags = ("owns_memory", "holds_borrow", "holds_exclusive", "holds_drop", "holds_unknown", "is_staged")
     traits = {flag: any(getattr(part, flag) for part in parts) for flag in flags}
     variables = merged(variable for part in parts for variable in part.variables)
     return {**traits, "size": 1 + sum(part.size for part in parts), "variables": variables, **changed}
@@ -293,10 +295,12 @@ def closure_of(
     depth: int,
     used: Iterable[Variable],
     is_staged: bool,
+    holds_unknown: bool,
 ) -> Type:
     items, copied = (*(type_ for _, type_ in copies), *given), tuple([name for name, _ in copies])
     traits = traits_of(items, variables=merged([*used, *tuple_of(items).variables]))
     traits["is_staged"] |= is_staged
+    traits["holds_unknown"] |= holds_unknown
     return intern(
         (code, items), lambda: Closure(**traits, items=items, name=name, code=code, copied=copied, depth=depth)
     )
@@ -320,6 +324,7 @@ def reference_to(target: Type, exclusive: bool) -> Type:
             target.size,
             target,
             exclusive,
+            holds_unknown=target.holds_unknown,
             is_staged=target.is_staged,
             variables=target.variables,
         ),
@@ -346,7 +351,7 @@ F32 = Float(False, False, False, 1, "f32", 32, 24, 127)
 F64 = Float(False, False, False, 1, "f64", 64, 53, 1023)
 STRING = Basic(True, False, False, 1, "string")
 UNIT = tuple_of(())
-UNKNOWN = Basic(False, False, False, 1, "?")
+UNKNOWN = Basic(False, False, False, 1, "?", holds_unknown=True)
 """The type of what has an error already, or is never reached. It agrees with every type."""
 
 NEVER = Basic(False, False, False, 1, "_")

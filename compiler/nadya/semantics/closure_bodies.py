@@ -49,11 +49,12 @@ def check_closure_body(context: Context, key: Application) -> tuple[list[ir.Loca
     require_received(context, value)
     results = [*context.returned, *[value.type] * context.reachable]
     if is_recursive or context.returned:
-        _learn_result(context, results)
+        _learn_result(context, [type_ for type_ in results if not type_.holds_unknown])
+        result = context.lessons.result or (UNKNOWN if results else None)
     else:
-        context.result = build.temporary(results[0] if results else UNIT, span)
+        result = next(iter(results), None)
+        context.result = build.temporary(result or UNIT, span)
     emit_return(context, value)
-    result = context.lessons.result if is_recursive or context.returned else next(iter(results), None)
     is_staged = bool(context.stagings or context.staged_users)
     outcome = Outcome(result, is_staged, tuple(dict.fromkeys(context.wanted)), tuple(context.widened))
     return [*copies, *parameters, *hidden], outcome
@@ -118,7 +119,7 @@ def _learn_result(context: Context, results: list[Type]) -> None:
         wider = common_type(context, joined, type_) if joined else type_
         if joined and wider is None:
             context.note_mismatch(joined, type_)
-        joined = joined if joined and wider in (None, UNKNOWN) else wider
+        joined = joined if joined and (wider is None or wider.holds_unknown) else wider
     if joined and joined is not lessons.result:
         lessons.expect_result(joined)
     elif joined and context.wanted:

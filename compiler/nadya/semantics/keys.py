@@ -146,7 +146,8 @@ def closure_type(code: ClosureCode, given: tuple[Type, ...] = ()) -> Closure:
     variables = [*named, *(variable for type_ in inner for variable in type_.variables)]
     depth = max([code.depth, *(1 + depth_of(type_) for type_ in given)])
     copies = [(name, means) for name, _, means, *_ in code.surroundings.captures if isinstance(means, Type)]
-    closure = closure_of(code.name, code, copies, given, depth, variables, code.is_generator)
+    holds_unknown = any(type_.holds_unknown for type_ in inner)
+    closure = closure_of(code.name, code, copies, given, depth, variables, code.is_generator, holds_unknown)
     assert isinstance(closure, Closure)
     return closure
 

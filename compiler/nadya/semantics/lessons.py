@@ -1,4 +1,7 @@
-"""What checking a body finds out too late. Each new lesson means checking the body again."""
+"""What checking a body finds out too late. Each new lesson means checking the body again.
+
+A type that holds an unknown one is no lesson. It agrees with everything, and so would hide its error the next time.
+"""
 
 from typing import TypeVar
 
@@ -41,7 +44,7 @@ class Lessons:
 
     def widen(self, local: ir.Local, type_: Type) -> None:
         types = self.widened.setdefault(identity_of(local), [])
-        if type_ not in types and len(types) < _MOST_WIDENINGS:
+        if not type_.holds_unknown and type_ not in types and len(types) < _MOST_WIDENINGS:
             types.append(type_)
             self.are_new = True
 

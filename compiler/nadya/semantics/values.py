@@ -121,7 +121,8 @@ def coerce(context: Context, value: ir.Expr, wanted: Type, target: ir.Place | De
             and is_narrower(value.place.type, wanted.target)
         ):
             note_wider(context, value.place, wanted.target, value.span)
-        report_mismatch(context, value, wanted, target)
+        if not value.type.holds_unknown:
+            report_mismatch(context, value, wanted, target)
         return context.invalid(value.span)
     if isinstance(wanted, Reference):
         return build.borrow(_target_place(context, value), value.span)
