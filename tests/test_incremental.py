@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from cases import all_cases
 from nadya.analysis import constants
+from nadya.diagnostics.model import Item
 from nadya.ide.colouring import semantic_tokens
 from nadya.ide.folding import folds
 from nadya.ide.formatting import formatted_text
@@ -20,6 +21,7 @@ from nadya.limits import MAX_INSTANCES
 from nadya.query.engine import Cancelled
 from nadya.semantics.keys import Thunk
 from nadya.syntax.items import resplit, split_items
+from nadya.syntax.parser import parse
 
 PATH = "main.ndy"
 EMPTY = len(Session().workspace.database)
@@ -97,6 +99,8 @@ def test_splitting_again_equals_splitting_afresh(text, changes):
         items[first:stop] = texts
         assert items == split_items(text)
         assert "".join(items) == text
+    for statements, errors in [parse(Item(PATH, 0), item) for item in items if "*/" not in item]:
+        assert errors or len(statements) < 2
 
 
 @settings(max_examples=150)

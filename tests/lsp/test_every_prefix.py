@@ -14,7 +14,7 @@ from nadya.analysis import checks
 from nadya.ide import colouring, folding, formatting, hints
 from nadya.ide.names import index
 from nadya.ide.session import Session
-from nadya.semantics import sources
+from nadya.syntax import parser
 from nadya_ls.documents import Document, path_of
 from nadya_ls.features.registry import FEATURES
 from nadya_ls.snapshot import Client, Snapshot
@@ -81,7 +81,7 @@ SOUND = "fun second() {\n  let idle  = 1\n  let t = tensor((2,), 0)\n  print(t[5
 @pytest.mark.parametrize(
     ("module", "name"),
     [
-        (sources, "parse"),
+        (parser, "parse"),
         (index, "build_index"),
         (checks, "body_of"),
         (hints, "bodies_in"),

@@ -160,7 +160,7 @@ def _within(database: Database, path: str, diagnostic: Diagnostic, route: _Route
 @Query
 def item_findings(database: Database, item: Item) -> Findings:
     try:
-        diagnostics = list(parsed(database, item).diagnostics)
+        diagnostics = list(parsed(database, item).diagnostics) or _crowded_statements(database, item)
         instances = [first_instance(database, declared) for declared in declared_in(database, item)]
     except Exception as error:
         return Findings((internal_error(error, item),))
@@ -180,6 +180,12 @@ def item_findings(database: Database, item: Item) -> Findings:
             message = f"there is already a function, struct, union or case named `{name.text}`"
             diagnostics.append(Diagnostic(Code.DUPLICATE_NAME, Span(item, name.start, name.end), message, "", related))
     return Findings(tuple(diagnostics), tuple(uses)) if diagnostics or uses else _NOTHING
+
+
+def _crowded_statements(database: Database, item: Item) -> list[Diagnostic]:
+    """Items are whole lines, so two statements share one if only a line break inside a comment parts them."""
+    spans = [Span(item, statement.start, statement.end) for statement in parsed(database, item).statements[1:]]
+    return [Diagnostic(Code.SYNTAX, span, "a top-level statement must start on a line of its own") for span in spans]
 
 
 def first_instance(database: Database, declared: Instance) -> Instance:

@@ -14,9 +14,9 @@ from nadya.semantics.arguments import Callee, call_declared
 from nadya.semantics.builtin_calls import JUXTAPOSED_HINT, Builtin, BuiltinCall, call_builtin, give_up
 from nadya.semantics.closures import make_closure
 from nadya.semantics.context import Context
-from nadya.semantics.definitions import Kind, definition_of, is_written_closure
+from nadya.semantics.definitions import Kind, definition_of
 from nadya.semantics.name_scope import Mention, module_name
-from nadya.semantics.names import find_case, is_unshadowed, look_up
+from nadya.semantics.names import find_case, hides_builtin, is_unshadowed, look_up
 from nadya.semantics.places import check_field, check_place, report_missing_member, visible_fields
 from nadya.semantics.signatures import signature_of
 from nadya.semantics.sources import GlobalName, Instance, method_names
@@ -155,8 +155,8 @@ def _builtin(context: Context, name: str) -> Builtin | None:
     builtin: Builtin | None = environment.builtins.get(name)
     builtin = builtin or (environment.core_builtins.get(name) if is_core(context.item.path) else None)
     found = look_up(context, name) if builtin else None
-    if found and found.kind is Kind.CONSTANT:  # A `let` of a number, such as `size`, leaves the built-in in sight.
-        return None if is_written_closure(context.database, name, found) else builtin
+    if found and found.kind is Kind.CONSTANT:
+        return None if hides_builtin(context, name, found) else builtin
     return None if found and found.kind in (Kind.FUNCTION, Kind.STRUCT, Kind.UNION, Kind.REPORTED) else builtin
 
 

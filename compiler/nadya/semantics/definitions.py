@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from nadya.diagnostics.model import Item
 from nadya.query.engine import Database, Query
-from nadya.semantics.sources import GlobalName, declaration_of, defining_items, file_imports, parsed, script_items
+from nadya.semantics.sources import (
+    GlobalName,
+    declaration_of,
+    defining_items,
+    file_imports,
+    script_items,
+    script_statements,
+)
 from nadya.syntax import tree
 
 
@@ -50,8 +57,9 @@ def let_before(database: Database, name: GlobalName, item: Item) -> Definition:
     """The last top-level `let` of a name above an item."""
     positions = script_positions(database, name.path)
     for earlier in reversed(defining_items(database, name)):
-        if earlier in positions and positions[earlier] < positions.get(item, -1):
-            return Definition(_kind(statements_defining(database, earlier, name.name)[-1]), earlier)
+        is_above = earlier in positions and positions[earlier] < positions.get(item, -1)
+        if is_above and (statements := statements_defining(database, earlier, name.name)):
+            return Definition(_kind(statements[-1]), earlier)
     return Definition(Kind.NOTHING)
 
 
@@ -86,7 +94,7 @@ def with_imports(database: Database, paths: Iterable[str]) -> list[str]:
 
 
 def statements_defining(database: Database, item: Item, name: str) -> list[tree.Node]:
-    statements = parsed(database, item).statements
+    statements = script_statements(database, item)
     return [statement for statement in statements for defined in tree.defined_names(statement) if defined.text == name]
 
 
@@ -96,8 +104,3 @@ def _kind(statement: tree.Node) -> Kind:
     if not isinstance(statement, tree.Let):
         return Kind.REPORTED
     return Kind.MUTABLE if statement.mutable else Kind.CONSTANT
-
-
-def is_written_closure(database: Database, name: str, definition: Definition) -> bool:
-    statement = statements_defining(database, definition.item, name)[-1] if definition.item else None
-    return statement is not None and tree.closure_bound_by(statement) is not None

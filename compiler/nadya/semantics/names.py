@@ -1,12 +1,13 @@
 """Resolves a name or path that is used as a value."""
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Span
+from nadya.diagnostics.model import GeneratedItem, Span
 from nadya.ir import nodes as ir
 from nadya.ir.types import LATER_NAME, UNKNOWN, Type
+from nadya.ir.unions import closures_of
 from nadya.semantics.changes import last_change
 from nadya.semantics.context import Context
-from nadya.semantics.definitions import Definition, Kind, definition_of, let_before
+from nadya.semantics.definitions import LETS, Definition, Kind, definition_of, let_before
 from nadya.semantics.keys import Purpose, Sight
 from nadya.semantics.name_scope import InModule, Mention, module_name
 from nadya.semantics.sources import GlobalName, Instance, method_names
@@ -27,6 +28,34 @@ def look_up(context: Context, name: str) -> Definition:
 
 def is_unshadowed(context: Context, builtin: str) -> bool:
     return builtin not in context.names and look_up(context, builtin).kind is Kind.NOTHING
+
+
+def hides_builtin(context: Context, name: str, definition: Definition) -> bool:
+    """Of a top-level `let`, in a call. One of a number, such as `size`, leaves the built-in in sight."""
+    if not definition.item or isinstance(context.item, GeneratedItem):  # There, the quote has decided.
+        return False
+    whole = GlobalName(definition.item.path, name)
+    constant = versioned(context, whole, definition) or whole._replace(version=definition.item)
+    return bool(closures_of(context.environment.constant_type(context.database, constant).type))
+
+
+def earlier_let(context: Context, name: str) -> Definition | None:
+    """In the text of a top-level statement, such a `let` hides whatever else the name means."""
+    if context.item is not context.position:
+        return None
+    definition = let_before(context.database, GlobalName(context.item.path, name), context.item)
+    return definition if definition.kind in LETS else None
+
+
+def hiding_let(context: Context, name: str, span: Span) -> ir.Local | None:
+    """In the script a `let` is a local, which hides a declaration, built-in or module. A constant must agree."""
+    if context.sight is not Sight.EARLIER_CONSTANTS or context.application or context.purpose:
+        return None
+    whole = GlobalName(context.item.path, name)
+    is_taken = name in context.environment.builtins or any(path[0] == name for path in context.modules)
+    has_other_meaning = is_taken or definition_of(context.database, whole).kind not in LETS
+    definition = earlier_let(context, name) if has_other_meaning else None
+    return definition and global_or_unknown(context, whole, span, definition)
 
 
 def resolve(context: Context, name: str, span: Span) -> ir.Local | None:
@@ -115,6 +144,10 @@ def resolve_global(context: Context, whole_name: GlobalName, span: Span, definit
     elif kind is Kind.NOTHING:
         report_unknown_name(context, name, span)
     return None
+
+
+def global_or_unknown(context: Context, name: GlobalName, span: Span, definition: Definition) -> ir.Local:
+    return resolve_global(context, name, span, definition) or ir.Local(name.name, UNKNOWN, ir.Role.BINDING, span)
 
 
 def unfit_for_constant(type_: Type) -> str:

@@ -14,7 +14,7 @@ from nadya.semantics.control import check_sequence
 from nadya.semantics.definitions import LETS, Kind
 from nadya.semantics.expansion import DECLARED, UNBOUND, TopLevelLet
 from nadya.semantics.keys import Sight, Site
-from nadya.semantics.names import constant_local, look_up, versioned
+from nadya.semantics.names import constant_local, earlier_let, hides_builtin, look_up, versioned
 from nadya.semantics.places import place_of_local
 from nadya.semantics.sites import quote_scoping
 from nadya.semantics.sources import GlobalName, item_text
@@ -89,13 +89,15 @@ def _meaning(context: Context, name: str, uses: list[Use]) -> Hashable:
         return context.invalid(span) if type_ is UNKNOWN else context.lift(as_literal(TYPE, type_), span)
     sees_lets = context.sight is Sight.LOCALS and not context.is_run_time
     definition = context.definition(name, Sight.EARLIER_CONSTANTS) if sees_lets else look_up(context, name)
-    if definition.kind in LETS and not (name in context.environment.builtins and any(use.is_called for use in uses)):
+    if definition.kind not in LETS and (sees_lets or context.sight is Sight.EARLIER_CONSTANTS):
+        definition = earlier_let(context, name) or definition
+    is_builtin = name in context.environment.builtins and any(use.is_called for use in uses)
+    if definition.kind in LETS and (not is_builtin or hides_builtin(context, name, definition)):
         whole = GlobalName((definition.item or context.item).path, name)
         constant = versioned(context, whole, definition)
         if constant and context.environment.constant_type(context.database, constant).type.is_staged:
             return own(context, build.read(constant_local(context, constant, span), span))
         return TopLevelLet(whole, definition)
-    is_builtin = name in context.environment.builtins and any(use.is_called for use in uses)
     is_module = any(path[0] == name for path in context.modules) and any(use.members for use in uses)
     return DECLARED if definition.kind is not Kind.NOTHING or is_builtin or is_module else UNBOUND
 

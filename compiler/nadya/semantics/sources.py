@@ -5,13 +5,13 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
-from nadya.diagnostics.model import GeneratedItem, Item, Span, internal_error
+from nadya.diagnostics.model import GeneratedItem, Item, Span
 from nadya.files import CORE_FOLDER, read_source
 from nadya.ir.types import Argument, Variable, merged, types_among
 from nadya.query.engine import Database, Input, Query
 from nadya.syntax import tree
 from nadya.syntax.items import split_items
-from nadya.syntax.parser import Parsed, parse
+from nadya.syntax.parser import Parsed, parse_or_report
 
 PRELUDE = CORE_FOLDER + "Prelude.ndy"
 PRELUDE_NAMES = ("Option", "Some", "None", "List")
@@ -112,10 +112,7 @@ def file_names(database: Database, path: str) -> frozenset[str]:
 
 @Query
 def parsed(database: Database, item: Item) -> Parsed:
-    try:
-        return parse(item, item_text(database, item))
-    except Exception as error:
-        return Parsed((), (internal_error(error, item),))
+    return parse_or_report(item, item_text(database, item))
 
 
 def nodes_at(database: Database, item: Item, offset: int) -> list[tree.Node]:

@@ -15,7 +15,7 @@ from nadya.semantics.context import DISCARDED, Context
 from nadya.semantics.control import check_block, check_sequence, emit_return
 from nadya.semantics.expansion import Source, TopLevelLet
 from nadya.semantics.keys import Purpose, Thunk
-from nadya.semantics.names import is_unshadowed, resolve_global, unfit_for_constant
+from nadya.semantics.names import global_or_unknown, hiding_let, is_unshadowed, unfit_for_constant
 from nadya.semantics.sites import expansion_of, node_at
 from nadya.semantics.type_syntax import TypeReader
 from nadya.semantics.values import dereference, inspectable
@@ -83,14 +83,12 @@ def spliced(context: Context, node: tree.Node, expected: Type | None = None) -> 
 
 def _imported(context: Context, source: Source, span: Span) -> ir.Local | None:
     if isinstance(source, str):
-        return context.names.get(source)
+        return context.names.get(source) or hiding_let(context, source, span)
     if not isinstance(source, TopLevelLet):
         return context.hosts.get(source)
     name, definition = source
     local = context.top_level_lets.get((definition.item, name.name)) if definition.item else None
-    return (
-        local or resolve_global(context, name, span, definition) or ir.Local(name.name, UNKNOWN, ir.Role.BINDING, span)
-    )
+    return local or global_or_unknown(context, name, span, definition)
 
 
 def fold(context: Context, node: tree.Node, expected: Type | None) -> ir.Expr:

@@ -9,7 +9,7 @@ from nadya.semantics.context import Context
 from nadya.semantics.control import check_statement
 from nadya.semantics.definitions import Kind, definition_of, let_before, statements_defining
 from nadya.semantics.keys import Sight
-from nadya.semantics.names import constant_local, versioned
+from nadya.semantics.names import constant_local, hiding_let, versioned
 from nadya.semantics.sources import GlobalName, script_statements
 from nadya.semantics.values import own
 from nadya.semantics.variables import require_received
@@ -61,6 +61,9 @@ def check_constant(context: Context, name: GlobalName) -> ir.Expr:
             node for node in statements if isinstance(node, tree.Let | tree.LetFunction) and node.end <= wanted[0].end
         ]
         statements = [node for node in lets if not getattr(node, "mutable", None)]
+    for use in scoping_of(tree.Block(0, 0, statements)).free:
+        if not use.is_quoted and (local := hiding_let(context, use.name.text, context.span(use.name))):
+            context.names[local.name] = local
     for changed in dict.fromkeys(use.name.text for use in uses_in(database, item)) if not wanted else ():
         _copy_earlier_version(context, GlobalName(name.path, changed))
     for statement in statements:

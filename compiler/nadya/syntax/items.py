@@ -1,17 +1,22 @@
-"""Splits a file into top-level items without parsing it, and again after an edit, near the edit only.
+"""Splits a file into top-level items, and again after an edit, near the edit only.
 
 An item is a run of whole lines. It starts where a statement starts outside all brackets, with any `///`
 comments above it. A declaration at the left margin starts one even inside brackets, so that an unclosed
 brace spoils only its own item. Scanning may start afresh at any such declaration.
+
+An item that is accepted holds at most one statement, which compile-time code relies on to tell what came before
+it. The look of the lines nearly always settles that, and the parser is asked where it does not.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from nadya.diagnostics.model import Item
 from nadya.sequences import common_ends
+from nadya.syntax.parser import parse_or_report
 from nadya.syntax.tokens import (
     BLOCK_COMMENT,
     FOREIGN_COMMENT,
@@ -27,10 +32,11 @@ _QUOTED = f"{UNCLOSED_COMMENT}|{FOREIGN_COMMENT}|{STRING}|{UNCLOSED_STRING}"
 _LINE = re.compile(rf"""(?:[^\n/"#]++|{_COMMENT}|{_QUOTED}|/)*+\n?""")
 _NOT_CODE = re.compile(f"({_COMMENT})|{_QUOTED}")
 _DECLARATION = re.compile(r"(?:fun|struct|type|module|template)\b")
-_PREFIX = re.compile(r"(?:attr\s*\[.*\]|template\s*(?:</.*/>|<[^/]*>))$")
+_PREFIX = re.compile(r"(?:attr\s*\[(?!.*\]\s*(?:for|while)\b).*\]|template\s*(?:</.*/>|<[^/]*>))$")
 _PYTHON_CLASS = re.compile(r"(?:class|struct)\b[^{]*:$")
 """An indented `fun` below one was meant as a method."""
-# A block that stands alone joins the item above too. That does no harm, since an item may hold several statements.
+_AWAITS_BRACE = re.compile(r"(?:fun|struct)\b[^{]*$")
+_AWAITS_INDENT = re.compile(r"let\b[^=]*=$")
 _CONTINUES_BEFORE = re.compile(r"else\b|[|.{}]|<\|")
 _CONTINUES_AFTER = ("+", "-", "*", "/", "%", "<", ">", "&", "^", "|", "==", "!=", "<=", ">=", ",")
 
@@ -127,7 +133,7 @@ def _split_section(lines: list[_Line]) -> list[str]:
     depths = [braces + others for braces, others in accumulate(lines, _depths_after, initial=(0, 0))]
     # From the last line outside all brackets, an unclosed one leaves only indentation to go by.
     unclosed_from = len(depths) - 1 - depths[::-1].index(0)
-    starts = [0]
+    starts, doubtful = [0], set[int]()
     previous, header, item_indent = "", "", None
     for index, line in enumerate(lines):
         if not line.code:
@@ -137,11 +143,28 @@ def _split_section(lines: list[_Line]) -> list[str]:
         elif depths[index] == 0 or (index > unclosed_from and line.code[0] not in ")]}"):
             indent = indentation(line.text)
             is_declaration = depths[index] == 0 and _DECLARATION.match(line.code) and not _PYTHON_CLASS.match(header)
+            is_in_body = indent > item_indent and _AWAITS_INDENT.match(header)
             if (indent <= item_indent or is_declaration) and not _continues(previous, line.code):
                 starts.append(_with_preamble(lines, index))
                 header, item_indent = line.code, indent
+            elif not (is_in_body or _surely_continues(previous, line.code)):
+                doubtful.add(starts[-1])
         previous = line.code
-    return ["".join([line.text for line in lines[a:b]]) for a, b in zip(starts, [*starts[1:], len(lines)]) if a < b]
+    runs = [(start, lines[start:stop]) for start, stop in pairwise([*starts, len(lines)]) if start < stop]
+    return [_text(part) for start, run in runs for part in (_statements(run) if start in doubtful else [run])]
+
+
+def _statements(lines: list[_Line]) -> list[list[_Line]]:
+    """Lines with a syntax error stay together, since recovery needs them all."""
+    statements, errors = parse_or_report(Item("", 0), _text(lines))
+    ends = list(accumulate(len(line.text) for line in lines))
+    gaps = [(bisect_left(ends, a.end), bisect_right(ends, b.start)) for a, b in pairwise(statements)]
+    starts = [_with_preamble(lines, first) for last, first in gaps if last < first and not errors]
+    return [lines[start:stop] for start, stop in pairwise([0, *starts, len(lines)])]
+
+
+def _text(lines: list[_Line]) -> str:
+    return "".join([line.text for line in lines])
 
 
 def _depths_after(depths: tuple[int, int], line: _Line) -> tuple[int, int]:
@@ -155,3 +178,10 @@ def _continues(previous: str, code: str) -> bool:
     if _PREFIX.match(previous) or _CONTINUES_BEFORE.match(code):
         return True
     return previous.endswith(_CONTINUES_AFTER) and not _DECLARATION.match(code)
+
+
+def _surely_continues(previous: str, code: str) -> bool:
+    """A `>` may close type arguments, and a `{` may open a block of its own."""
+    if code[0] == "{":
+        return _AWAITS_BRACE.match(previous) is not None
+    return _continues(previous, code) and (previous[-1] != ">" or _PREFIX.match(previous) is not None)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nadya.diagnostics.codes import Code
-from nadya.diagnostics.model import Diagnostic, Item, Span
+from nadya.diagnostics.model import Diagnostic, Item, Span, internal_error
 from nadya.limits import MAX_BRACKET_DEPTH, MAX_TOKENS, MAX_TREE_DEPTH
 from nadya.syntax import tree
 from nadya.syntax.brackets import find_unclosed, unpaired_among
@@ -22,6 +22,14 @@ _START_OF_LONG_ITEM = 1_000
 class Parsed(NamedTuple):
     statements: tuple[tree.Node, ...]
     diagnostics: tuple[Diagnostic, ...]
+
+
+def parse_or_report(item: Item, text: str) -> Parsed:
+    """A fault of the parser spoils only this item."""
+    try:
+        return parse(item, text)
+    except Exception as error:
+        return Parsed((), (internal_error(error, item),))
 
 
 def parse(item: Item, text: str) -> Parsed:
