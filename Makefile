@@ -6,7 +6,7 @@ EXTENSION := vscode-extension
 EDITORS := .editors
 FUZZ_SECONDS ?= 1200
 
-.PHONY: demo docs polynomials test lint test-install test-deployment test-gpu test-editors vsix bench fuzz
+.PHONY: demo docs polynomials test lint test-install test-optimiser test-deployment test-gpu test-editors vsix bench fuzz
 
 demo: $(VENV)/installed
 	$(BIN)/nadya check examples/blur.ndy
@@ -30,6 +30,9 @@ vsix: $(EXTENSION)/node_modules
 test-editors: $(VENV)/installed $(EDITORS)/installed vsix
 	npm --prefix $(EXTENSION) test
 	$(BIN)/pytest tests/editors
+
+test-optimiser: $(VENV)/installed
+	$(BIN)/pytest --numprocesses 2 tests/optimiser
 
 test-deployment: $(VENV)/installed
 	$(BIN)/pytest --numprocesses 2 tests/deployment
