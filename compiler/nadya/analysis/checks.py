@@ -206,10 +206,7 @@ def findings_of(database: Database, key: BodyKey) -> Findings:
         body = body_of(database, key)
         diagnostics = [*body.diagnostics, *checked(database, key)]
         if isinstance(key, GlobalName) and not body.function.result.type.is_staged:
-            # The script reports the `let`'s ordinary mistakes.
-            diagnostics = [
-                found for found in body.diagnostics if found.code in (Code.NOT_COMPILE_TIME, Code.COMPILE_TIME_ERROR)
-            ]
+            diagnostics = [found for found in body.diagnostics if not _is_left_to_script(database, key.path, found)]
         if isinstance(key, GlobalName | Thunk):
             diagnostics += evaluated(database, key).diagnostics
         if isinstance(key, Script) or (isinstance(key, Instance) and not key.is_generic):
@@ -223,6 +220,14 @@ def findings_of(database: Database, key: BodyKey) -> Findings:
         _uses_of(database, body),
         tuple(body.moved_globals),
     )
+
+
+def _is_left_to_script(database: Database, path: str, mistake: Diagnostic) -> bool:
+    """The script reports a `let`'s ordinary mistakes. If it has none, only the constant has this one."""
+    if mistake.code in (Code.NOT_COMPILE_TIME, Code.COMPILE_TIME_ERROR):
+        return False
+    in_script = findings_of(database, Script(path)).diagnostics
+    return mistake.code.severity != "error" or any(found.code.severity == "error" for found in in_script)
 
 
 @Query

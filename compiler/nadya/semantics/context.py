@@ -27,7 +27,7 @@ from nadya.ir.types import (
 from nadya.query.engine import Database
 from nadya.records import record
 from nadya.semantics.host_names import Hosts
-from nadya.semantics.keys import Application, CalleeKey, Capture, Outcome, Purpose, Site
+from nadya.semantics.keys import Application, CalleeKey, Capture, Outcome, Purpose, Sight, Site
 from nadya.semantics.lessons import Lessons, identity_of
 from nadya.semantics.name_scope import Mention
 from nadya.semantics.signatures import Signature
@@ -156,6 +156,11 @@ class Context(TypeScope):
         self.definitions: dict[ir.Local, ir.Let | ir.Call] = {}
         self.declared_types: dict[ir.Local, Span] = {}
         """Where a local's type is written. Like `definitions`, it only serves to trace an error back."""
+
+    @property
+    def is_constant(self) -> bool:
+        """It is a statement of the script, checked again on its own to be computed at compile time."""
+        return self.sight is Sight.EARLIER_CONSTANTS and not (self.application or self.purpose)
 
     def check(self, node: tree.Node, expected: Type | None = None) -> ir.Expr:
         """`expected` guides literals only; the caller checks the type that it gets."""

@@ -104,3 +104,8 @@ def _kind(statement: tree.Node) -> Kind:
     if not isinstance(statement, tree.Let):
         return Kind.REPORTED
     return Kind.MUTABLE if statement.mutable else Kind.CONSTANT
+
+
+def is_written_closure(database: Database, name: str, definition: Definition) -> bool:
+    statement = statements_defining(database, definition.item, name)[-1] if definition.item else None
+    return statement is not None and tree.closure_bound_by(statement) is not None

@@ -7,7 +7,7 @@ from nadya.ir.types import LATER_NAME, UNKNOWN, Type
 from nadya.ir.unions import closures_of
 from nadya.semantics.changes import last_change
 from nadya.semantics.context import Context
-from nadya.semantics.definitions import LETS, Definition, Kind, definition_of, let_before
+from nadya.semantics.definitions import LETS, Definition, Kind, definition_of, is_written_closure, let_before
 from nadya.semantics.keys import Purpose, Sight
 from nadya.semantics.name_scope import InModule, Mention, module_name
 from nadya.semantics.sources import GlobalName, Instance, method_names
@@ -34,9 +34,12 @@ def hides_builtin(context: Context, name: str, definition: Definition) -> bool:
     """Of a top-level `let`, in a call. One of a number, such as `size`, leaves the built-in in sight."""
     if not definition.item or isinstance(context.item, GeneratedItem):  # There, the quote has decided.
         return False
+    if context.sight is Sight.CONSTANTS:  # From the text alone, since the `let`'s value may need this `fun`.
+        return definition.kind is Kind.CONSTANT and is_written_closure(context.database, name, definition)
     whole = GlobalName(definition.item.path, name)
     constant = versioned(context, whole, definition) or whole._replace(version=definition.item)
-    return bool(closures_of(context.environment.constant_type(context.database, constant).type))
+    type_ = context.environment.constant_type(context.database, constant).type
+    return type_ is UNKNOWN or bool(closures_of(type_))
 
 
 def earlier_let(context: Context, name: str) -> Definition | None:
@@ -49,7 +52,7 @@ def earlier_let(context: Context, name: str) -> Definition | None:
 
 def hiding_let(context: Context, name: str, span: Span) -> ir.Local | None:
     """In the script a `let` is a local, which hides a declaration, built-in or module. A constant must agree."""
-    if context.sight is not Sight.EARLIER_CONSTANTS or context.application or context.purpose:
+    if not context.is_constant:
         return None
     whole = GlobalName(context.item.path, name)
     is_taken = name in context.environment.builtins or any(path[0] == name for path in context.modules)

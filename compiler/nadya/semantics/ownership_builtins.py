@@ -20,6 +20,8 @@ def _move(context: Context, call: BuiltinCall) -> ir.Expr:
         return context.invalid(call.span)
     if isinstance(place.type, Reference) and place.type in context.arguments.values():
         return own(context, build.read(place, call.span))  # A template moves its `T`, whatever that is.
+    if place.local.role is ir.Role.CONSTANT and context.is_constant:
+        return own(context, build.read(place, call.span))  # The script makes this move, and judges it.
     if source := _immovable_source(place):
         hint = "leave out `move` to copy it, or swap another value in with `replace`"
         return context.fail(Code.MOVE_OUT_OF_BORROW, call.span, f"cannot move out of {source}", hint)

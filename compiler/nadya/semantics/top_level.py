@@ -62,7 +62,8 @@ def check_constant(context: Context, name: GlobalName) -> ir.Expr:
         ]
         statements = [node for node in lets if not getattr(node, "mutable", None)]
     for use in scoping_of(tree.Block(0, 0, statements)).free:
-        if not use.is_quoted and (local := hiding_let(context, use.name.text, context.span(use.name))):
+        is_type = use.may_be_type and context.definition(use.name.text).kind is not Kind.FUNCTION  # No local hides one.
+        if not (use.is_quoted or is_type) and (local := hiding_let(context, use.name.text, context.span(use.name))):
             context.names[local.name] = local
     for changed in dict.fromkeys(use.name.text for use in uses_in(database, item)) if not wanted else ():
         _copy_earlier_version(context, GlobalName(name.path, changed))

@@ -26,6 +26,8 @@ class Use:
     """It is in a quote in such a splice, where the generator may do anything to it."""
     is_repointed: bool
     """As in `r <- &x`."""
+    may_be_type: bool
+    """It is in an annotation or among template arguments, and is neither called nor followed by a member."""
 
 
 @record
@@ -72,12 +74,12 @@ class _Reader:
         self._defined: list[str] = []
         self._counts = Counter[str]()
         self._open_quotes = 0
-        self._is_spliced = False
+        self._is_spliced = self._is_in_type = False
         self._repointed: set[tree.Node] = set()
 
     def visit(self, node: tree.Node | None) -> None:
         match node:
-            case tree.Name() | tree.Member() | tree.Index():
+            case tree.Name() | tree.Member() | tree.Index() | tree.Generic():
                 self._place(node)
             case tree.Splice() if self._keeps_gaps and self._open_quotes == 1:
                 self.found.gaps.append(Gap(node, frozenset(self._defined)))
@@ -109,7 +111,9 @@ class _Reader:
                 self._scope([node.variable], node.body)
             case tree.Arm():
                 self._scope([name for pattern in node.patterns for name in pattern_names(pattern)], node.body)
-            case tree.Named(value=inner) | tree.Binder(type=inner) | tree.FastMath(body=inner):
+            case tree.Binder():
+                self._types(node.type)
+            case tree.Named(value=inner) | tree.FastMath(body=inner):
                 self.visit(inner)
             case tree.Broken() | tree.Function() | tree.Struct() | tree.Union() | tree.Module() | tree.Template():
                 self._define(tree.defined_names(node))
@@ -130,6 +134,11 @@ class _Reader:
             self.visit(node)
         self._counts.subtract(self._defined[depth:])
         del self._defined[depth:]
+
+    def _types(self, *nodes: tree.Node | None) -> None:
+        outer, self._is_in_type = self._is_in_type, True
+        self._scope([], *nodes)
+        self._is_in_type = outer
 
     def _let(self, node: tree.Let) -> None:
         for value in node.values:
@@ -165,7 +174,7 @@ class _Reader:
         members: list[str] = []
         while isinstance(node := tree.ungrouped(node), tree.Member | tree.Index | tree.Generic):
             if isinstance(node, tree.Generic):
-                self._scope([], *node.arguments)
+                self._types(*node.arguments)
             else:
                 members.insert(0, node.name.text if isinstance(node, tree.Member) else "")
                 self._scope([], *(node.axes if isinstance(node, tree.Index) else ()))
@@ -176,4 +185,5 @@ class _Reader:
             self.found.bound.add(node)
         elif node.text != "_":
             stage = self._open_quotes > 0, lent_to, self._is_spliced, self._is_spliced and self._open_quotes >= 0
-            self.found.free.append(Use(node, tuple(members), is_called, is_written, *stage, node in self._repointed))
+            roles = node in self._repointed, self._is_in_type and not (is_called or members)
+            self.found.free.append(Use(node, tuple(members), is_called, is_written, *stage, *roles))
