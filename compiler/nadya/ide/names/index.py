@@ -11,7 +11,7 @@ from typing import Any
 from nadya.diagnostics.model import Item
 from nadya.ide.names.broken import index_broken
 from nadya.ide.names.scopes import Scopes
-from nadya.ide.names.symbols import BORROWED, CALLED, MOVED, WRITTEN, Index, Kind, Occurrence, Role
+from nadya.ide.names.symbols import BORROWED, CALLED, MOVED, TEMPLATE_ARGUMENT, WRITTEN, Index, Kind, Occurrence, Role
 from nadya.query.engine import Database, Query
 from nadya.semantics.sources import as_declaration, item_text, parsed
 from nadya.syntax import tree
@@ -76,8 +76,13 @@ class _Indexer(Scopes):
         return self.visit(node.base, role)
 
     def generic(self, node: tree.Generic, role: Role) -> list[Occurrence]:
-        self.all(node.arguments)
+        self._template_arguments(node)
         return self.visit(node.base, Role.TYPE)
+
+    def _template_arguments(self, node: tree.Generic) -> None:
+        count = len(self.index.occurrences)
+        self.all(node.arguments)
+        _mark(self.index.occurrences[count:], TEMPLATE_ARGUMENT)
 
     def borrow(self, node: tree.Borrow, role: Role) -> None:
         _mark(self.visit(node.operand, role), (BORROWED | WRITTEN * bool(node.mutable)) * (role is Role.VALUE))
@@ -89,7 +94,7 @@ class _Indexer(Scopes):
     def call(self, node: tree.Call | tree.Apply, role: Role) -> None:
         written = node.callee
         if type(written) is tree.Generic:
-            self.all(written.arguments)
+            self._template_arguments(written)
         callee = next(reversed(self.visit(written.base if type(written) is tree.Generic else written)), None)
         if callee:
             callee.marks |= CALLED

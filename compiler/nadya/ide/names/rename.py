@@ -137,13 +137,13 @@ def _check_locals(workspace: Workspace, symbol: Symbol, references: list[Referen
             # An extent or a template parameter of this name would not hide the other, but become it.
             is_twin |= is_home and {rival.symbol.kind, symbol.kind} <= _IN_SIGNATURES and _overlap(rival, own)
             is_nearer = not is_home or rival.visible_from >= own.visible_from
-            if is_twin or (is_nearer and any(_sees(rival, use.start) for use in uses)):
+            if is_twin or (is_nearer and any(rival.sees(use.start) for use in uses)):
                 assert rival.symbol.span
                 raise Refusal(
                     f"the {rival.symbol.kind.value} `{new}` at {_where(workspace, rival.symbol.span)} is in the way"
                 )
         for name in index.occurrences if is_home else ():
-            is_exposed = name.text == new and name.role in (Role.VALUE, Role.TYPE) and _sees(own, name.start)
+            is_exposed = name.text == new and name.role in (Role.VALUE, Role.TYPE) and own.sees(name.start)
             if is_exposed and not (name.binding and name.binding.visible_from > own.visible_from):
                 raise _would_hide(workspace, Reference(item, name))
 
@@ -160,11 +160,7 @@ def _unbound_in_quote(workspace: Workspace, binding: Binding, names: tuple[str, 
 
 
 def _overlap(first: Binding, second: Binding) -> bool:
-    return _sees(first, second.visible_from) or _sees(second, first.visible_from)
-
-
-def _sees(binding: Binding, offset: int) -> bool:
-    return binding.visible_from <= offset <= binding.visible_to
+    return first.sees(second.visible_from) or second.sees(first.visible_from)
 
 
 def _check_top_level(workspace: Workspace, symbol: Symbol, home: str, new: str, paths: list[str]) -> None:

@@ -8,7 +8,18 @@ from nadya.diagnostics.model import Item
 from nadya.ide.bodies import checked_names
 from nadya.ide.faults import on_fault
 from nadya.ide.names.index import index_of
-from nadya.ide.names.symbols import BEFORE_MEMBER, CALLED, Binding, Cursor, Index, Kind, Occurrence, Role, Symbol
+from nadya.ide.names.symbols import (
+    BEFORE_MEMBER,
+    CALLED,
+    TEMPLATE_ARGUMENT,
+    Binding,
+    Cursor,
+    Index,
+    Kind,
+    Occurrence,
+    Role,
+    Symbol,
+)
 from nadya.ir import nodes as ir
 from nadya.ir.types import Struct, Type, target_of
 from nadya.query.engine import Database, Query
@@ -42,7 +53,23 @@ class Resolver:
     def _checked(self) -> Mapping[int, Target]:
         return checked_names(self.database, self.item)
 
+    @cached_property
+    def _template_parameters(self) -> list[Binding]:
+        return [binding for binding in self.index.locals if binding.symbol.kind is Kind.TYPE_PARAMETER]
+
     def symbol(self, name: Occurrence) -> Symbol | None:
+        symbol = self._nearest(name)
+        may_hide = name.marks == TEMPLATE_ARGUMENT and symbol and symbol.kind in (Kind.VARIABLE, Kind.PARAMETER)
+        return (self._hidden_type(name) if may_hide and name.role is Role.VALUE else None) or symbol
+
+    def _hidden_type(self, name: Occurrence) -> Symbol | None:
+        """Among template arguments, a binding hides a type only where the checker has asked for a value."""
+        parameters = [b.symbol for b in self._template_parameters if b.symbol.name == name.text and b.sees(name.start)]
+        type_ = parameters[-1] if parameters and self._checked else self.free(name.text, name.start, Role.TYPE)
+        is_type = type_ and type_.kind in (Kind.TYPE, Kind.STRUCT, Kind.UNION, Kind.TYPE_PARAMETER)
+        return type_ if is_type and not isinstance(self._checked.get(name.end), ir.Local) else None
+
+    def _nearest(self, name: Occurrence) -> Symbol | None:
         if name.binding:
             return name.binding.symbol
         match name.role:

@@ -51,7 +51,7 @@ class Role(Enum):
     IMPORT = auto()
 
 
-CALLED, MOVED, BORROWED, WRITTEN, BEFORE_MEMBER = 1, 2, 4, 8, 16
+CALLED, MOVED, BORROWED, WRITTEN, BEFORE_MEMBER, TEMPLATE_ARGUMENT = 1, 2, 4, 8, 16, 32
 
 
 class Cursor(NamedTuple):
@@ -72,6 +72,9 @@ class Binding:
     is_extent: bool = False
     meets_splice: bool = False
     """Then generated code may use it too."""
+
+    def sees(self, offset: int) -> bool:
+        return self.visible_from <= offset <= self.visible_to
 
 
 @record
@@ -114,4 +117,4 @@ class Index:
 
     def visible_at(self, offset: int) -> list[Binding]:
         """A later one hides an earlier one of its name."""
-        return [binding for binding in self.locals if binding.visible_from <= offset <= binding.visible_to]
+        return [binding for binding in self.locals if binding.sees(offset)]
