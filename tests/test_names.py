@@ -15,6 +15,11 @@ from nadya.ir import nodes as ir
 from nadya.semantics.name_scope import FieldName, ModuleName
 from nadya.semantics.sources import file_items, item_text
 
+# A redefined `let` becomes a constant once its name is its own, and a constant cannot be moved.
+REPORTED_AFTER_RENAME = {
+    ("staging: a constant is moved out of a `let` that no `fun` can read", "t", "renamed"): ["move-out-of-borrow"]
+}
+
 
 def agrees(database, symbol, target):
     if isinstance(target, str):
@@ -83,9 +88,9 @@ def test_renaming_keeps_what_every_name_means(deep, tmp_path, monkeypatch, clash
             for _, line, column, _, end in sorted(places, reverse=True):
                 lines[line - 1] = lines[line - 1][: column - 1] + new + lines[line - 1][end - 1 :]
             after = open_text("\n".join(lines))
-            # A redefined `let` may become a constant once its name is its own, and a constant cannot be moved.
-            reports = [report for report in after.reports(PATH) if "which is a constant" not in report.message]
-            assert meanings(after)[1] == before and not reports, (case.name, name.text, new)
+            codes = [report.code for report in after.reports(PATH)]
+            expected = REPORTED_AFTER_RENAME.get((case.name, name.text, new), [])
+            assert meanings(after)[1] == before and codes == expected, (case.name, name.text, new)
 
     for folder, case in valid_programs(tmp_path):
         monkeypatch.chdir(folder)
